@@ -1,0 +1,45 @@
+"""Who spoke when in two-person phone calls, with each voice linked across all of them.
+
+Each command is a function of the same name. Names load on first use, which keeps start-up quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from earmark.errors import EarmarkError as EarmarkError
+    from earmark.jobs.diarize import Diarization as Diarization
+    from earmark.jobs.diarize import diarize as diarize
+    from earmark.jobs.evaluate import Evaluation as Evaluation
+    from earmark.jobs.evaluate import evaluate as evaluate
+    from earmark.jobs.experiment import Experiment as Experiment
+    from earmark.jobs.experiment import experiment as experiment
+    from earmark.jobs.run import RunSummary as RunSummary
+    from earmark.jobs.run import run as run
+    from earmark.jobs.simulate import Simulation as Simulation
+    from earmark.jobs.simulate import simulate as simulate
+    from earmark.jobs.train import Training as Training
+    from earmark.jobs.train import train as train
+    from earmark.timeline import Turn as Turn
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "errors": ("EarmarkError",),
+    "jobs.diarize": ("Diarization", "diarize"),
+    "jobs.evaluate": ("Evaluation", "evaluate"),
+    "jobs.experiment": ("Experiment", "experiment"),
+    "jobs.run": ("RunSummary", "run"),
+    "jobs.simulate": ("Simulation", "simulate"),
+    "jobs.train": ("Training", "train"),
+    "timeline": ("Turn",),
+}
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'earmark' has no attribute '{name}'")
+        return getattr(import_module(f"earmark.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,4 @@
+from earmark.cli.commands import main
+
+if __name__ == "__main__":
+    main()

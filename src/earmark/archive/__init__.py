@@ -1,0 +1,1 @@
+"""The output folder: its database, exports and report."""

@@ -1,0 +1,73 @@
+"""Linking a whole archive, and the speakers that result."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.archive.records import Call
+from earmark.archive.store import SideKey, Store
+from earmark.arrays import Ints
+from earmark.linking.identity import carry_ids
+from earmark.linking.linkage import link
+from earmark.options import Linkage
+from earmark.timeline import Seconds
+from earmark.voice.scorer import Points, Scorer
+
+
+@dataclass(frozen=True)
+class Speaker:
+    label: str
+    calls: tuple[str, ...]
+    seconds: Seconds
+    talked_to: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LinkedSides:
+    """The sides that take part in the linking."""
+
+    keys: list[SideKey]
+    points: Points
+    calls: Ints
+
+    @classmethod
+    def from_calls(cls, calls: Sequence[Call], scorer: Scorer) -> "LinkedSides":
+        chosen = [(row, n) for row, call in enumerate(calls) for n in range(len(call.speakers)) if call.is_linked(n)]
+        voiceprints = np.array([calls[row].analysis.sides[n].voiceprint for row, n in chosen], np.float32)
+        points = scorer.points(voiceprints.reshape(-1, len(scorer.whitening.mean)))
+        return cls([(calls[row].id, n) for row, n in chosen], points, np.array([row for row, _ in chosen], int))
+
+
+def link_archive(store: Store, linkage: Linkage) -> None:
+    """Give every side a speaker."""
+    calls, scorer = store.calls(), store.scorer()
+    sides = LinkedSides.from_calls(calls, scorer)
+    threshold = scorer.threshold if linkage is Linkage.AVERAGE else scorer.single_threshold
+    cluster_of = dict(zip(sides.keys, link(sides.points, sides.calls, linkage, threshold).tolist(), strict=True))
+    previous, first_free = store.speaker_ids()
+    # Sides of an earlier model cannot be compared with these, so they stay as they are.
+    outdated = {call.id for call in calls if not call.comparable}
+    keys = [key for key, speaker in previous.items() if key[0] not in outdated or speaker is None]
+    clusters = [cluster_of.get(key, len(previous) + alone) for alone, key in enumerate(keys)]
+    store.assign_speakers(
+        dict(zip(keys, carry_ids(clusters, [previous[key] for key in keys], first_free), strict=True))
+    )
+
+
+def list_speakers(calls: Sequence[Call]) -> list[Speaker]:
+    """The speakers, those with the most calls first."""
+    heard_in: dict[str, dict[str, Call]] = defaultdict(dict)
+    seconds: dict[str, Seconds] = defaultdict(float)
+    for call in calls:
+        for side, label in zip(call.analysis.sides, call.speakers, strict=True):
+            heard_in[label][call.id] = call
+            seconds[label] += side.seconds
+    speakers = [
+        Speaker(
+            label, tuple(own), seconds[label], tuple(sorted({s for c in own.values() for s in c.speakers} - {label}))
+        )
+        for label, own in heard_in.items()
+    ]
+    return sorted(speakers, key=lambda speaker: (-len(speaker.calls), speaker.label))

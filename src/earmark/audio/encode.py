@@ -1,0 +1,35 @@
+"""Samples at the telephone rate, as the bytes of an audio file."""
+
+import io
+from dataclasses import dataclass
+
+import av
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.timeline import SAMPLE_RATE
+
+
+@dataclass(frozen=True)
+class Codec:
+    name: str
+    container: str
+    bit_rate: int | None = None
+
+
+MU_LAW = Codec("pcm_mulaw", "wav")
+OPUS_OPTIONS = {"application": "voip", "compression_level": "0"}
+
+
+def encode(channels: Floats, codec: Codec) -> bytes:
+    """Encode (channel, sample). The same samples always give the same bytes."""
+    layout = "mono" if len(channels) == 1 else "stereo"
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels, np.float32), "fltp", layout)
+    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+    file = io.BytesIO()
+    with av.open(file, "w", codec.container, container_options={"fflags": "+bitexact"}) as container:
+        options = OPUS_OPTIONS if codec.name == "libopus" else None
+        stream = container.add_stream(codec.name, SAMPLE_RATE, options, layout=layout, bit_rate=codec.bit_rate or 0)
+        assert isinstance(stream, av.AudioStream)
+        container.mux(stream.encode(frame) + stream.encode(None))
+    return file.getvalue()

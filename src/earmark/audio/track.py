@@ -1,0 +1,62 @@
+"""One channel of a call, with the features that several stages share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import soxr
+
+from earmark.arrays import Floats
+from earmark.numerics.features import log_mel
+from earmark.timeline import HOP, SAMPLE_RATE
+
+WIDEBAND_RATE = 16000
+LOUD_LEVEL = 0.1
+LOUD_QUANTILE = 0.98
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    samples: Floats
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_samples(cls, samples: Floats) -> "Track":
+        """Remove any offset and set the level, so that a recording's gain changes nothing."""
+        frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+        if not frames.size:
+            return cls(frames.ravel())
+        power = frames.var(axis=1)
+        loud = np.quantile(power[power >= 1e-6 * power.max()], LOUD_QUANTILE) ** 0.5
+        return cls((frames.ravel() - frames.mean()) * np.float32(LOUD_LEVEL / max(loud, 1e-6)))
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Lets stages that know nothing of each other share a dear result."""
+        if key not in self._results:
+            self._results[key] = compute()
+        result: Result = self._results[key]
+        return result
+
+    @property
+    def frames(self) -> int:
+        return len(self.samples) // HOP
+
+    @cached_property
+    def mel(self) -> Floats:
+        return log_mel(self.samples)
+
+    @cached_property
+    def level(self) -> Floats:
+        """Each frame's power in decibels, without the hum below the telephone band."""
+        decibels: Floats = 10 * np.log10(np.exp(self.mel[:, 2:]).sum(axis=1))
+        return decibels
+
+    @cached_property
+    def wideband(self) -> Floats:
+        """The samples at the rate that the pretrained networks expect."""
+        upsampled: Floats = soxr.resample(self.samples, SAMPLE_RATE, WIDEBAND_RATE)
+        return upsampled

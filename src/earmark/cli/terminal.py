@@ -1,0 +1,52 @@
+"""Progress bars and messages. They go to standard error, so that results can be piped."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from earmark.progress import Progress
+
+LOG_SECONDS = 30
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A file's name must not be able to steer the terminal."""
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """One bar for the current stage or, in a log file, a line now and then."""
+    from rich import progress as rich
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.TaskProgressColumn()
+    bar = rich.Progress(
+        *columns,
+        rich.TimeRemainingColumn(),
+        "left",
+        console=console,
+        speed_estimate_period=3600,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    logged_at = bar.get_time()
+
+    def show(stage: str, done: float, total: float) -> None:
+        nonlocal logged_at
+        for old in bar.tasks:
+            if old.description != stage:
+                bar.remove_task(old.id)
+        task = bar.tasks[0].id if bar.tasks else bar.add_task(stage)
+        bar.update(task, completed=done, total=total)
+        if bar.disable and bar.get_time() > logged_at + LOG_SECONDS and (left := bar.tasks[0].time_remaining):
+            logged_at = bar.get_time()
+            say(f"{stage}: {done / total:.0%}, {left:.0f} s left")
+
+    with bar:
+        yield show

@@ -1,0 +1,1 @@
+"""From a track to who spoke when."""

@@ -1,0 +1,55 @@
+"""Stereo calls: decide whether each channel holds its own person, and keep echo out of the turns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from earmark.arrays import Floats, Mask
+from earmark.audio.track import Track
+from earmark.timeline import drop_short, fill_gaps, widen
+
+LONGEST_DELAY = 80  # frames
+ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
+MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
+COPY_GAIN_DB = -12.0  # there and back again; real echo loses far more
+
+
+@dataclass(frozen=True)
+class Leak:
+    """How the far channel shows in the near one."""
+
+    delay: int
+    log_gains: Floats  # (band,)
+
+    @classmethod
+    def between(cls, near: Track, far: Track) -> "Leak":
+        near_onsets, far_onsets = (np.diff(track.mel, axis=0).clip(0, 3) for track in (near, far))
+        near_onsets, far_onsets = near_onsets - near_onsets.mean(), far_onsets - far_onsets.mean()
+        delays = range(min(LONGEST_DELAY, near.frames // 2))
+        delay = max(delays, key=lambda d: np.vdot(near_onsets[d:], far_onsets[: len(far_onsets) - d]))
+        source = np.roll(far.mel, delay, axis=0)
+        # Where the far side is loudest, the near side mostly listens, and holds only the echo.
+        loudest = np.argsort(source, axis=0)[-max(near.frames // 20, 20) :]
+        return cls(delay, np.median(np.take_along_axis(near.mel - source, loudest, axis=0), axis=0))
+
+    @property
+    def gain_db(self) -> float:
+        return float(np.median(self.log_gains) * 10 / np.log(10))
+
+
+def are_copies(left: Track, right: Track) -> bool:
+    """Whether the channels carry one signal, be it scaled, inverted, delayed or coded differently."""
+    return Leak.between(left, right).gain_db + Leak.between(right, left).gain_db > COPY_GAIN_DB
+
+
+def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -> Mask:
+    """`near_speech`, less whatever the far side's voice explains."""
+    leak = Leak.between(near, far)
+    power = np.exp(near.mel)
+    echo = maximum_filter1d(np.exp(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains), ECHO_SPREAD, axis=0)
+    noise = np.quantile(uniform_filter1d(power, 10, axis=0), 0.1, axis=0)
+    unexplained = np.log(power / (echo + 2 * noise.clip(power.mean() * 1e-5)) / MARGIN).clip(0).mean(axis=1)
+    own = widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
+    exposed = widen(far_speech | np.roll(far_speech, leak.delay), 30)
+    return drop_short(near_speech & (own | ~exposed), 10)

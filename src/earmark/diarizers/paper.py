@@ -1,0 +1,46 @@
+"""The partitioning paper's three diarizers, each with its confidence measures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Floats, Mask
+from earmark.audio.track import Track
+from earmark.diarizers.bic import bic_clustering
+from earmark.diarizers.classic import SWITCH_COST, soft_cluster, switch_costs, viterbi_resegment
+from earmark.diarizers.measures import paper_measures
+from earmark.diarizers.resegment import to_activity
+from earmark.diarizers.speaker_factors import CEPSTRA, HOP, SpeakerSpace, core_segmentation, principal_split
+from earmark.numerics.features import cepstra
+from earmark.seams import Split
+
+
+@dataclass(frozen=True)
+class FactorDiarizer:
+    """The paper's complete system or, with a smaller space and no Viterbi resegmentation, its simplified one."""
+
+    space: SpeakerSpace
+    resegment: bool
+
+    def split(self, track: Track, speech: Mask) -> Split:
+        stream, frames = self.space.stream(track, speech), np.flatnonzero(speech)
+        second = core_segmentation(stream, principal_split(stream)).repeat(HOP)[: len(frames)]
+        features, costs = cepstra(track.mel[frames], CEPSTRA), switch_costs(frames)
+        if self.resegment:
+            second = viterbi_resegment(features, second, costs)
+        return _measured(track, speech, stream, soft_cluster(features, second, costs))
+
+
+@dataclass(frozen=True)
+class BicDiarizer:
+    space: SpeakerSpace  # for the confidence measures only
+
+    def split(self, track: Track, speech: Mask) -> Split:
+        features, costs = cepstra(track.mel[speech], CEPSTRA), switch_costs(np.flatnonzero(speech))
+        second = bic_clustering(features, np.flatnonzero(costs < SWITCH_COST))
+        return _measured(track, speech, self.space.stream(track, speech), soft_cluster(features, second, costs))
+
+
+def _measured(track: Track, speech: Mask, stream: Floats, second: Mask) -> Split:
+    activity = to_activity(second, np.flatnonzero(speech), speech)
+    return Split(activity, paper_measures(track.mel[speech], stream, second))

@@ -1,0 +1,128 @@
+"""`evaluate`: score an archive, or any RTTM file, against a reference."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from earmark.archive.records import Call
+from earmark.archive.speakers import LinkedSides
+from earmark.archive.store import open_for_reading
+from earmark.errors import InputError
+from earmark.files import PathLike
+from earmark.linking.linkage import merge_tree
+from earmark.options import COLLAR, UNKNOWN, Linkage
+from earmark.rttm import load_rttm
+from earmark.scoring.der import Comparison, Errors
+from earmark.scoring.impurity import equal_impurity, impurities, impurity_curve
+from earmark.scoring.outcome import is_known
+from earmark.timeline import Seconds, Turn
+from earmark.voice.scorer import Scorer
+
+TrueSide = tuple[str, str, str | None]  # call, true speaker, and the label that covers most of their speech
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Rates are fractions. Those about linking are None when no side's true speaker is known."""
+
+    calls: int
+    missing_calls: int  # in the reference only; their speech counts as missed
+    collar: Seconds
+    overlap: bool
+    der: float
+    missed: float
+    false_alarm: float
+    wrong_speaker: float
+    confusion: float  # on single-speaker speech that was labelled
+    clean_calls: float  # with confusion under 1%
+    sides: int
+    speakers: int
+    clusters: int
+    cluster_impurity: float | None
+    speaker_impurity: float | None
+    equal_impurity: float | None = None  # this and the next two need an archive's voiceprints
+    equal_impurity_clusters: int | None = None
+    speakers_lost: int | None = None  # true speakers with no side in the linking
+
+
+def evaluate(
+    archive: PathLike, reference: PathLike, *, collar: Seconds = COLLAR, overlap: bool = True, unknown: str = UNKNOWN
+) -> Evaluation:
+    """Score the calls that the reference names.
+
+    `collar` is forgiven on each side of every reference boundary. Reference speakers that match the
+    pattern `unknown` count in the DER, but not in the impurities.
+    """
+    if not 0 <= collar < math.inf:
+        raise InputError("the collar must be zero or more seconds")
+    truth, path = load_rttm(Path(reference)), Path(archive)
+    if path.is_file():
+        return _score_turns(truth, load_rttm(path), collar, overlap, unknown)[0]
+    with open_for_reading(path) as store:
+        calls, settings = store.calls(), store.settings()
+        if not (calls and settings):
+            raise InputError(f"{path} holds no calls")
+        scorer = store.scorer()
+    evaluation, sides = _score_turns(truth, {call.id: call.turns() for call in calls}, collar, overlap, unknown)
+    return _score_linking(evaluation, sides, calls, scorer, settings.linkage)
+
+
+def _score_turns(
+    truth: Mapping[str, Sequence[Turn]],
+    guess: Mapping[str, Sequence[Turn]],
+    collar: Seconds,
+    overlap: bool,
+    unknown: str,
+) -> tuple[Evaluation, list[TrueSide]]:
+    if guess.keys().isdisjoint(truth):
+        raise InputError(
+            f"the reference shares no call with these: it has '{min(truth)}', and they are like '{min(guess)}'"
+        )
+    comparisons = {call: Comparison(turns, guess.get(call, ()), collar) for call, turns in truth.items()}
+    errors = sum((comparison.errors(overlap=overlap) for comparison in comparisons.values()), Errors())
+    confusions = [comparison.confusion() for comparison in comparisons.values()]
+    sides = [
+        (call, speaker, label)
+        for call, comparison in comparisons.items()
+        for speaker, label in comparison.label_of_speaker().items()
+        if is_known(speaker, unknown)
+    ]
+    speakers = [speaker for _, speaker, _ in sides]
+    clusters = [label or (call, speaker) for call, speaker, label in sides]
+    cluster_impurity, speaker_impurity = impurities(speakers, clusters) if sides else (None, None)
+    evaluation = Evaluation(
+        calls=len(truth),
+        missing_calls=len(truth.keys() - guess.keys()),
+        collar=collar,
+        overlap=overlap,
+        der=errors.rate,
+        missed=errors.share(errors.missed),
+        false_alarm=errors.share(errors.false_alarm),
+        wrong_speaker=errors.share(errors.confused),
+        confusion=sum(confusions, Errors()).rate_confused,
+        clean_calls=sum(confusion.is_clean for confusion in confusions) / len(truth),
+        sides=len(sides),
+        speakers=len(set(speakers)),
+        clusters=len(set(clusters)),
+        cluster_impurity=cluster_impurity,
+        speaker_impurity=speaker_impurity,
+    )
+    return evaluation, sides
+
+
+def _score_linking(
+    evaluation: Evaluation, sides: Sequence[TrueSide], calls: Sequence[Call], scorer: Scorer, linkage: Linkage
+) -> Evaluation:
+    linked = LinkedSides.from_calls(calls, scorer)
+    by_id = {call.id: call for call in calls}
+    leaf_of = {(call, by_id[call].speakers[side]): leaf for leaf, (call, side) in enumerate(linked.keys)}
+    dropped = {call.id for call in calls if call.dropped}
+    leaves = [(speaker, leaf_of.get((call, label or ""))) for call, speaker, label in sides if call not in dropped]
+    lost = evaluation.speakers - len({speaker for speaker, leaf in leaves if leaf is not None})
+    if not leaves:
+        return replace(evaluation, speakers_lost=lost)
+    crossing = equal_impurity(impurity_curve(merge_tree(linked.points, linked.calls, linkage), leaves))
+    return replace(
+        evaluation, equal_impurity=crossing.impurity, equal_impurity_clusters=crossing.clusters, speakers_lost=lost
+    )

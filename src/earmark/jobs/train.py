@@ -1,0 +1,166 @@
+"""`train`: a whole model from single-speaker speech."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.errors import InputError, ModelError
+from earmark.files import PathLike, optional_path, replacing
+from earmark.models import serialise
+from earmark.options import DiarizerName, PresetName, parse_choice
+from earmark.parallel import count_workers, in_batches, in_parallel, on_one_thread
+from earmark.progress import Progress, counted, silent
+from earmark.scoring.outcome import Outcome
+from earmark.shipped import TrainedModel, load_trained
+from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, plan_practice_calls
+from earmark.simulation.corpus import load_corpus
+from earmark.simulation.phrases import load_noises
+from earmark.simulation.stock import Speech, by_speaker, scratch_beside, take_stock, total_seconds
+from earmark.timeline import Seconds
+from earmark.training.calibration import UNFITTED, calibrate_scorer, fit_odds, plan_calibration, try_call
+from earmark.training.components import train_ivectors, train_speaker_spaces
+from earmark.training.examples import make_shard
+from earmark.training.presets import PRESETS, Preset, choose_preset
+from earmark.training.speech import fit_speech_detector, labelled_frames
+from earmark.training.subspaces import Workbench
+
+TRAINED_DIARIZERS = [name for name in DiarizerName if name is not DiarizerName.NEURAL]
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 100
+SPEAKERS_PER_SHARD = 16
+DETECTOR_CALL_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Path
+    preset: str
+    speakers: int
+    speech_seconds: Seconds
+    calibration_speakers: int
+    elapsed_seconds: Seconds
+
+
+def train(
+    data: PathLike,
+    output: PathLike,
+    *,
+    preset: PresetName | str | None = None,
+    calibrate_on: PathLike | None = None,
+    noise: PathLike | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Training:
+    """Train a speech detector, the diarizers, a voice model, their confidence and the linking threshold.
+
+    The last two are fitted on `calibrate_on`, or else on some of the speakers, held out.
+    """
+    began, target, jobs, wanted = time.monotonic(), Path(output), count_workers(jobs), parse_choice(PresetName, preset)
+    if not 0 <= seed < 2**32:
+        raise InputError("the seed must lie between 0 and 4294967295")
+    _check_target(target)
+    sessions, noises = load_corpus(Path(data)), load_noises(optional_path(noise))
+    others = load_corpus(Path(calibrate_on)) if calibrate_on else []
+    if {clip for session in others for clip in session.clips} & {
+        clip for session in sessions for clip in session.clips
+    }:
+        raise InputError("the calibration speech is part of the training speech: calibrate on other speakers")
+    choose_preset(wanted, len({session.speaker for session in sessions}))  # refused before any decoding
+
+    with scratch_beside(target) as scratch, on_one_thread():
+        stock = _usable(take_stock(sessions, scratch, jobs, progress))
+        name = choose_preset(wanted, len(by_speaker(stock)), total_seconds(stock))
+        held_out = _usable(take_stock(others, scratch, jobs, progress)) if others else _hold_out(stock, seed)
+        stock = sorted(set(stock) - set(held_out), key=lambda speech: (speech.speaker, speech.session))
+        plans = plan_calibration(held_out, PRESETS[name].calibration_calls, seed)
+        model = _train_parts(stock, PRESETS[name], noises, scratch, seed, jobs, progress)
+        model = calibrate(model, plans, noises, scratch, jobs, progress)
+    speakers, seconds = len(by_speaker(stock)), total_seconds(stock)
+    about = {"preset": name, "seed": seed, "speakers": speakers, "seconds": round(seconds)}
+    with replacing(target) as partial_file:
+        partial_file.write_bytes(
+            serialise.to_bytes(replace(model, about={key: str(value) for key, value in about.items()}))
+        )
+    return Training(target, name, speakers, seconds, len(by_speaker(held_out)), time.monotonic() - began)
+
+
+def calibrate(
+    model: TrainedModel,
+    plans: Sequence[CallPlan],
+    noises: Sequence[Floats],
+    scratch: Path,
+    jobs: int,
+    progress: Progress,
+) -> TrainedModel:
+    draft = scratch / "draft.npz"
+    draft.write_bytes(serialise.to_bytes(model))
+    done = counted(in_batches(partial(_try_calls, draft, noises), plans, jobs), "Calibrating", len(plans), progress)
+    outcomes = dict(zip(TRAINED_DIARIZERS, zip(*done, strict=True), strict=True))
+    scorer = calibrate_scorer(model.scorer, plans, outcomes[DiarizerName.BUILTIN])
+    return replace(model, scorer=scorer, odds={name: fit_odds(own, scorer) for name, own in outcomes.items()})
+
+
+def _check_target(target: Path) -> None:
+    if target.exists():
+        try:
+            load_trained(target)
+        except ModelError:
+            raise InputError(f"{target} exists and is not an earmark model: choose another name") from None
+
+
+def _usable(stock: Sequence[Speech]) -> list[Speech]:
+    """Without the speakers who have too little for even one side of a call."""
+    return [speech for own in by_speaker(stock).values() if total_seconds(own) >= SHORTEST_SIDE for speech in own]
+
+
+def _hold_out(stock: Sequence[Speech], seed: int) -> list[Speech]:
+    """A random few of the speakers who have the most to say."""
+    grouped = by_speaker(stock)
+    count = int(np.clip(HELD_OUT_SHARE * len(grouped), 2, MOST_HELD_OUT))
+    talkative = sorted(grouped, key=lambda speaker: -total_seconds(grouped[speaker]))[: 3 * count]
+    chosen = np.random.default_rng(seed).choice(talkative, count, replace=False)
+    return [speech for speaker in sorted(chosen) for speech in grouped[speaker]]
+
+
+def _train_parts(
+    stock: Sequence[Speech],
+    preset: Preset,
+    noises: Sequence[Floats],
+    scratch: Path,
+    seed: int,
+    jobs: int,
+    progress: Progress,
+) -> TrainedModel:
+    plans = plan_practice_calls(stock, preset.detector_calls, DETECTOR_CALL_SECONDS, np.random.default_rng(seed))
+    frames = in_parallel(partial(labelled_frames, noises=noises), plans, jobs)
+    detector = fit_speech_detector(
+        counted(frames, "Making calls for the speech detector", len(plans), progress), seed, progress
+    )
+
+    speakers = list(by_speaker(stock).values())
+    count = -(-len(speakers) // SPEAKERS_PER_SHARD)
+    tasks = [(number, speakers[number::count]) for number in range(count)]
+    shards = in_parallel(partial(_write_shard, scratch, preset, noises, seed), tasks, jobs)
+    bench = Workbench(list(counted(shards, "Sending speech down simulated lines", count, progress)), jobs, progress)
+    space, simplified = train_speaker_spaces(bench, preset, seed)
+    voice, scorer = train_ivectors(bench, preset, seed)
+    return TrainedModel(detector, space, simplified, voice, scorer, dict.fromkeys(TRAINED_DIARIZERS, UNFITTED), {})
+
+
+def _write_shard(
+    scratch: Path, preset: Preset, noises: Sequence[Floats], seed: int, task: tuple[int, list[list[Speech]]]
+) -> Path:
+    number, speakers = task
+    path = scratch / f"{number}.npz"
+    make_shard(speakers, preset.speeds, preset.examples, noises, [seed, number]).save(path)
+    return path
+
+
+def _try_calls(draft: Path, noises: Sequence[Floats], plans: Sequence[CallPlan]) -> list[list[Outcome]]:
+    model = load_trained(draft)
+    return [try_call([model.pipeline(name) for name in TRAINED_DIARIZERS], plan, noises) for plan in plans]

@@ -1,0 +1,62 @@
+"""Frozen dataclasses of arrays as .npz files: a JSON outline and plain arrays, with no pickles."""
+
+import dataclasses
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from earmark.errors import ModelError
+
+FORMAT_VERSION = 1
+LARGE_ARRAY = 500_000  # only factor loadings are larger, and half precision is plenty for them
+
+Model = TypeVar("Model")
+
+
+def to_bytes(model: object) -> bytes:
+    arrays: dict[str, Any] = {}
+    outline = {"kind": type(model).__name__, "version": FORMAT_VERSION, "model": _outline(model, "model", arrays)}
+    file = io.BytesIO()
+    np.savez_compressed(file, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
+    return file.getvalue()
+
+
+def from_bytes(kind: type[Model], data: bytes, name: str) -> Model:
+    """`name` is for messages. The zip format's checksums reveal any damage."""
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
+            outline = json.loads(arrays["outline"].tobytes())
+            if outline["version"] > FORMAT_VERSION:
+                raise ModelError(f"{name} was made by a newer earmark: upgrade earmark to use it")
+            model: Model = _restore(kind, outline["model"], arrays)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(f"{name} is damaged or is not an earmark model: copy it again, or train it again") from error
+    return model
+
+
+def _outline(value: Any, path: str, arrays: dict[str, Any]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[path] = value.astype(np.float16 if value.size > LARGE_ARRAY else np.float32)
+        return path
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _outline(item, f"{path}.{key}", arrays) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_outline(item, f"{path}.{index}", arrays) for index, item in enumerate(value)]
+    return value
+
+
+def _restore(kind: Any, outline: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(**{name: _restore(hint, outline[name], arrays) for name, hint in get_type_hints(kind).items()})
+    if get_origin(kind) is dict:
+        return {key: _restore(get_args(kind)[1], item, arrays) for key, item in outline.items()}
+    if get_origin(kind) is tuple:
+        return tuple(_restore(get_args(kind)[0], item, arrays) for item in outline)
+    return kind(outline) if kind in (bool, int, float, str) else arrays[outline].astype(np.float32)

@@ -1,0 +1,1 @@
+"""Estimators and decoders on arrays. They know nothing of calls or files."""

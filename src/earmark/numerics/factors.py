@@ -1,0 +1,138 @@
+"""Factor analysis of a mixture's means: eigenvoices and i-vectors are both this model.
+
+A stretch of speech shifts component g's mean by deviation[g] * loadings[g] @ v, with v standard normal.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.ndimage import uniform_filter1d
+
+from earmark.arrays import Floats, Ints
+from earmark.numerics.gmm import Gmm
+
+STEPS_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Baum-Welch statistics of several stretches, centred and scaled by the mixture."""
+
+    counts: Floats  # (stretch, component)
+    sums: Floats  # (stretch, component * feature)
+
+    @classmethod
+    def from_stretches(cls, ubm: Gmm, stretches: list[Floats]) -> "Statistics":
+        counts, sums = zip(*map(ubm.counts_and_sums, stretches), strict=True)
+        return cls.from_raw(ubm, np.array(counts), np.array(sums))
+
+    @classmethod
+    def from_raw(cls, ubm: Gmm, counts: Floats, sums: Floats) -> "Statistics":
+        centred = (sums - counts[..., None] * ubm.means) / np.sqrt(ubm.variances)
+        return cls(counts, centred.reshape(len(counts), -1))
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """The E step's sums over stretches. Symmetric matrices are kept as their upper triangles."""
+
+    stretches: int
+    weighted_moments: Floats  # (component, triangle): counts times E[v v']
+    cross: Floats  # (component * feature, rank): sums times E[v]'
+    moments: Floats  # (triangle,): E[v v']
+    objective: float  # the log-likelihood, less a constant
+
+    def __add__(self, other: "Expectations") -> "Expectations":
+        return Expectations(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass(frozen=True)
+class FactorModel:
+    ubm: Gmm
+    loadings: Floats  # (component, feature, rank)
+
+    @classmethod
+    def from_random(cls, ubm: Gmm, rank: int, rng: np.random.Generator) -> "FactorModel":
+        return cls(ubm, rng.standard_normal((*ubm.means.shape, rank), np.float32) * np.float32(0.1 / rank**0.5))
+
+    @property
+    def rank(self) -> int:
+        return int(self.loadings.shape[2])
+
+    def factors(self, statistics: Statistics) -> Floats:
+        """(stretch, rank) posterior means."""
+        return self._solve(statistics.counts, self._project(statistics.sums))
+
+    def sliding_factors(self, features: Floats, hop: int, steps: int) -> Floats:
+        """Factors for every `hop` frames, each from the `steps` hops around it."""
+        counts, projected = [], []
+        for chunk in np.split(features, range(hop * STEPS_AT_ONCE, len(features), hop * STEPS_AT_ONCE)):
+            shares, frames = (
+                np.pad(part, ((0, -len(chunk) % hop), (0, 0))).reshape(-1, hop, part.shape[1])
+                for part in (self.ubm.posteriors(chunk)[0], chunk)
+            )
+            statistics = Statistics.from_raw(self.ubm, shares.sum(axis=1), shares.transpose(0, 2, 1) @ frames)
+            counts.append(statistics.counts)
+            projected.append(self._project(statistics.sums))
+        return self._solve(*(_moving_sum(np.concatenate(part), steps) for part in (counts, projected)))
+
+    def expectations(self, statistics: Statistics) -> Expectations:
+        """The E step."""
+        projected, moments = self._project(statistics.sums), self._precisions(statistics.counts)
+        means, objective, (upper, square) = np.empty_like(projected), 0.0, _triangle(self.rank)
+        for row, precision in enumerate(moments):
+            root = lapack.spotrf(precision[square].T, lower=True, overwrite_a=True)[0]
+            means[row] = lapack.spotrs(root, projected[row], lower=True)[0]
+            objective += float(means[row] @ projected[row]) / 2 - float(np.log(np.diag(root)).sum())
+            covariance = lapack.spotri(root, lower=True, overwrite_c=True)[0].T
+            moments[row] = (covariance + np.outer(means[row], means[row])).take(upper)
+        weighted = statistics.counts.T @ moments
+        return Expectations(len(means), weighted, statistics.sums.T @ means, moments.sum(axis=0), objective)
+
+    def improved(self, expected: Expectations) -> "FactorModel":
+        """The M step, then a change of basis that makes the factors' spread standard again."""
+        square, cross = _triangle(self.rank)[1], expected.cross.reshape(self.loadings.shape)
+        ridge = 1e-3 * np.eye(self.rank)  # for components that no frame reaches
+        loadings = [
+            np.linalg.solve(m[square] + ridge, c.T).T for m, c in zip(expected.weighted_moments, cross, strict=True)
+        ]
+        spread = np.linalg.cholesky(expected.moments[square] / expected.stretches)
+        return FactorModel(self.ubm, np.array(loadings, np.float32) @ spread)
+
+    def _project(self, sums: Floats) -> Floats:
+        return sums @ self.loadings.reshape(-1, self.rank)
+
+    def _precisions(self, counts: Floats) -> Floats:
+        precisions = counts @ self._products
+        precisions[:, np.diag(_triangle(self.rank)[1])] += 1
+        return precisions
+
+    def _solve(self, counts: Floats, projected: Floats) -> Floats:
+        factors, square = np.empty_like(projected), _triangle(self.rank)[1]
+        for start in range(0, len(counts), STEPS_AT_ONCE):
+            for row, precision in enumerate(self._precisions(counts[start : start + STEPS_AT_ONCE]), start):
+                factors[row] = lapack.sposv(precision.take(square).T, projected[row], lower=True, overwrite_a=True)[1]
+        return factors
+
+    @cached_property
+    def _products(self) -> Floats:
+        upper = _triangle(self.rank)[0]
+        return np.array([(block.T @ block).take(upper) for block in self.loadings])
+
+
+@cache
+def _triangle(size: int) -> tuple[Ints, Ints]:
+    """Indices that pack a symmetric matrix's upper triangle, and that unpack it again."""
+    rows, columns = np.triu_indices(size)
+    square = np.empty((size, size), np.intp)
+    square[rows, columns] = square[columns, rows] = np.arange(len(rows))
+    return rows * size + columns, square
+
+
+def _moving_sum(values: Floats, width: int) -> Floats:
+    sums: Floats = uniform_filter1d(values, width, axis=0, mode="constant") * width
+    return sums

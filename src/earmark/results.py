@@ -1,0 +1,62 @@
+"""What the work on one call yields."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from earmark.arrays import Floats, Ints
+from earmark.timeline import FRAME_RATE, Seconds, Turn
+
+
+class Layout(StrEnum):
+    MONO = "mono"
+    STEREO = "stereo"
+    GIVEN = "given"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    DOUBTFUL = "doubtful"
+    NO_SPEECH = "no-speech"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class Side:
+    """All the turns of one voice in one call."""
+
+    spans: Ints  # (turn, 2): first frame and end frame
+    voiceprint: Floats | None  # None where the voice said too little
+
+    @property
+    def seconds(self) -> Seconds:
+        return float(np.diff(self.spans).sum()) / FRAME_RATE
+
+    def turns(self, speaker: str) -> list[Turn]:
+        return [Turn(start, end, speaker) for start, end in (self.spans / FRAME_RATE).tolist()]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    seconds: Seconds = 0
+    layout: Layout | None = None
+    sides: tuple[Side, ...] = ()
+    confidence: float | None = None  # the probability that under 1% of the speech has the wrong speaker
+    reason: str = ""  # why there are no sides, or else the weakest point of the split
+    measures: dict[str, float] = field(default_factory=dict)
+    readable: bool = True
+
+    def status(self, doubtful_below: float) -> Status:
+        if not self.readable:
+            return Status.UNREADABLE
+        if self.confidence is None or not self.sides:
+            return Status.NO_SPEECH
+        return Status.DOUBTFUL if self.confidence < doubtful_below else Status.OK
+
+    def sides_by_label(self) -> dict[str, Side]:
+        """The voice heard first is "A"."""
+        return {chr(ord("A") + number): side for number, side in enumerate(self.sides)}
+
+    def turns(self) -> list[Turn]:
+        return sorted(turn for label, side in self.sides_by_label().items() for turn in side.turns(label))

@@ -1,0 +1,1 @@
+"""Error measures against a reference."""

@@ -1,0 +1,28 @@
+"""The interfaces that every system implements, so that all run through the same commands."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from earmark.arrays import Floats, Mask
+from earmark.audio.track import Track
+
+
+@dataclass(frozen=True)
+class Split:
+    activity: Mask  # (voice, frame)
+    measures: dict[str, float] = field(default_factory=dict)  # evidence on how sound the split is
+
+
+class SpeechDetector(Protocol):
+    def detect(self, track: Track) -> Mask:
+        """The frames in which anyone speaks."""
+
+
+class Diarizer(Protocol):
+    def split(self, track: Track, speech: Mask) -> Split:
+        """Share the speech frames between two voices."""
+
+
+class VoiceModel(Protocol):
+    def voiceprint(self, track: Track, frames: Mask) -> Floats:
+        """The vector of the one voice that speaks in `frames`."""

@@ -1,0 +1,1 @@
+"""Labelled calls from single-speaker speech."""

@@ -1,0 +1,144 @@
+"""Single-speaker speech with speaker labels, in the layouts that people keep it in."""
+
+import csv
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from earmark.audio.discover import find_recordings
+from earmark.errors import InputError
+from earmark.files import load_text
+from earmark.timeline import Seconds
+
+LIBRISPEECH_NAME = re.compile(r"(\d+)-(\d+)-\d+")
+COLUMN_NAMES = {
+    "path": ("path", "file", "filename", "audio", "wav"),
+    "speaker": ("speaker", "speakerid", "spk", "spkid"),
+    "session": ("session", "sessionid"),
+    "start": ("start",),
+    "end": ("end",),
+}
+
+
+@dataclass(frozen=True, order=True)
+class Clip:
+    path: Path
+    start: Seconds = 0
+    end: Seconds = math.inf
+
+
+@dataclass(frozen=True, order=True)
+class Session:
+    """One speaker on one occasion."""
+
+    speaker: str
+    name: str
+    clips: tuple[Clip, ...]
+
+
+Entry = tuple[str, str, Clip]  # speaker, session, clip
+
+
+def load_corpus(source: Path) -> list[Session]:
+    """Sessions in sorted order, from a CSV file, a Kaldi data directory or a folder of recordings."""
+    if source.is_file():
+        entries = _read_table(source)
+    elif (source / "wav.scp").is_file():
+        entries = _read_kaldi(source)
+    else:
+        entries = _read_folders(source)
+    clips = defaultdict(set)
+    for speaker, session, clip in entries:
+        if not clip.path.is_file():
+            raise InputError(f"{source} lists {clip.path}, which is not a file")
+        clips[re.sub(r"\s+", "_", speaker), session].add(clip)
+    if not clips:
+        raise InputError(f"no recordings in {source}")
+    return sorted(Session(speaker, session, tuple(sorted(own))) for (speaker, session), own in clips.items())
+
+
+def _read_folders(folder: Path) -> Iterator[Entry]:
+    for path, name in find_recordings([folder]).ids.items():
+        *parents, stem = name.split("/")
+        if (match := LIBRISPEECH_NAME.fullmatch(stem)) and match.groups() == path.parts[-3:-1]:
+            yield match[1], match[2], Clip(path)
+        elif parents:
+            yield parents[0], [*parents, stem][1], Clip(path)
+        elif "-" in stem:
+            speaker, session, *_ = stem.split("-")
+            yield speaker, session, Clip(path)
+        else:
+            raise InputError(f"cannot tell who speaks in {path}: put it in a folder named after its speaker")
+
+
+def _read_kaldi(folder: Path) -> Iterator[Entry]:
+    files, speakers = _read_pairs(folder / "wav.scp"), _read_pairs(folder / "utt2spk")
+    segments = _read_pairs(folder / "segments") if (folder / "segments").exists() else {key: key for key in files}
+    for utterance, segment in segments.items():
+        recording, *times = segment.split()
+        if utterance not in speakers or recording not in files:
+            raise InputError(
+                f"{folder}: '{utterance}' is missing from {'wav.scp' if utterance in speakers else 'utt2spk'}"
+            )
+        if files[recording].endswith("|"):
+            raise InputError(
+                f"{folder / 'wav.scp'}: '{recording}' is a command, and earmark runs none: list the file itself"
+            )
+        # Kaldi's paths are relative to where its recipe runs; a directory that was copied has them beside it.
+        path = Path(files[recording]) if Path(files[recording]).is_file() else folder / files[recording]
+        yield speakers[utterance], recording, _clip(path, times, f"{folder / 'segments'}, '{utterance}'")
+
+
+def _read_pairs(path: Path) -> dict[str, str]:
+    pairs = {}
+    for number, line in enumerate(load_text(path).splitlines(), 1):
+        if len(fields := line.split(maxsplit=1)) == 1:
+            raise InputError(f"{path}, line {number}: expected an id and a value")
+        if fields:
+            pairs[fields[0]] = fields[1].strip()
+    return pairs
+
+
+def _read_table(table: Path) -> Iterator[Entry]:
+    lines = load_text(table).splitlines()
+    header, delimiter, columns = _find_header(lines, table)
+    rows = csv.reader(lines[header + 1 :], delimiter=delimiter, skipinitialspace=True)
+    for row in rows:
+        place = f"{table}, line {header + 1 + rows.line_num}"
+        cells = {name: "".join(row[at : at + 1]).strip() for name, at in columns.items()}
+        if not any(cells.values()) or _columns(row) == columns:
+            continue
+        if not (cells["path"] and cells["speaker"]):
+            raise InputError(f"{place}: it needs both a path and a speaker")
+        times = [cells.get("start") or "0", cells.get("end") or "inf"]
+        if delimiter != ",":
+            times = [time.replace(",", ".") for time in times]
+        path = table.parent / Path(cells["path"].replace("\\", "/")).expanduser()
+        yield cells["speaker"], cells.get("session") or str(path), _clip(path, times, place)
+
+
+def _find_header(lines: list[str], table: Path) -> tuple[int, str, dict[str, int]]:
+    for number, line in enumerate(lines[:20]):
+        for delimiter in ",;\t|":
+            columns = _columns(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+            if "path" in columns and "speaker" in columns:
+                return number, delimiter, columns
+    raise InputError(f"{table} needs a header row with the columns 'path' and 'speaker'")
+
+
+def _columns(row: list[str]) -> dict[str, int]:
+    titles = [re.sub(r"[\W_]", "", title).lower() for title in row]
+    return {name: titles.index(t) for name, aliases in COLUMN_NAMES.items() for t in aliases[::-1] if t in titles}
+
+
+def _clip(path: Path, times: list[str], place: str) -> Clip:
+    try:
+        clip = Clip(path.absolute(), *map(float, times[:2]))
+    except ValueError:
+        raise InputError(f"{place}: start and end must be seconds like 1.25, not {times}") from None
+    if not 0 <= clip.start < clip.end:
+        raise InputError(f"{place}: it must start at 0 or later and end after that, not {times}")
+    return clip

@@ -1,0 +1,80 @@
+"""Training examples: stretches of one voice down one simulated line, kept on disk in shards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.arrays import Floats, Ints
+from earmark.audio.track import Track
+from earmark.simulation.line import at_speed, telephone_line
+from earmark.simulation.stock import Speech
+from earmark.timeline import SAMPLE_RATE
+
+MOST_SPEAKER_SECONDS = 600  # so that a few talkative speakers do not shape the model
+SHORTEST, LONGEST = 4.0, 16.0  # seconds in an example
+LEAST_EXAMPLES = 6
+MOST_SESSIONS = 200
+LEVEL_SPREAD = 0.8  # log power: the two sides of a call are not equally loud
+
+
+@dataclass(frozen=True)
+class Shard:
+    """All the examples of a few speakers."""
+
+    mels: list[Floats]
+    voices: Ints  # for each example; a speaker at another speed counts as another voice
+
+    def save(self, path: Path) -> None:
+        mel = np.concatenate(self.mels, dtype=np.float16)
+        np.savez(path, mel=mel, lengths=[len(example) for example in self.mels], voices=self.voices)
+
+    @classmethod
+    def load(cls, path: Path) -> "Shard":
+        with np.load(path) as stored:
+            return cls(np.split(stored["mel"].astype(np.float32), stored["lengths"].cumsum()[:-1]), stored["voices"])
+
+    @staticmethod
+    def load_voices(path: Path) -> Ints:
+        with np.load(path) as stored:
+            voices: Ints = stored["voices"]
+        return voices
+
+
+def make_shard(
+    speakers: Sequence[Sequence[Speech]],
+    speeds: Sequence[float],
+    most: int,
+    noises: Sequence[Floats],
+    seed: Sequence[int],
+) -> Shard:
+    """Up to `most` examples of each speaker at each speed."""
+    rng = np.random.default_rng(seed)
+    mels, voices = [], []
+    for number, sessions in enumerate(speakers):
+        for variant, speed in enumerate(speeds):
+            for track in examples_of(sessions, speed, most, noises, rng):
+                mels.append(track.mel + np.float32(rng.normal(-LEVEL_SPREAD / 2, LEVEL_SPREAD)))
+                voices.append(number * len(speeds) + variant)
+    return Shard(mels, np.array(voices))
+
+
+def examples_of(
+    sessions: Sequence[Speech], speed: float, most: int, noises: Sequence[Floats], rng: np.random.Generator
+) -> list[Track]:
+    """Excerpts of one speaker, each down a line of its own."""
+    chosen = sessions[:: -(-len(sessions) // MOST_SESSIONS)]
+    speech = np.concatenate([phrase for one in chosen for phrase in one.phrases(0, MOST_SPEAKER_SECONDS / len(chosen))])
+    return [
+        Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in _excerpts(speech, most, rng)
+    ]
+
+
+def _excerpts(speech: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
+    """Spread evenly, so that two examples of a speaker share words only if there are too few."""
+    seconds = len(speech) / SAMPLE_RATE
+    count = int(np.clip(seconds / 10, LEAST_EXAMPLES, most))
+    length = round(np.clip(seconds / count, SHORTEST, LONGEST) * SAMPLE_RATE)
+    starts = rng.integers(len(speech)) + np.arange(count) * (len(speech) // count)
+    return [speech.take(np.arange(start, start + length), mode="wrap") for start in starts]

@@ -1,0 +1,1 @@
+"""From speech to voiceprints, and from two voiceprints to a score."""
