@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
-from earmark.diarizers.channels import are_copies, without_echo
+from earmark.diarizers.channels import are_copies, cancel_echo, without_echo
 from earmark.diarizers.confidence import Judge
 from earmark.results import Analysis, Layout, Side
 from earmark.seams import Diarizer, SpeechDetector, VoiceModel
@@ -95,4 +95,6 @@ def _distinct_tracks(channels: Floats) -> list[Track]:
     if len(channels) != 2:
         return [Track.from_samples(channels.mean(axis=0))]
     tracks = [Track.from_samples(samples) for samples in channels]
-    return [tracks[int(channels.var(axis=1).argmax())]] if are_copies(*tracks) else tracks
+    if are_copies(*tracks):
+        return [tracks[int(channels.var(axis=1).argmax())]]
+    return [cancel_echo(*tracks), cancel_echo(*tracks[::-1])]

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
-from earmark.timeline import drop_short, fill_gaps, widen
+from earmark.timeline import HOP, drop_short, fill_gaps, widen
 
 LONGEST_DELAY = 80  # frames
+FILTER_TAPS, FITTING_FRAMES = 1024, 1000
+LEAST_COHERENCE = 0.1
 ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
 MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
 COPY_GAIN_DB = -12.0  # there and back again; real echo loses far more
@@ -43,8 +46,29 @@ def are_copies(left: Track, right: Track) -> bool:
     return Leak.between(left, right).gain_db + Leak.between(right, left).gain_db > COPY_GAIN_DB
 
 
+def cancel_echo(near: Track, far: Track) -> Track:
+    """Subtract the part of `near` that is a filtered copy of `far`, if there is one."""
+    delay = Leak.between(near, far).delay
+    lead = np.roll(far.level, delay)
+    # The filter is fitted where the far side is loud and the near one is not.
+    frames = np.argsort(-uniform_filter1d(2 * lead - near.level, ECHO_SPREAD))[: min(near.frames // 8, FITTING_FRAMES)]
+    spans = frames[:, None] * HOP + np.arange(-FILTER_TAPS // 2, FILTER_TAPS // 2)
+    window = np.hanning(FILTER_TAPS)
+    heard = fft.rfft(near.samples.take(spans, mode="clip") * window)
+    said = fft.rfft(far.samples.take(spans - delay * HOP, mode="clip") * window)
+    power = (np.abs(said) ** 2).sum(axis=0)
+    response = (heard * said.conj()).sum(axis=0) / (power + 1e-6 * power.mean() + 1e-12)
+    if np.abs(response) ** 2 @ power <= LEAST_COHERENCE * (np.abs(heard) ** 2).sum():
+        return near
+    from scipy.signal import oaconvolve  # slow to import, and most calls have no echo
+
+    taps = fft.fftshift(fft.irfft(response)).astype(np.float32)
+    echo = np.pad(oaconvolve(far.samples, taps), (delay * HOP, 0))[FILTER_TAPS // 2 :]
+    return Track(near.samples - echo[: len(near.samples)])
+
+
 def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -> Mask:
-    """`near_speech`, less whatever the far side's voice explains."""
+    """`near_speech`, less whatever the far side's voice explains. This catches the echo that codecs distort."""
     leak = Leak.between(near, far)
     power = np.exp(near.mel)
     echo = maximum_filter1d(np.exp(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains), ECHO_SPREAD, axis=0)
