@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from earmark.diarizers.builtin import BuiltinDiarizer
 from earmark.diarizers.confidence import Judge, Odds
 from earmark.diarizers.paper import BicDiarizer, FactorDiarizer
 from earmark.diarizers.speaker_factors import SpeakerSpace
 from earmark.diarizers.speech import SmallSpeechDetector
-from earmark.errors import ModelError
 from earmark.models import serialise
 from earmark.options import DiarizerName
 from earmark.pipeline import Pipeline
@@ -19,8 +17,6 @@ from earmark.voice.scorer import Scorer
 
 BUILTIN_PATH = Path(__file__).parent / "data" / "builtin.npz"
 CAMPPLUS_CALIBRATION_PATH = Path(__file__).parent / "data" / "campplus.npz"
-
-Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -54,17 +50,9 @@ class TrainedModel:
 
 
 def load_trained(path: Path) -> TrainedModel:
-    return _load(TrainedModel, path)
+    return serialise.from_bytes(TrainedModel, path.read_bytes(), str(path))
 
 
 def load_campplus_calibration() -> NetworkCalibration:
-    return _load(NetworkCalibration, CAMPPLUS_CALIBRATION_PATH)
-
-
-def _load(kind: type[Model], path: Path) -> Model:
-    try:
-        return serialise.from_bytes(kind, path.read_bytes(), str(path))
-    except OSError as error:
-        raise ModelError(
-            f"cannot read the model {path} ({error.strerror}): give campplus, builtin or a model file"
-        ) from None
+    path = CAMPPLUS_CALIBRATION_PATH
+    return serialise.from_bytes(NetworkCalibration, path.read_bytes(), str(path))

@@ -14,7 +14,7 @@ from earmark.models import download
 from earmark.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
 from earmark.pipeline import Pipeline
 from earmark.progress import Notify, Progress
-from earmark.shipped import BUILTIN_PATH, load_campplus_calibration, load_trained
+from earmark.shipped import BUILTIN_PATH, TrainedModel, load_campplus_calibration, load_trained
 from earmark.voice.campplus import CampPlus
 from earmark.voice.scorer import Scorer
 
@@ -33,12 +33,11 @@ class System:
         return _assemble(self)
 
     def scorer(self) -> Scorer:
-        return load_campplus_calibration().scorer if self.model == CAMPPLUS else load_trained(self.trained).scorer
+        return load_campplus_calibration().scorer if self.model == CAMPPLUS else self.trained().scorer
 
-    @property
-    def trained(self) -> Path:
-        """The model file that serves whatever the networks do not."""
-        return BUILTIN_PATH if self.model in (CAMPPLUS, BUILTIN) else Path(self.model)
+    def trained(self) -> TrainedModel:
+        """The model that serves whatever the networks do not."""
+        return _load_once(_model_path(self.model), self.digest)
 
 
 def choose_system(
@@ -53,13 +52,14 @@ def choose_system(
     """What the user named, or else what the archive was made with, or else the best that can be had."""
     named = None if model is None else model if model in (CAMPPLUS, BUILTIN) else Path(model).resolve()
     chosen = str(named or (before.model if before else CAMPPLUS))
-    kept = before.diarizer if before and before.model == chosen else None
+    # A diarizer that was only a stand-in is not kept once the user names the model.
+    kept = before.diarizer if before and before.model == chosen and not (named and before.notice) else None
     method = (
         parse_choice(DiarizerName, diarizer)
         or kept
         or (DiarizerName.NEURAL if chosen == CAMPPLUS else DiarizerName.BUILTIN)
     )
-    notice = before.notice if before and kept and not (named or diarizer) else ""
+    notice = before.notice if before and kept and not diarizer else ""
     try:
         system = _locate(chosen, method, progress)
     except ModelUnavailableError as error:
@@ -99,13 +99,25 @@ def _locate(model: str, diarizer: DiarizerName, progress: Progress) -> System:
     neural = diarizer is DiarizerName.NEURAL
     system = System(model, download.CAMPPLUS.sha256, diarizer)
     if model != CAMPPLUS:
-        load_trained(system.trained)  # a damaged file is refused before any work
-        system = replace(system, digest=sha256(system.trained))
+        if not _model_path(model).is_file():
+            raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
+        system = replace(system, digest=sha256(_model_path(model)))
+        system.trained()  # a damaged file is refused before any work
     return replace(
         system,
         campplus=download.campplus_graph(progress) if neural or model == CAMPPLUS else None,
         segmentation=download.fetch(download.SEGMENTATION, progress) if neural else None,
     )
+
+
+def _model_path(model: str) -> Path:
+    return BUILTIN_PATH if model in (CAMPPLUS, BUILTIN) else Path(model)
+
+
+@lru_cache(maxsize=1)
+def _load_once(path: Path, digest: str) -> TrainedModel:
+    """The digest is part of the cache's key, so that a file that was replaced is read again."""
+    return load_trained(path)
 
 
 @lru_cache(maxsize=4)
@@ -115,6 +127,6 @@ def _assemble(system: System) -> Pipeline:
         segmenter, calibration = Segmenter(system.segmentation), load_campplus_calibration()
         judge = Judge(calibration.odds, network, calibration.scorer)
         pipeline = Pipeline(NeuralSpeechDetector(segmenter), NeuralDiarizer(segmenter, network), judge, network)
-        return pipeline if system.model == CAMPPLUS else replace(pipeline, voice=load_trained(system.trained).voice)
-    pipeline = load_trained(system.trained).pipeline(system.diarizer)
+        return pipeline if system.model == CAMPPLUS else replace(pipeline, voice=system.trained().voice)
+    pipeline = system.trained().pipeline(system.diarizer)
     return replace(pipeline, voice=network) if network else pipeline

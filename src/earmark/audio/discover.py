@@ -45,7 +45,7 @@ def find_recordings(sources: Iterable[Path], leave_out: Path | None = None) -> F
 def call_id(relative: Path) -> str:
     """The path without its extension, as one printable word."""
     # Asterisk names calls like 1700000000.42, where the digits are no extension.
-    stem = relative if relative.suffix[1:].isdigit() else relative.with_suffix("")
+    stem = relative if not relative.suffix or relative.suffix[1:].isdigit() else relative.with_suffix("")
     return re.sub(r"\s+", "_", "".join(char if char.isprintable() else " " for char in stem.as_posix()))
 
 
@@ -62,9 +62,12 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
+    if not os.access(folder, os.R_OK | os.X_OK):
+        yield folder  # to be reported as unreadable
+        return
     for entry in sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name)):
         if entry.is_dir():
             if not entry.name.startswith("."):
                 yield from _walk(Path(entry.path), visited)
-        elif entry.is_file() or entry.is_symlink():
+        elif entry.is_file() or not Path(entry.path).exists():  # a broken link is reported too
             yield Path(entry.path)

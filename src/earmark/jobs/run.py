@@ -137,10 +137,15 @@ def _read_and_save(
 
 
 def _read(system: System, recording: Recording) -> tuple[Recording, Analysis]:
+    pipeline = system.pipeline()
     try:
         recording = replace(recording, digest=sha256(recording.path))
-        return recording, system.pipeline().analyse(load_audio(recording.path), parse_given(recording.given))
-    except (UnreadableAudioError, OSError) as error:
-        reason = f"cannot read it ({error.strerror})" if isinstance(error, OSError) else error.reason
+        return recording, pipeline.analyse(load_audio(recording.path), parse_given(recording.given))
+    except UnreadableAudioError as error:
+        reason = error.reason
+    except OSError as error:
+        reason = f"cannot read it ({error.strerror})"
+    except Exception as error:  # one odd file must not cost the rest of the run
+        reason = f"the analysis failed ({error!r})"
     # With no method recorded, the next run tries the file again.
     return replace(recording, method=""), Analysis(reason=reason, readable=False)
