@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import soxr
 
-from earmark.arrays import Floats
+from earmark.arrays import Floats, Mask
 from earmark.numerics.features import log_mel
 from earmark.timeline import HOP, SAMPLE_RATE
 
@@ -30,9 +30,12 @@ class Track:
         frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
         if not frames.size:
             return cls(frames.ravel())
-        power = frames.var(axis=1)
-        loud = np.quantile(power[power >= 1e-6 * power.max()], LOUD_QUANTILE) ** 0.5
-        return cls((frames.ravel() - frames.mean()) * np.float32(LOUD_LEVEL / max(loud, 1e-6)))
+        return cls((frames.ravel() - frames.mean()) * _gain(frames))
+
+    def speech_mel(self, speech: Mask) -> Floats:
+        """The log mel energies of `speech`, at the level that a track of nothing else would have."""
+        gain = _gain(self.samples.reshape(-1, HOP)[speech])
+        return self.mel[speech] + np.float32(2 * np.log(gain))
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """Lets stages that know nothing of each other share a dear result."""
@@ -60,3 +63,9 @@ class Track:
         """The samples at the rate that the pretrained networks expect."""
         upsampled: Floats = soxr.resample(self.samples, SAMPLE_RATE, WIDEBAND_RATE)
         return upsampled
+
+
+def _gain(frames: Floats) -> np.float32:
+    power = frames.var(axis=1)
+    loud = np.quantile(power[power >= 1e-6 * power.max()], LOUD_QUANTILE) ** 0.5
+    return np.float32(LOUD_LEVEL / max(loud, 1e-6))

@@ -8,6 +8,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
+from earmark.numerics.plda import unit
 from earmark.timeline import HOP, drop_short, fill_gaps, widen
 
 LONGEST_DELAY = 80  # frames
@@ -15,7 +16,8 @@ FILTER_TAPS, FITTING_FRAMES = 1024, 1000
 LEAST_COHERENCE = 0.1
 ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
 MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
-COPY_GAIN_DB = -12.0  # there and back again; real echo loses far more
+COPY_CORRELATION = 0.3
+COPY_LOG_GAIN = -1.2 * np.log(10)  # 12 dB there and back again; real echo loses far more
 
 
 @dataclass(frozen=True)
@@ -23,27 +25,26 @@ class Leak:
     """How the far channel shows in the near one."""
 
     delay: int
+    correlation: float  # of the two channels' onsets, at that delay
     log_gains: Floats  # (band,)
 
     @classmethod
     def between(cls, near: Track, far: Track) -> "Leak":
-        near_onsets, far_onsets = (np.diff(track.mel, axis=0).clip(0, 3) for track in (near, far))
-        near_onsets, far_onsets = near_onsets - near_onsets.mean(), far_onsets - far_onsets.mean()
-        delays = range(min(LONGEST_DELAY, near.frames // 2))
-        delay = max(delays, key=lambda d: np.vdot(near_onsets[d:], far_onsets[: len(far_onsets) - d]))
-        source = np.roll(far.mel, delay, axis=0)
+        heard, said = _onsets(near), _onsets(far)
+        correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
+        delay = int(np.argmax(correlations))
         # Where the far side is loudest, the near side mostly listens, and holds only the echo.
-        loudest = np.argsort(source, axis=0)[-max(near.frames // 20, 20) :]
-        return cls(delay, np.median(np.take_along_axis(near.mel - source, loudest, axis=0), axis=0))
-
-    @property
-    def gain_db(self) -> float:
-        return float(np.median(self.log_gains) * 10 / np.log(10))
+        log_gains = _gains_at_peaks(np.roll(far.mel, delay, axis=0), near.mel, 0.05)
+        return cls(delay, float(correlations[delay]), log_gains)
 
 
 def are_copies(left: Track, right: Track) -> bool:
     """Whether the channels carry one signal, be it scaled, inverted, delayed or coded differently."""
-    return Leak.between(left, right).gain_db + Leak.between(right, left).gain_db > COPY_GAIN_DB
+    near, far = max((left, right), (right, left), key=lambda pair: Leak.between(*pair).correlation)
+    leak = Leak.between(near, far)
+    # A voice of the near side's own, however brief, makes peaks that the far channel lacks.
+    back = _gains_at_peaks(near.mel, np.roll(far.mel, leak.delay, axis=0), 0.005)
+    return leak.correlation > COPY_CORRELATION and bool(np.median(leak.log_gains + back) > COPY_LOG_GAIN)
 
 
 def cancel_echo(near: Track, far: Track) -> Track:
@@ -77,3 +78,16 @@ def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -
     own = widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
     exposed = widen(far_speech | np.roll(far_speech, leak.delay), 30)
     return drop_short(near_speech & (own | ~exposed), 10)
+
+
+def _onsets(track: Track) -> Floats:
+    rises = np.diff(track.mel, axis=0).clip(0, 3)
+    return unit((rises - rises.mean(axis=0)).ravel()).reshape(rises.shape)
+
+
+def _gains_at_peaks(source: Floats, copy: Floats, share: float) -> Floats:
+    """For each band, the log gain from `source` to `copy` in the `share` of frames where the source is loudest."""
+    count = max(round(share * len(source)), 20)
+    loudest = np.argpartition(source, -count, axis=0)[-count:]
+    gains: Floats = np.median(np.take_along_axis(copy - source, loudest, axis=0), axis=0)
+    return gains

@@ -34,7 +34,9 @@ class SpeakerSpace:
         """(step, factor): a vector for every HOP frames of speech."""
 
         def compute() -> Floats:
-            return self.projection(self.model.sliding_factors(factor_features(track.mel[speech]), HOP, WINDOW_HOPS))
+            return self.projection(
+                self.model.sliding_factors(factor_features(track.speech_mel(speech)), HOP, WINDOW_HOPS)
+            )
 
         return track.remember((id(self), np.packbits(speech).tobytes()), compute)
 

@@ -14,13 +14,17 @@ STRIDE = 2  # frames for each decision
 BLOCK = 8192
 # Around each frame: (offset, width, bands). Further away, less detail is needed.
 CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30, 30, 4), (30, 30, 4), (0, 150, 4))
+STANDING_OUT = 3.0  # log power
 DYNAMIC_RANGE = 14.0  # log power below the loud frames at which all is equally silent
 EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 2.0
 
 
 def speech_features(mel: Floats, frames: Ints) -> Floats:
     """What the perceptron sees at `frames`: energies above the line's noise, and how they fluctuate."""
-    loud = np.quantile(mel, 0.97, axis=0)
+    # Loudness is taken from the frames that stand out, since a recording may be nearly all silence.
+    level = mel.mean(axis=1)
+    quiet, peak = np.quantile(level, 0.05), np.sort(level)[-20:][0]
+    loud = np.quantile(mel[level >= quiet + min((peak - quiet) / 2, STANDING_OUT)], 0.95, axis=0)
     mel = np.logaddexp(mel, np.float32(np.median(loud) - DYNAMIC_RANGE))
     floor = np.quantile(uniform_filter1d(mel, 5, axis=0), 0.05, axis=0).astype(np.float32)
     above, change = mel - floor, np.abs(mel - uniform_filter1d(mel, 15, axis=0))

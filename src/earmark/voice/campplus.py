@@ -13,7 +13,7 @@ from earmark.timeline import FRAME_RATE, widen
 
 BANDS = 80
 QUIET_SHARE = 0.35
-MOST_SECONDS = 16  # more speech than this costs time and no longer helps
+MOST_SECONDS = 32  # the cost grows with the speech, and the gain from more is small
 
 
 class CampPlus:

@@ -1,0 +1,81 @@
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.io import wavfile
+
+from earmark.audio.decode import load_mono
+from earmark.rttm import load_rttm
+from earmark.scoring.der import Comparison
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples" / "calls"
+REFERENCE = ROOT / "examples" / "reference.rttm"
+RATE = 8000
+
+
+def cli(*arguments, code=0, **options):
+    """Run the command as users do. It must end with `code` and without a traceback."""
+    done = subprocess.run(
+        [sys.executable, "-m", "earmark", *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr
+    assert "Warning" not in done.stderr
+    return done
+
+
+def refusal(*arguments, **options):
+    """The one line with which the command is refused."""
+    (line,) = cli(*arguments, code=2, **options).stderr.splitlines()
+    return line
+
+
+def rows(path, delimiter=","):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+def calls_of(archive):
+    return {row["call"]: row for row in rows(archive / "calls.csv")}
+
+
+def speakers_of(archive):
+    return {(row["call"], row["side"]): row["speaker"] for row in rows(archive / "sides.csv")}
+
+
+def copy_calls(folder, *numbers):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        shutil.copy(EXAMPLES / f"call{number:02d}.opus", folder)
+    return folder
+
+
+def example(number):
+    """A call's samples and true turns."""
+    name = f"call{number:02d}"
+    return load_mono(EXAMPLES / f"{name}.opus"), load_rttm(REFERENCE)[name]
+
+
+def example_channels(number):
+    """The call with each speaker on a channel of their own, over faint hiss."""
+    samples, turns = example(number)
+    names = sorted({turn.speaker for turn in turns})
+    channels = np.random.default_rng(0).normal(0, 3e-4, (2, len(samples)))
+    for turn in turns:
+        span = slice(round(turn.start * RATE), round(turn.end * RATE))
+        channels[names.index(turn.speaker), span] += samples[span]
+    return channels, turns
+
+
+def write_wav(path, channels, rate=RATE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    wavfile.write(path, rate, np.asarray(channels, np.float32).T)
+    return path
+
+
+def der(reference, hypothesis):
+    return Comparison(reference, hypothesis).errors().rate

@@ -1,0 +1,82 @@
+"""The diarizers' stages, on generated data whose answer is known."""
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from earmark.diarizers import bic, classic, measures, speaker_factors
+from earmark.diarizers.neural import split_in_two
+from earmark.diarizers.resegment import HeldOutMixtures
+from earmark.numerics.plda import unit
+
+TRUTH = np.repeat(np.arange(12) % 2 == 1, [400, 250, 600, 150, 300, 500] * 2)
+
+
+def two_voices(distance, dimensions=12, truth=TRUTH):
+    rng = np.random.default_rng(0)
+    return (
+        rng.normal(size=(len(truth), dimensions)) + distance * np.outer(truth, unit(rng.normal(size=dimensions)))
+    ).astype(np.float32)
+
+
+def agreement(found, truth=TRUTH):
+    return max((found == truth).mean(), (found != truth).mean())
+
+
+def test_the_principal_split_and_core_segmentation_find_two_voices():
+    stream = two_voices(2.5)
+    start = speaker_factors.principal_split(stream)
+    assert 0.85 < agreement(start) < 0.95
+    assert agreement(speaker_factors.core_segmentation(stream, start)) > 0.99
+
+
+def test_viterbi_resegmentation_moves_boundaries_into_place():
+    late = np.roll(TRUTH, 30)
+    found = classic.viterbi_resegment(two_voices(6), late, classic.switch_costs(np.arange(len(TRUTH))))
+    assert agreement(late) < 0.93 < 0.99 < agreement(found)
+
+
+def test_soft_clustering_gives_a_segment_back():
+    wrong = TRUTH.copy()
+    wrong[1250:1400] = False
+    pauses = np.arange(len(TRUTH)) + np.diff(TRUTH, prepend=False).cumsum()
+    assert (classic.soft_cluster(two_voices(4), wrong, classic.switch_costs(pauses)) == TRUTH).all()
+
+
+def test_held_out_mixtures_find_real_differences_and_do_not_echo_their_labels():
+    def vote(distance):
+        return HeldOutMixtures(two_voices(distance, 32)).evidence(1.0 - TRUTH, 1.0 * TRUTH) > 0
+
+    assert (vote(6) == TRUTH).mean() > 0.95
+    assert (vote(0) == TRUTH).mean() < 0.55
+
+
+def test_delta_bic_is_the_penalised_likelihood_gain(monkeypatch):
+    monkeypatch.setattr(bic, "PRIOR_FRAMES", 0)
+    first, second = np.split(two_voices(2, 3)[:650].astype(float), [400])
+
+    def fit(points):
+        return multivariate_normal(points.mean(axis=0), np.cov(points.T, bias=True)).logpdf(points).sum()
+
+    terms = [np.column_stack([np.ones(len(points)), points]) for points in (first, second)]
+    expected = fit(first) + fit(second) - fit(np.vstack([first, second])) - (3 + 6) / 2 * np.log(650)
+    assert bic.delta_bic(*(own.T @ own for own in terms)) == pytest.approx(expected)
+
+
+def test_bic_clustering_finds_two_voices():
+    assert agreement(bic.bic_clustering(two_voices(4), np.array([0]))) > 0.97
+
+
+def test_every_measure_prefers_the_true_split():
+    mel = two_voices(12, 32)
+    stream, wrong = mel[::10] + 1, np.arange(len(TRUTH)) < len(TRUTH) // 2
+    good, bad = measures.paper_measures(mel, stream, TRUTH), measures.paper_measures(mel, stream, wrong)
+    assert good["bic"] > bad["bic"]
+    assert good["spread_ratio"] > bad["spread_ratio"] + 1
+    assert good["cosine"] < bad["cosine"] - 0.1
+
+
+def test_embeddings_are_split_when_one_voice_is_rare():
+    truth = np.arange(20) < 3
+    embeddings = unit(two_voices(14, 64, truth) + 1.3)
+    assert agreement(split_in_two(embeddings, np.full(20, 0.6), np.arange(20)), truth) == 1

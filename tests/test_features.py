@@ -1,0 +1,50 @@
+import kaldi_native_fbank as kaldi
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from earmark.numerics.features import cepstra, log_mel, warp, with_deltas
+
+
+def by_kaldi(options, computer, samples, rate, bands):
+    options.frame_opts.dither, options.frame_opts.snip_edges, options.frame_opts.samp_freq = 0, False, rate
+    options.mel_opts.num_bins = bands
+    online = computer(options)
+    online.accept_waveform(rate, samples)
+    online.input_finished()
+    return np.array([online.get_frame(frame) for frame in range(online.num_frames_ready)])
+
+
+@pytest.mark.parametrize(("rate", "bands"), [(16000, 80), (8000, 32)])
+def test_filterbanks_match_kaldi(rate, bands):
+    samples = np.random.default_rng(0).normal(0.01, 0.1, 11 * rate).astype(np.float32)
+    expected = by_kaldi(kaldi.FbankOptions(), kaldi.OnlineFbank, samples, rate, bands)
+    np.testing.assert_allclose(log_mel(samples, bands, rate), expected, atol=5e-3)
+
+
+def test_mfccs_match_kaldi():
+    samples = np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32)
+    options = kaldi.MfccOptions()
+    options.num_ceps, options.use_energy, options.cepstral_lifter = 19, False, 0
+    expected = by_kaldi(options, kaldi.OnlineMfcc, samples, 8000, 32)
+    np.testing.assert_allclose(cepstra(log_mel(samples), 19), expected, atol=2e-3)
+
+
+def test_deltas_are_least_squares_slopes():
+    features = np.random.default_rng(0).normal(size=(9, 3))
+    slopes = [np.polyfit(range(5), features[at - 2 : at + 3], 1)[0] for at in range(2, 7)]
+    np.testing.assert_allclose(with_deltas(features)[2:7], np.hstack([features[2:7], slopes]))
+
+
+@given(st.integers(1, 40), st.integers(1, 15))
+@example(700, 300)
+def test_warping_matches_brute_force(frames, window):
+    features = np.random.default_rng(frames).normal(size=(frames, 2))
+    width = min(window, frames)
+    starts = np.clip(np.arange(frames) - width // 2, 0, frames - width)
+    ranks = np.array(
+        [(features[start : start + width] < own).sum(axis=0) for start, own in zip(starts, features, strict=True)]
+    )
+    np.testing.assert_allclose(warp(features, window), norm.ppf((ranks + 0.5) / width), atol=1e-6)

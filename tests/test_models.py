@@ -1,0 +1,148 @@
+import hashlib
+import io
+import json
+import pickle
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, refusal
+
+from earmark.errors import ModelError, ModelUnavailableError
+from earmark.models import download, serialise
+from earmark.models.checkpoint import load_weights
+from earmark.models.runtime import Network
+from earmark.progress import silent
+from earmark.shipped import BUILTIN_PATH, TrainedModel, load_trained
+
+CONTENT = bytes(range(256)) * 4000
+
+
+@pytest.fixture
+def tiny(mirror):
+    (mirror.folder / "tiny.bin").write_bytes(CONTENT)
+    return download.ModelFile("tiny.bin", f"{mirror.url}/tiny.bin", hashlib.sha256(CONTENT).hexdigest(), len(CONTENT))
+
+
+def test_a_model_is_downloaded_once_with_progress_and_no_token(tiny, mirror, monkeypatch):
+    monkeypatch.delenv("EARMARK_MIRROR")
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    steps = []
+    for _ in range(2):
+        assert download.fetch(tiny, lambda *step: steps.append(step)).read_bytes() == CONTENT
+    ((_, headers),) = mirror.requests
+    assert "secret" not in str(headers)
+    assert len(steps) > 2
+    assert steps[-1] == ("Downloading tiny.bin", len(CONTENT), len(CONTENT))
+
+
+@pytest.mark.parametrize("served", [CONTENT[:-1], CONTENT * 3, b"<html>Sign in</html>"], ids=["short", "long", "page"])
+def test_wrong_bytes_are_not_kept(tiny, mirror, served):
+    (mirror.folder / "tiny.bin").write_bytes(served)
+    with pytest.raises(ModelUnavailableError, match="wrong SHA-256"):
+        download.fetch(tiny, silent)
+    assert not list(download.cache_folder().iterdir())
+
+
+def test_a_damaged_cache_is_mended(tiny):
+    download.fetch(tiny, silent).write_bytes(b"rot")
+    assert download.fetch(tiny, silent).read_bytes() == CONTENT
+
+
+def test_a_supplied_folder_is_searched_before_any_download(tiny, mirror, tmp_path, monkeypatch):
+    supplied = tmp_path / "mine" / "deep" / "tiny.bin"
+    supplied.parent.mkdir(parents=True)
+    supplied.write_bytes(CONTENT)
+    monkeypatch.setenv("EARMARK_MODELS", str(tmp_path / "mine"))
+    assert download.fetch(tiny, silent) == download.fetch(replace(tiny, name="renamed.bin"), silent) == supplied
+    supplied.write_bytes(b"rot")
+    with pytest.raises(ModelError, match="damaged"):
+        download.fetch(tiny, silent)
+    assert not mirror.requests
+
+
+@pytest.mark.parametrize("frames", [31, 200, 457])
+def test_the_graph_gives_what_pytorch_gives(models, frames):
+    """The expected values come from the network's PyTorch implementation, on this input."""
+    fbank = np.sin(np.arange(80 * frames, dtype=float) ** 1.5 / 97).reshape(1, 1, 80, frames).astype(np.float32)
+    expected = json.loads((ROOT / "tests" / "data" / "campplus.json").read_text())[str(frames)]
+    np.testing.assert_allclose(Network(download.campplus_graph(silent))(fbank)[0], expected, atol=2e-3)
+
+
+def test_a_checkpoints_pickle_is_not_executed(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    with zipfile.ZipFile(tmp_path / "trap.pt", "w") as bundle:
+        bundle.writestr("archive/data.pkl", pickle.dumps({"weight": Trap()}, 2))
+    assert load_weights(tmp_path / "trap.pt") == {}
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_the_default_models_come_from_a_mirror(mirror, model_folder):
+    for model in (download.CAMPPLUS, download.SEGMENTATION):
+        shutil.copy(model_folder / model.name, mirror.folder)
+    done = cli("diarize", EXAMPLES / "call01.opus")
+    assert done.stdout
+    assert not done.stderr
+    assert len(mirror.requests) == 2
+
+
+def test_builtin_touches_no_network(mirror, tmp_path):
+    cli("run", copy_calls(tmp_path / "calls", 1), "-o", tmp_path / "out", "--model", "builtin")
+    assert not mirror.requests
+
+
+def test_a_new_archive_falls_back_to_builtin_and_says_so(mirror, tmp_path):
+    (line,) = cli("run", copy_calls(tmp_path / "calls", 1), "-o", tmp_path / "out").stderr.splitlines()
+    assert all(words in line for words in ("built-in model", download.CAMPPLUS.name, "EARMARK_MODELS"))
+    assert "Voice model: builtin" in (tmp_path / "out" / "report.html").read_text()
+    assert calls_of(tmp_path / "out")["call01"]["speakers"] == "2"
+
+
+def test_only_the_missing_model_is_replaced(mirror, model_folder, tmp_path):
+    shutil.copy(model_folder / download.CAMPPLUS.name, mirror.folder)
+    done = cli("run", copy_calls(tmp_path / "calls", 1), "-o", tmp_path / "out")
+    assert "built-in diarizer" in done.stderr
+    assert "with campplus" in done.stdout
+
+
+def test_a_named_model_is_never_replaced(mirror, tmp_path):
+    line = refusal("run", EXAMPLES, "-o", tmp_path / "out", "--model", "campplus")
+    assert download.CAMPPLUS.name in line
+    assert "EARMARK_MODELS" in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_archives_model_is_never_replaced(default_archive, mirror):
+    before = (default_archive / "archive.sqlite").read_bytes()
+    assert download.CAMPPLUS.name in refusal("run", EXAMPLES, "-o", default_archive)
+    assert "--rebuild" in refusal("run", EXAMPLES, "-o", default_archive, "--model", "builtin")
+    assert (default_archive / "archive.sqlite").read_bytes() == before
+
+
+def test_the_builtin_model_is_small_and_survives_saving():
+    assert BUILTIN_PATH.stat().st_size < 15e6
+    saved = serialise.to_bytes(load_trained(BUILTIN_PATH))
+    with np.load(io.BytesIO(saved)) as again, np.load(BUILTIN_PATH) as shipped:
+        assert all(np.array_equal(again[name], shipped[name]) for name in shipped)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-999], lambda data: data[:99_999] + b"rot!" + data[100_003:]],
+    ids=["empty", "cut", "altered"],
+)
+def test_a_damaged_model_file_is_refused(damage, tmp_path):
+    (tmp_path / "mine.npz").write_bytes(damage(BUILTIN_PATH.read_bytes()))
+    assert "mine.npz is damaged" in refusal("run", EXAMPLES, "-o", tmp_path / "out", "--model", tmp_path / "mine.npz")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_newer_model_format_is_refused(monkeypatch):
+    monkeypatch.setattr(serialise, "FORMAT_VERSION", 0)
+    with pytest.raises(ModelError, match="newer earmark"):
+        serialise.from_bytes(TrainedModel, BUILTIN_PATH.read_bytes(), "it")

@@ -1,0 +1,95 @@
+"""Files that users type: RTTM, and the lists of training speech."""
+
+import math
+
+import pytest
+
+from earmark.errors import InputError
+from earmark.rttm import load_rttm, to_rttm
+from earmark.simulation.corpus import Clip, Session, load_corpus
+from earmark.timeline import Turn
+
+LINE = "SPEAKER call 1 1.500 2.250 <NA> <NA> José <NA> <NA>\n"
+
+
+def tree(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "text", [LINE, "\ufeff" + LINE.replace("\n", "\r\n"), ";; note\n\n" + LINE.replace(" ", "\t"), LINE[:-11]]
+)
+def test_rttm_as_people_save_it(text, tmp_path):
+    turns = load_rttm(tree(tmp_path, {"a.rttm": text}) / "a.rttm")
+    assert turns == {"call": [Turn(1.5, 3.75, "José")]}
+    assert to_rttm("call", turns["call"]) == LINE
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("1.500", "1,5"), ("2.250", "-1"), ("2.250", "nan"), ("call", "my call"), ("José <NA>", "José Luis")],
+)
+def test_a_bad_rttm_line_is_named(old, new, tmp_path):
+    with pytest.raises(InputError, match="line 2"):
+        load_rttm(tree(tmp_path, {"a.rttm": LINE + LINE.replace(old, new)}) / "a.rttm")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["19/198/x.wav", "19/198/y.wav", "19/227.wav", "26/495/z.wav", "README.md"],
+        [
+            "dev/19/198/19-198-0.flac",
+            "dev/19/198/19-198-1.flac",
+            "dev/19/227/19-227-0.flac",
+            "test/26/495/26-495-0.flac",
+        ],
+        ["19-198-a.opus", "19-198-b.opus", "19-227.opus", "26-495.opus", "phrases.tsv"],
+    ],
+    ids=["folders", "librispeech", "flat"],
+)
+def test_folder_layouts(names, tmp_path):
+    sessions = load_corpus(tree(tmp_path, dict.fromkeys(names, "")))
+    assert [(s.speaker, s.name, len(s.clips)) for s in sessions] == [
+        ("19", "198", 2),
+        ("19", "227", 1),
+        ("26", "495", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,speaker,session,start,end\nwav/a.wav,Ann Lee,r1,1.5,3\n",
+        '\ufeffTitle\r\n\r\nSpeaker ID; File ;Session;Start;End;Note\r\n"Ann Lee";wav\\a.wav;r1;1,5;3;x\r\n;;;;;\r\n',
+    ],
+)
+def test_a_table_as_people_save_it(text, tmp_path):
+    sessions = load_corpus(tree(tmp_path, {"list.csv": text, "wav/a.wav": ""}) / "list.csv")
+    assert sessions == [Session("Ann_Lee", "r1", (Clip(tmp_path / "wav/a.wav", 1.5, 3),))]
+
+
+def test_a_kaldi_directory_with_and_without_segments(tmp_path):
+    tree(tmp_path, {"a b.wav": "", "wav.scp": "r1 a b.wav\n", "utt2spk": "r1 ann\nu1 bob\n"})
+    assert load_corpus(tmp_path) == [Session("ann", "r1", (Clip(tmp_path / "a b.wav", 0, math.inf),))]
+    tree(tmp_path, {"segments": "u1 r1 1.5 3\n"})
+    assert load_corpus(tmp_path) == [Session("bob", "r1", (Clip(tmp_path / "a b.wav", 1.5, 3),))]
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "words"),
+    [
+        ({"wav.scp": "r1 sox a.sph -t wav - |\n", "utt2spk": "r1 ann\n"}, ".", "is a command"),
+        ({"wav.scp": "r1 a.wav\n", "utt2spk": "r2 ann\n"}, ".", "missing from utt2spk"),
+        ({"a.csv": "a.wav,ann\n"}, "a.csv", "needs a header row"),
+        ({"a.csv": "path,speaker\na.wav,\n"}, "a.csv", "line 2"),
+        ({"a.csv": "path,speaker\na.wav,ann\n"}, "a.csv", "a.wav, which is not a file"),
+        ({"a.wav": ""}, ".", "cannot tell who speaks"),
+    ],
+)
+def test_a_bad_list_is_refused_with_its_cause(files, source, words, tmp_path):
+    with pytest.raises(InputError, match=words):
+        load_corpus(tree(tmp_path, files) / source)
