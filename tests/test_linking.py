@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from earmark.linking import linkage
 from earmark.linking.identity import carry_ids, inherit_speakers
 from earmark.options import Linkage
+from earmark.scoring.impurity import impurities
 from earmark.training.calibration import fit_threshold
 from earmark.voice.scorer import Points
 
@@ -54,7 +55,9 @@ def test_the_fitted_threshold_separates_new_speakers(method):
         return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), np.zeros(200))
 
     threshold = fit_threshold(archive(), np.arange(200) // 2, speakers.tolist(), method)
-    assert partition(linkage.link(archive(), np.arange(200) // 2, method, threshold)) == partition(speakers)
+    mixed, split = impurities(speakers, linkage.link(archive(), np.arange(200) // 2, method, threshold))
+    assert mixed == 0
+    assert split < 0.08
 
 
 @pytest.mark.parametrize(

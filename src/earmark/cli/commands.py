@@ -1,5 +1,6 @@
 """The commands. Each parses its arguments, calls the function of the same name, and prints."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable
@@ -244,6 +245,8 @@ def experiment(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
     try:
         app(prog_name="earmark")
     except (EarmarkError, OSError) as error:

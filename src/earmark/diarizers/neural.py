@@ -16,6 +16,7 @@ from earmark.voice.campplus import CampPlus
 
 SPEECH_PROBABILITY = 0.2  # how far a span of likely speech extends
 SURE_SPEECH_PROBABILITY = 0.9
+LEAST_SURE_FRAMES = 10
 OVERLAP_PROBABILITY = 0.6
 SHORTEST_PIECE, LONGEST_PIECE = 30, 200  # frames
 EMBEDDED_FRAMES = 3500  # for each five minutes; the mixtures carry the labels to the rest
@@ -35,12 +36,12 @@ class NeuralSpeechDetector:
 
     def detect(self, track: Track) -> Mask:
         probability = self._segmenter.segment(track).speech
+        if (probability > SURE_SPEECH_PROBABILITY).sum() < LEAST_SURE_FRAMES:
+            return np.zeros(track.frames, bool)  # noise and music sound like speech at times, but never surely
         likely = [
             (start, end) for start, end in runs(probability > SPEECH_PROBABILITY) if probability[start:end].max() > 0.5
         ]
         speech = mask_from_runs(likely, track.frames)
-        if not speech.any():
-            return speech
         # The network's spans run on into the silence around them, so the level trims their ends.
         quiet, loud = np.quantile(track.level, 0.05), np.quantile(track.level[speech], 0.7)
         audible = widen(track.level > quiet + 0.3 * (loud - quiet), 6)

@@ -21,7 +21,7 @@ from earmark.voice.scorer import Points, Scorer
 
 UNFITTED = Odds(Logistic({}, 0), Logistic({}, -1))
 LEAST_CROSS_SESSION_PAIRS = 50
-THRESHOLD_TOLERANCE = 0.01
+THRESHOLD_TOLERANCE = 0.015
 
 
 def plan_calibration(stock: Sequence[Speech], count: int, seed: int) -> list[CallPlan]:
@@ -64,13 +64,16 @@ def calibrate_scorer(scorer: Scorer, plans: Sequence[CallPlan], outcomes: Sequen
 
 
 def fit_threshold(points: Points, calls: Ints, speakers: Sequence[str], linkage: Linkage) -> float:
-    """The middle of the range of thresholds in which the worse of the two impurities is near its least."""
+    """The strictest threshold at which the worse of the two impurities is near its least.
+
+    Cluster impurity counts double: joining strangers does more harm than splitting one person,
+    and it grows with the archive.
+    """
     tree = merge_tree(points, calls, linkage)
-    worse = impurity_curve(tree, [(speaker, leaf) for leaf, speaker in enumerate(speakers)])[1:, :2].max(axis=1)
-    good = np.flatnonzero(worse <= worse.min() + THRESHOLD_TOLERANCE)
-    # The last good merge stays the last one until the threshold falls to the next merge's score.
-    lowest = tree[min(good[-1] + 1, len(tree) - 1), 2].clip(points.scores(points).min())
-    return float(tree[good[0], 2] + lowest) / 2
+    curve = impurity_curve(tree, [(speaker, leaf) for leaf, speaker in enumerate(speakers)])[1:]
+    worse = np.maximum(2 * curve[:, 0], curve[:, 1])
+    last_merge = np.flatnonzero(worse <= worse.min() + THRESHOLD_TOLERANCE)[0]
+    return float(tree[last_merge : last_merge + 2, 2].clip(points.scores(points).min()).mean())
 
 
 def fit_odds(outcomes: Sequence[Outcome], scorer: Scorer) -> Odds:

@@ -1,0 +1,125 @@
+"""`simulate`, `train` and `experiment`, on the example voices."""
+
+import json
+
+import numpy as np
+import pytest
+from support import EXAMPLES, RATE, REFERENCE, cli, copy_calls, refusal, rows
+
+import earmark
+from earmark.audio.decode import load_audio
+from earmark.rttm import load_rttm
+from earmark.simulation.calls import plan_calls
+from earmark.simulation.line import at_speed
+from earmark.simulation.stock import Speech
+from earmark.timeline import speech_from_turns
+
+
+def speech_table(path, keep=lambda call, turn: True):
+    lines = [
+        f"{EXAMPLES / call}.opus,{turn.speaker},{call},{turn.start},{turn.end}\n"
+        for call, turns in load_rttm(REFERENCE).items()
+        for turn in turns
+        if keep(call, turn)
+    ]
+    path.write_text("path,speaker,session,start,end\n" + "".join(lines))
+    return path
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    return speech_table(tmp_path_factory.mktemp("speech") / "speech.csv")
+
+
+@pytest.fixture(scope="module")
+def trained(speech):
+    assert "small preset on 4 speakers" in cli("train", speech, "-o", speech.parent / "model.npz").stdout
+    return speech.parent / "model.npz"
+
+
+def test_simulated_calls_match_their_labels_and_are_seeded(speech, tmp_path):
+    assert "Made 4 calls" in cli("simulate", speech, "-o", tmp_path / "a", "--calls", 4, "--seconds", 25).stdout
+    reference, sides = load_rttm(tmp_path / "a/reference.rttm"), rows(tmp_path / "a/sides.tsv", "\t")
+    assert len(sides) == 8
+    for number, side in enumerate(sides):
+        stereo, (summed,) = (
+            load_audio(tmp_path / "a" / layout / f"{side['call']}.wav") for layout in ("stereo", "calls")
+        )
+        np.testing.assert_allclose(stereo.sum(axis=0), summed, atol=0.05)
+        power = stereo[number % 2, : len(summed) // 80 * 80].reshape(-1, 80).var(axis=1)
+        own = speech_from_turns([t for t in reference[side["call"]] if t.speaker == side["speaker"]], len(power))
+        assert power[own].mean() > 8 * power[~own].mean()
+    for name, seed in (("same", 0), ("other", 1)):
+        earmark.simulate(speech, tmp_path / name, calls=4, seconds=25, seed=seed, jobs=1)
+    first, same, other = ((tmp_path / name / "calls/call0003.wav").read_bytes() for name in ("a", "same", "other"))
+    assert first == same != other
+    assert "not an empty folder" in refusal("simulate", speech, "-o", tmp_path / "a")
+
+
+def test_no_speech_is_used_twice():
+    stock = [Speech(f"speaker{number % 5}", str(number), None, 20.0 * number) for number in range(12)]
+    plans = plan_calls(stock, 1000, 60, np.random.default_rng(0))
+    assert 15 < len(plans) < 1000
+    assert all(plan.sides[0].speech.speaker != plan.sides[1].speech.speaker for plan in plans)
+    for speech in stock:
+        edges = [at for plan in plans for side in plan.sides if side.speech == speech for at in (side.start, side.end)]
+        assert np.diff([0, *edges, speech.seconds]).min() > -1e-6
+
+
+def test_playback_speed_moves_the_pitch():
+    faster = at_speed(np.sin(np.arange(RATE, dtype=np.float32) * 2 * np.pi * 400 / RATE), 1.25)
+    assert np.abs(np.fft.rfft(faster)).argmax() * RATE / len(faster) == pytest.approx(500)
+
+
+def test_a_trained_model_runs_the_job(trained, tmp_path):
+    assert sorted(path.name for path in trained.parent.iterdir()) == ["model.npz", "speech.csv"]
+    cli("run", EXAMPLES, "-o", tmp_path, "--model", trained)
+    scores = earmark.evaluate(tmp_path, REFERENCE)
+    assert scores.der < 0.1
+    assert scores.equal_impurity < 0.25
+
+
+def test_training_is_seeded_and_shows_progress(speech, trained, tmp_path):
+    stages = set()
+    earmark.train(speech, tmp_path / "again.npz", jobs=1, progress=lambda stage, *_: stages.add(stage))
+    assert (tmp_path / "again.npz").read_bytes() == trained.read_bytes()
+    assert {"Finding the speech", "PLDA", "Calibrating"} <= stages
+
+
+def test_a_model_that_changed_under_an_archive_is_an_error(trained, tmp_path):
+    calls, model = copy_calls(tmp_path / "calls", 1), tmp_path / "model.npz"
+    model.write_bytes(trained.read_bytes())
+    earmark.run(calls, tmp_path / "out", model=model)
+    model.write_bytes(earmark.shipped.BUILTIN_PATH.read_bytes())
+    assert "has changed" in refusal("run", calls, "-o", tmp_path / "out")
+    assert "Read 1 call " in cli("run", calls, "-o", tmp_path / "out", "--rebuild").stdout
+
+
+def test_too_little_is_refused_with_what_would_be_enough(speech, tmp_path):
+    out = ["-o", tmp_path / "model.npz"]
+    one = speech_table(tmp_path / "one.csv", lambda _, turn: turn.speaker == "Hazel")
+    assert "1 speaker, where the small preset needs 6 speakers and 5.0 min" in refusal("train", one, *out)
+    brief = speech_table(tmp_path / "brief.csv", lambda _, turn: turn.end < 14)
+    assert "min of speech, where the small preset needs" in refusal("train", brief, *out)
+    assert "paper preset needs 100 speakers" in refusal("train", speech, *out, "--preset", "paper")
+    assert "calibrate on other speakers" in refusal("train", speech, *out, "--calibrate-on", one)
+    assert "is not an earmark model" in refusal("train", speech, "-o", one)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["brief.csv", "one.csv"]
+
+
+def test_the_experiment_repeats_every_table(tmp_path):
+    printed = cli("experiment", EXAMPLES, REFERENCE, "-o", tmp_path).stdout
+    assert printed.startswith((tmp_path / "tables.md").read_text())
+    assert (tmp_path / "figure2.png").read_bytes().startswith(b"\x89PNG")
+    findings = json.loads((tmp_path / "findings.json").read_text())
+    assert [row["name"] for row in findings["table1"]] == ["BIC", "Simplified", "Complete", "Ground truth"]
+    truth = findings["table1"][-1]
+    assert (truth["confusion"], truth["equal_impurity"]["average"]) == (
+        pytest.approx(0),
+        {"impurity": 0, "clusters": 6},
+    )
+    assert sum(row["sides"] for row in findings["figure2"]) == 24
+    for table in ("table2", "table3"):
+        sides = {row["name"]: row["sides"] for row in findings[table]}
+        assert sides["All"] == sides["Correct"] + sides["Incorrect"] == sides["Accept"] + sides["Reject"] == 24
+    assert any(row["at_random"] for row in findings["table3"])
