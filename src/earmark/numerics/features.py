@@ -1,11 +1,11 @@
 """Filterbanks, MFCCs, deltas and feature warping. Frame i is centred on (i + 1/2) / 100 s."""
 
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
+from scipy.special import ndtri
 
 from earmark.arrays import Floats
 from earmark.timeline import FRAME_RATE, SAMPLE_RATE
@@ -59,8 +59,7 @@ def warp(features: Floats, window: int = 300) -> Floats:
         rank[half : half + positions] += features[shift : shift + positions] < features[half : half + positions]
         rank[:half] += features[shift] < features[:half]
         rank[half + positions :] += features[positions - 1 + shift] < features[half + positions :]
-    quantiles = np.array([NormalDist().inv_cdf((r + 0.5) / window) for r in range(window)], np.float32)
-    warped: Floats = quantiles[rank]
+    warped: Floats = ndtri((np.arange(window) + 0.5) / window).astype(np.float32)[rank]
     return warped
 
 
