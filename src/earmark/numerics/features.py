@@ -67,4 +67,5 @@ def warp(features: Floats, window: int = 300) -> Floats:
 def _mel_bank(bands: int, size: int, rate: int) -> Floats:
     mel = np.log1p(np.fft.rfftfreq(size, 1 / rate) / 700)[:, None]
     edges, step = np.linspace(np.log1p(20 / 700), mel[-1, 0], bands + 2, retstep=True)
-    return np.maximum(1 - np.abs(mel - edges[1:-1]) / step, 0).astype(np.float32)
+    bank: Floats = np.maximum(1 - np.abs(mel - edges[1:-1]) / step, 0).astype(np.float32)
+    return bank
