@@ -134,6 +134,7 @@ def test_plda_score_is_the_ratio_of_joint_densities(seed):
         )
 
 
+@pytest.mark.filterwarnings("ignore:Only one sample")
 def test_lda_matches_scikit_learn_and_wccn_whitens():
     truth, vectors, labels = plda_data(0, 3000)
     early = labels < 1000
