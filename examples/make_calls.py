@@ -1,4 +1,4 @@
-"""Make the synthetic example calls and their reference turns with the Kokoro text-to-speech model.
+"""Make the synthetic example calls, their reference turns and two voice samples with the Kokoro text-to-speech model.
 
     python examples/make_calls.py KOKORO_FOLDER
 
@@ -37,6 +37,12 @@ GOODBYES = (
     "Perfect, you have been a great help. I will see you soon, then. Goodbye.",
     "Right, that settles it. Thanks again for your time, and goodbye for now.",
 )
+SAMPLE = (
+    "I am leaving this message so that you will know my voice the next time I ring. The weather has been kind "
+    "this week, and I hope to ride along the river on Sunday, if the path is dry enough by then."
+)
+SAMPLED = ("Emma", "George")
+OPUS = Codec("libopus", "ogg", 20000)
 
 
 class Kokoro:
@@ -79,9 +85,13 @@ def main() -> None:
     for number, dialogue in enumerate((HERE / "dialogues.txt").read_text("utf-8").split("\n\n")[1:], 1):
         channels, turns = make_call(kokoro, number, dialogue)
         summed = channels.sum(axis=0, keepdims=True).clip(-1, 1)
-        (HERE / "calls" / f"call{number:02d}.opus").write_bytes(encode(summed, Codec("libopus", "ogg", 20000)))
+        (HERE / "calls" / f"call{number:02d}.opus").write_bytes(encode(summed, OPUS))
         reference.append(to_rttm(f"call{number:02d}", turns))
     (HERE / "reference.rttm").write_text("".join(reference), "utf-8")
+    (HERE / "voices").mkdir(exist_ok=True)
+    for number, name in enumerate(SAMPLED, 100):
+        heard = telephone_line(kokoro.speak(SAMPLE, VOICES[name]), np.random.default_rng(number))
+        (HERE / "voices" / f"{name}.opus").write_bytes(encode(heard[None], OPUS))
 
 
 if __name__ == "__main__":

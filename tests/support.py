@@ -14,6 +14,7 @@ from earmark.scoring.der import Comparison
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples" / "calls"
 REFERENCE = ROOT / "examples" / "reference.rttm"
+VOICES = ROOT / "examples" / "voices"
 RATE = 8000
 
 

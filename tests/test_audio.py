@@ -109,7 +109,7 @@ def test_one_signal_on_two_channels_is_mono(analyse, other):
 @pytest.mark.parametrize("seconds", [1, 1.3, 1.7, 2.1, 3, 5.5])
 def test_short_clips_end_well_with_every_diarizer(models, seconds, tmp_path):
     clip = write_wav(tmp_path / "a.wav", example(2)[0][RATE // 2 :][: round(seconds * RATE)])
-    for diarizer in ("neural", "builtin", "factors", "simplified", "bic"):
+    for diarizer in ("neural", "builtin", "factors", "simplified", "bic", "som"):
         result = earmark.diarize(clip, diarizer=diarizer)
         assert all(0 <= turn.start < turn.end <= seconds for turn in result.turns)
         assert result.turns or (seconds < 2 and result.status == "no-speech")

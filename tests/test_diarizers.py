@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from earmark.diarizers import bic, classic, measures, speaker_factors
-from earmark.diarizers.neural import Pieces, split_in_two
+from earmark.diarizers.pieces import Pieces, split_in_two
 from earmark.diarizers.resegment import HeldOutMixtures
 from earmark.numerics.plda import unit
 
@@ -80,6 +80,6 @@ def test_embeddings_are_split_when_one_voice_is_rare():
     truth = np.arange(20) < 3
     embeddings = unit(two_voices(14, 64, truth) + 1.3)
     # 2-means keeps a few strays in the small cluster; judging each piece by the others moves them out.
-    start = split_in_two(embeddings, np.full(20, 0.6), np.arange(20))
+    start = split_in_two(embeddings, np.full(20, 0.6), 3 * np.arange(20))
     pieces = Pieces(np.arange(20), [np.arange(150)] * 20, embeddings)
     assert agreement(pieces.leaning(start.astype(float)) > 0, truth) == 1

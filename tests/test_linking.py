@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,11 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.linking import linkage
-from earmark.linking.identity import carry_ids, inherit_speakers
+from earmark.linking.identity import carry_ids, matching_sides
+from earmark.linking.naming import NOBODY, assign_names
+from earmark.linking.trust import link_with_care
+from earmark.numerics.plda import Projection
 from earmark.options import Linkage
 from earmark.scoring.impurity import impurities
-from earmark.training.calibration import fit_threshold
-from earmark.voice.scorer import Points
+from earmark.shipped import load_campplus_calibration
+from earmark.training.calibration import fit_calibration, fit_threshold
+from earmark.voice.scorer import Points, Scorer
 
 
 def brute_force(scores, calls, method, threshold):
@@ -33,7 +38,7 @@ def partition(labels):
 @given(st.integers(0, 16), st.sampled_from(Linkage), st.floats(-4, 4), st.integers(0, 999))
 def test_linkage_matches_brute_force(sides, method, threshold, seed):
     rng = np.random.default_rng(seed)
-    points, calls = Points(rng.normal(size=(sides, 3)), rng.normal(size=sides)), np.arange(sides) // 2
+    points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(linkage, "BLOCK", 5)
         found = linkage.link(points, calls, method, threshold)
@@ -41,7 +46,7 @@ def test_linkage_matches_brute_force(sides, method, threshold, seed):
 
 
 def test_two_sides_of_a_call_are_not_joined_through_a_third():
-    identical = Points(np.ones((3, 1)), np.zeros(3))
+    identical = Points(np.ones((3, 1)), *np.zeros((2, 3)))
     first, second, _ = linkage.link(identical, np.array([0, 0, 1]), Linkage.AVERAGE, 0)
     assert first != second
 
@@ -52,7 +57,7 @@ def test_the_fitted_threshold_separates_new_speakers(method):
     speakers = np.arange(200) % 40
 
     def archive():
-        return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), np.zeros(200))
+        return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), *np.zeros((2, 200)))
 
     threshold = fit_threshold(archive(), np.arange(200) // 2, speakers.tolist(), method)
     mixed, split = impurities(speakers, linkage.link(archive(), np.arange(200) // 2, method, threshold))
@@ -73,6 +78,67 @@ def test_ids_are_carried_over(clusters, previous, expected):
     assert carry_ids(clusters, previous, first_free=9) == expected
 
 
-def test_a_side_inherits_the_speaker_whose_speech_it_covers():
-    earlier = [(np.array([[0, 100]]), 7), (np.array([[100, 200]]), 8)]
-    assert inherit_speakers([np.array([[0, 5], [95, 200]]), np.array([[5, 95]])], earlier) == [8, 7]
+def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
+    earlier = [np.array([[0, 100]]), np.array([[100, 200]])]
+    assert matching_sides([np.array([[0, 5], [95, 200]]), np.array([[5, 95]])], earlier) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("scores", "speakers", "calls", "pins", "expected"),
+    [
+        ([[9, 4], [1, 4], [2, 2]], [1, 1, 2], [1, 2, 3], [-1, -1, -1], [0, 0, NOBODY]),  # by the speaker's mean
+        ([[9, -9], [9, -9]], [1, 1], [1, 2], [1, -1], [1, 1]),  # the user's word beats the scores
+        ([[0, 0], [0, 0], [1, 2]], [1, 1, 1], [1, 2, 3], [0, 1, -1], [0, 1, 1]),  # two named people were linked
+        ([[5, 0], [8, 0]], [1, 2], [1, 1], [-1, -1], [NOBODY, 0]),  # nobody talks to themselves
+        ([[np.nan, np.nan], [8, 0]], [1, 2], [1, 1], [0, -1], [0, NOBODY]),
+    ],
+)
+def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expected):
+    assert assign_names(np.array(scores, float), *map(np.array, (speakers, calls, pins)), 3).tolist() == expected
+
+
+def shipped_world(speakers, seconds, rng):
+    """Voiceprints spread as CAM++'s are: strangers' cosines have a deviation of 0.17, and a person's are near 0.72."""
+    scorer = Scorer.from_whitening(Projection(np.zeros(36), np.eye(36)))
+    ends = scorer.points(np.eye(36)[:2], [1, 1])
+    identical, stranger = ends.raw_scores(ends)[0].tolist()
+    curve = replace(load_campplus_calibration().scorer.calibration, stranger=stranger, identical=identical)
+    vectors = rng.normal(size=(speakers.max() + 1, 36))[speakers] + rng.normal(0, 0.55, (len(speakers), 36))
+    return replace(scorer, calibration=curve).points(vectors, np.full(len(speakers), seconds))
+
+
+@pytest.mark.parametrize("count", [4, 200, 4000])
+def test_strangers_stay_apart_in_an_archive_of_any_size(count):
+    speakers, calls = np.arange(count), np.arange(count) // 2
+    points = shipped_world(speakers, 30, np.random.default_rng(count))
+    assert impurities(speakers, link_with_care(points, calls, np.ones(count, bool), 3))[0] <= 0.02
+    if count > 1000:  # a threshold that suits a small archive does not
+        assert impurities(speakers, linkage.link(points, calls, Linkage.AVERAGE, 3))[0] > 0.3
+
+
+def test_one_agent_holds_together_among_one_time_callers():
+    speakers = np.arange(1000) * (np.arange(1000) % 2)
+    points = shipped_world(speakers, 30, np.random.default_rng(0))
+    assert max(impurities(speakers, link_with_care(points, np.arange(1000) // 2, np.ones(1000, bool), 3))) < 0.02
+
+
+def test_calibration_learns_that_short_sides_prove_less():
+    rng, speakers = np.random.default_rng(0), np.arange(400) % 80
+    seconds = rng.choice([2, 60], 400)
+    vectors = rng.normal(size=(80, 24))[speakers] + rng.normal(0, np.sqrt(0.4 + 3 / seconds)[:, None], (400, 24))
+    points = Scorer.from_whitening(Projection(np.zeros(24), np.eye(24))).points(vectors, seconds)
+    raw, same, others = points.raw_scores(points), speakers[:, None] == speakers, ~np.eye(400, dtype=bool)
+    curve = fit_calibration(raw.astype(float), points.shortness, same, others)
+    scores = replace(points, calibration=curve).scores(points)
+    brief, long = (scores[same & others & np.outer(seconds == n, seconds == n)].mean() for n in (2, 60))
+    assert 0 < brief < long / 2
+    assert curve(np.array(curve.stranger), 1) > curve(np.array(curve.stranger), 1 / 30) + 1  # nor do they disprove much
+    # True ratios average to one over the non-targets, which a check of the rare high ones cannot fake.
+    assert np.exp(scores[~same].clip(max=5)).mean() == pytest.approx(1 - (scores[same & others] > 5).mean(), abs=0.25)
+
+
+def test_a_doubtful_side_never_joins_two_speakers():
+    # The mixture is near both people, and drags their mean score over the bar.
+    points = Points(np.array([[3.0, 0], [0, 3], [4, 4.1], [0, -3], [0, -3]]), *np.zeros((2, 5)))
+    assert partition(link_with_care(points, np.arange(5), np.ones(5, bool), 3)) == [[0, 1, 2], [3, 4]]
+    assert partition(link_with_care(points, np.arange(5), np.arange(5) < 2, 3)) == [[0], [1, 2], [3, 4]]

@@ -27,7 +27,7 @@ from support import (
 )
 
 import earmark
-from earmark.archive.store import open_for_reading, open_for_writing
+from earmark.archive.database import open_for_reading, open_for_writing
 from earmark.rttm import load_rttm
 
 QUICK = {"model": "builtin", "jobs": 1}
@@ -229,7 +229,7 @@ def test_single_linkage_can_be_chosen(builtin_archive, tmp_path):
     assert "single linkage" in (out / "report.html").read_text()
 
 
-@pytest.mark.parametrize("diarizer", ["factors", "simplified", "bic"])
+@pytest.mark.parametrize("diarizer", ["factors", "simplified", "bic", "som"])
 def test_the_papers_diarizers_run_on_given_speech(diarizer, tmp_path):
     cli("run", EXAMPLES, "-o", tmp_path, "--model", "builtin", "--diarizer", diarizer, "--speech", REFERENCE)
     scores = earmark.evaluate(tmp_path, REFERENCE)

@@ -8,6 +8,7 @@ from earmark.errors import InputError
 from earmark.rttm import load_rttm, to_rttm
 from earmark.simulation.corpus import Clip, Session, load_corpus
 from earmark.timeline import Turn
+from earmark.trials import load_scores, load_trials
 
 LINE = "SPEAKER call 1 1.500 2.250 <NA> <NA> José <NA> <NA>\n"
 
@@ -93,3 +94,53 @@ def test_a_kaldi_directory_with_and_without_segments(tmp_path):
 def test_a_bad_list_is_refused_with_its_cause(files, source, words, tmp_path):
     with pytest.raises(InputError, match=words):
         load_corpus(tree(tmp_path, files) / source)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann_Lee c1 target\nAnn_Lee c2 nontarget\n",
+        "# comment\r\n\r\nAnn_Lee\tc1\ttgt\r\nAnn_Lee  c2  IMP \r\nAnn_Lee c1 target",
+        "modelid\tsegmentid\ttargettype\tgender\nAnn Lee\tc1\ttarget\tf\nAnn Lee\tc2\tnontarget\tf\n",
+        "Ann Lee,c1,target\nAnn Lee,c2,non-target\n",
+        '\ufeffMy trials\n\nCall;Voice;Target\nc1;"Ann Lee";TRUE\n;;\nc2;Ann Lee;FALSE\n',
+    ],
+)
+def test_trial_lists_as_people_save_them(text, tmp_path):
+    assert load_trials(tree(tmp_path, {"key": text}) / "key") == {
+        ("Ann_Lee", "c1", ""): True,
+        ("Ann_Lee", "c2", ""): False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "channel"),
+    [
+        ("=a c1 -1.5\n", ""),
+        ("=a c1 -1,5\n", ""),
+        ("voice,call,score,match,side\n'=a,c1,-1.5,0,2\n", ""),
+        ("modelid\tsegmentid\tside\tLLR\n=a\tc1\tA\t-1.5\n", "a"),
+        ("=a,c1,b,-1.5\n", "b"),
+    ],
+)
+def test_score_files_as_people_save_them(text, channel, tmp_path):
+    assert load_scores(tree(tmp_path, {"scores": text}) / "scores") == {("=a", "c1", channel): -1.5}
+
+
+@pytest.mark.parametrize("line", ["a c2 maybe", "a c2", "Ann Lee c2 target", "a c1 nontarget"])
+def test_a_bad_trial_is_named(line, tmp_path):
+    with pytest.raises(InputError, match="line 2"):
+        load_trials(tree(tmp_path, {"key": f"a c1 target\n{line}\n"}) / "key")
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        ({"a.csv": "path,speaker,Sex\n19/1/19-1-0.flac,19,Female\n"}, "a.csv"),
+        ({"wav.scp": "r 19/1/19-1-0.flac\n", "utt2spk": "r 19\n", "spk2gender": "19 f\n"}, "."),
+        ({"SPEAKERS.TXT": ";ID |SEX| SUBSET\n19   | F | train-clean-100\n"}, "."),
+    ],
+)
+def test_genders_are_read_where_a_list_gives_them(files, source, tmp_path):
+    (session,) = load_corpus(tree(tmp_path, files | {"19/1/19-1-0.flac": ""}) / source)
+    assert session.gender == "f"

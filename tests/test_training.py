@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from support import EXAMPLES, RATE, REFERENCE, cli, copy_calls, refusal, rows
+from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example_channels, refusal, rows, write_wav
 
 import earmark
 from earmark.audio.decode import load_audio
+from earmark.jobs.train import _by_gender
+from earmark.options import PAPER_DETECTORS
 from earmark.rttm import load_rttm
 from earmark.simulation.calls import plan_calls
 from earmark.simulation.line import at_speed
@@ -15,14 +17,17 @@ from earmark.simulation.stock import Speech
 from earmark.timeline import speech_from_turns
 
 
+WOMEN = "Emma", "Hazel", "Nicole"
+
+
 def speech_table(path, keep=lambda call, turn: True):
     lines = [
-        f"{EXAMPLES / call}.opus,{turn.speaker},{call},{turn.start},{turn.end}\n"
+        f"{EXAMPLES / call}.opus,{turn.speaker},{call},{turn.start},{turn.end},{'mf'[turn.speaker in WOMEN]}\n"
         for call, turns in load_rttm(REFERENCE).items()
         for turn in turns
         if keep(call, turn)
     ]
-    path.write_text("path,speaker,session,start,end\n" + "".join(lines))
+    path.write_text("path,speaker,session,start,end,gender\n" + "".join(lines))
     return path
 
 
@@ -77,6 +82,14 @@ def test_a_trained_model_runs_the_job(trained, tmp_path):
     scores = earmark.evaluate(tmp_path, REFERENCE)
     assert scores.der < 0.1
     assert scores.equal_impurity < 0.25
+    (found,) = earmark.search(tmp_path, VOICES / "George.opus", detector="isis-top", top=4)
+    assert sum("George" in {turn.speaker for turn in load_rttm(REFERENCE)[hit.call]} for hit in found.hits) >= 3
+
+
+def test_genders_get_a_covariance_each_only_if_both_have_speakers():
+    stock = [Speech(str(number), "1", None, 9, gender) for number, gender in enumerate("ffmmf")]
+    assert {gender: len(own) for gender, own in _by_gender(stock).items()} == {"f": 3, "m": 2}
+    assert list(_by_gender(stock[:3])) == [""]
 
 
 def test_training_is_seeded_and_shows_progress(speech, trained, tmp_path):
@@ -123,3 +136,17 @@ def test_the_experiment_repeats_every_table(tmp_path):
         sides = {row["name"]: row["sides"] for row in findings[table]}
         assert sides["All"] == sides["Correct"] + sides["Incorrect"] == sides["Accept"] + sides["Reject"] == 24
     assert any(row["at_random"] for row in findings["table3"])
+
+
+def test_the_two_wire_experiment_tries_every_detector_under_every_condition(trained, tmp_path):
+    for number in range(1, 13):
+        write_wav(tmp_path / f"stereo/call{number:02d}.wav", example_channels(number)[0])
+    done = earmark.experiment(tmp_path / "stereo", REFERENCE, tmp_path / "out", paper="two-wire", model=trained, jobs=1)
+    assert all(f"| {name} |" in (tmp_path / "out/tables.md").read_text() for name in PAPER_DETECTORS)
+    assert done.plot.read_bytes().startswith(b"\x89PNG")
+    eers = {(r.detector, r.condition, r.norm, r.enrolments): r.eer for r in done.findings}
+    assert len(eers) == len(PAPER_DETECTORS) * 4 * 4 * 2
+    assert eers["gmm", "4w", "none", 1] < 0.2
+    assert eers["gmm", "4w", "none", 1] < eers["gmm", "2w", "none", 1]
+    with pytest.raises(earmark.EarmarkError, match="a channel each"):
+        earmark.experiment(EXAMPLES, REFERENCE, tmp_path / "mono", paper="two-wire", jobs=1)

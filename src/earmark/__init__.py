@@ -8,30 +8,45 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from earmark.errors import EarmarkError as EarmarkError
+    from earmark.jobs.calibrate import Calibrated as Calibrated
+    from earmark.jobs.calibrate import calibrate as calibrate
     from earmark.jobs.diarize import Diarization as Diarization
     from earmark.jobs.diarize import diarize as diarize
+    from earmark.jobs.enroll import Enrolled as Enrolled
+    from earmark.jobs.enroll import enroll as enroll
     from earmark.jobs.evaluate import Evaluation as Evaluation
     from earmark.jobs.evaluate import evaluate as evaluate
     from earmark.jobs.experiment import Experiment as Experiment
     from earmark.jobs.experiment import experiment as experiment
+    from earmark.jobs.hits import Hit as Hit
     from earmark.jobs.run import RunSummary as RunSummary
     from earmark.jobs.run import run as run
+    from earmark.jobs.search import Search as Search
+    from earmark.jobs.search import search as search
     from earmark.jobs.simulate import Simulation as Simulation
     from earmark.jobs.simulate import simulate as simulate
     from earmark.jobs.train import Training as Training
     from earmark.jobs.train import train as train
+    from earmark.jobs.verify import verify as verify
+    from earmark.scoring.detection import Detection as Detection
     from earmark.timeline import Turn as Turn
 
 __version__ = "0.1.0"
 
 _MODULES = {
     "errors": ("EarmarkError",),
+    "jobs.calibrate": ("Calibrated", "calibrate"),
     "jobs.diarize": ("Diarization", "diarize"),
+    "jobs.enroll": ("Enrolled", "enroll"),
     "jobs.evaluate": ("Evaluation", "evaluate"),
     "jobs.experiment": ("Experiment", "experiment"),
+    "jobs.hits": ("Hit",),
     "jobs.run": ("RunSummary", "run"),
+    "jobs.search": ("Search", "search"),
     "jobs.simulate": ("Simulation", "simulate"),
     "jobs.train": ("Training", "train"),
+    "jobs.verify": ("verify",),
+    "scoring.detection": ("Detection",),
     "timeline": ("Turn",),
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}

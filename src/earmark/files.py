@@ -21,10 +21,12 @@ def optional_path(path: PathLike | None) -> Path | None:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
     """A path to write to, which takes the place of `target` only if the block ends well."""
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
+        if private:
+            partial.touch(0o600)
         yield partial
         partial.replace(target)
     finally:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from earmark.arrays import Floats, Mask
+from earmark.audio.fingerprint import fingerprint
 from earmark.audio.track import Track
-from earmark.diarizers.channels import are_copies, cancel_echo, without_echo
-from earmark.diarizers.confidence import Judge
+from earmark.diarizers.channels import distinct_tracks, without_echo
+from earmark.diarizers.confidence import Judge, Verdict
+from earmark.diarizers.counting import Counter
 from earmark.results import Analysis, Layout, Side
-from earmark.seams import Diarizer, SpeechDetector, VoiceModel
+from earmark.seams import Diarizer, Refiner, SpeechDetector, Split, VoiceModel
 from earmark.timeline import (
     FRAME_RATE,
     SAMPLE_RATE,
@@ -18,6 +20,7 @@ from earmark.timeline import (
     activity_from_turns,
     clear_of_others,
     drop_short,
+    mask_from_runs,
     runs,
     speech_from_turns,
 )
@@ -26,6 +29,10 @@ LEAST_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint nee
 LEAST_SIDE = 25
 SHORTEST_TURN = 8
 LEAST_CHANNEL_SHARE = 0.01
+SECOND_PASS_BELOW = 0.7
+STRETCHES_BELOW = 0.8
+SHORTEST_STRETCH, LONGEST_STRETCH = 80, 350  # frames
+MOST_STRETCHES = 24
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Pipeline:
     diarizer: Diarizer
     judge: Judge
     voice: VoiceModel | None  # None when only the turns are wanted
+    refiner: Refiner | None = None  # without one there is no second pass, and no third voice
+    speakers: int | None = None  # in each call, if the user knows
+    second_pass_below: float = SECOND_PASS_BELOW
+    stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
 
     def analyse(self, channels: Floats, given: Given | None = None) -> Analysis:
         seconds = channels.shape[1] / SAMPLE_RATE
@@ -50,51 +61,117 @@ class Pipeline:
         if given and given.whole:
             track = Track.from_samples(channels.mean(axis=0))
             activity = activity_from_turns(given.turns, track.frames)
-            return Analysis(seconds, Layout.GIVEN, self._sides([track] * len(activity), activity), 1.0)
-        tracks = _distinct_tracks(channels)
+            return Analysis(seconds, Layout.GIVEN, _in_order(self._sides(track, activity)), 1.0)
+        tracks, live = distinct_tracks(channels), 0
         known = speech_from_turns(given.turns, tracks[0].frames) if given else None
         if len(tracks) == 2:
             activity = self._split_by_channel(*tracks) & (True if known is None else known)
             talk = activity.sum(axis=1)
             if talk.min() > max(LEAST_SIDE, LEAST_CHANNEL_SHARE * talk.max()) and talk.sum() >= LEAST_SPEECH:
-                return Analysis(seconds, Layout.STEREO, self._sides(tracks, activity), 1.0)
-            tracks = [tracks[int(talk.argmax())]]
-        return self.analyse_mono(tracks[0], self.detector.detect(tracks[0]) if known is None else known)
+                return self._analyse_stereo(tracks, activity, seconds)
+            live = int(talk.argmax())
+        analysis = self.analyse_mono(tracks[live], self.detector.detect(tracks[live]) if known is None else known)
+        return replace(analysis, sides=tuple(replace(side, track=live) for side in analysis.sides))
 
     def analyse_mono(self, track: Track, speech: Mask) -> Analysis:
         seconds = track.frames / FRAME_RATE
         if speech.sum() < LEAST_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
-        split = self.diarizer.split(track, speech)
-        activity = np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity])
-        verdict = self.judge.assess(track, replace(split, activity=activity))
-        if verdict.one_voice:
-            activity = speech[None]
-        sides = self._sides([track] * len(activity), activity)
-        return Analysis(seconds, Layout.MONO, sides, verdict.confidence, verdict.reason, verdict.measures)
+        if self.speakers == 1:
+            return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
+        split, verdict = self._judged(track, self.diarizer.split(track, speech))
+        if self.refiner and verdict.confidence < self.second_pass_below:
+            again = self._judged(track, self.refiner.resplit(track, speech, None))
+            split, verdict = max((split, verdict), again, key=lambda judged: judged[1].confidence)
+        stretches = self._stretches(track, split.activity) if verdict.confidence < self.stretches_below else ()
+        activity = speech[None] if verdict.one_voice else split.activity
+        certainty = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty.copy()
+        before = certainty.copy()
+        voices = self._divide(track, activity, certainty, self.speakers)
+        confidence, reason = verdict.confidence, verdict.reason
+        if len(voices) > len(activity):
+            confidence, reason = (
+                confidence * _clean_odds((before - certainty)[speech]),
+                f"it has {len(voices)} voices to tell apart",
+            )
+        sides = [
+            replace(side, confidences=np.full(len(side.spans), confidence))
+            if verdict.one_voice
+            else replace(side, confidences=self.judge.rate_turns(side.spans, certainty, verdict.measures))
+            for side in self._sides(track, voices)
+        ]
+        return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, stretches)
+
+    def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
+        split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
+        return split, (replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge).assess(
+            track, split
+        )
+
+    def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
+        if not self.refiner:
+            return activity
+        return Counter(self.refiner, self.judge.voice, self.judge.scorer).divide(track, activity, certainty, wanted)
+
+    def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
+        """A channel may hold two people in turn."""
+        wanted: list[int | None] = [None, None]
+        if self.speakers and self.refiner:
+            counter = Counter(self.refiner, self.judge.voice, self.judge.scorer)
+            mixed = np.argmin([counter.suspicion(*own)[0] for own in zip(tracks, activity, strict=True)])
+            wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
+        sides, confidence = list[Side](), 1.0
+        for channel, (track, speech) in enumerate(zip(tracks, activity, strict=True)):
+            certainty = np.ones(track.frames)
+            for side in self._sides(track, self._divide(track, speech[None], certainty, wanted[channel])):
+                means = np.array([certainty[start:end].mean() for start, end in side.spans])
+                sides.append(replace(side, track=channel, confidences=means))
+            confidence *= _clean_odds(1 - certainty[speech])
+        return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
         on_left, on_right = self.detector.detect(left), self.detector.detect(right)
         return np.array([without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)])
 
-    def _sides(self, tracks: Sequence[Track], activity: Mask) -> tuple[Side, ...]:
-        # On its own channel, a voice is clear even while the other talks.
-        clear = clear_of_others(activity) if len(set(tracks)) == 1 else activity
-        sides = [
+    def _sides(self, track: Track, activity: Mask) -> tuple[Side, ...]:
+        return tuple(
             Side(
                 runs(spoken),
-                self.voice.voiceprint(track, usable) if self.voice and usable.sum() >= LEAST_SPEECH else None,
+                self.voice.voiceprint(track, clear) if self.voice and clear.sum() >= LEAST_SPEECH else None,
+                fingerprint=fingerprint(track.mel, spoken),
             )
-            for track, spoken, usable in zip(tracks, activity, clear, strict=True)
+            for spoken, clear in zip(activity, clear_of_others(activity), strict=True)
             if spoken.any()
-        ]
-        return tuple(sorted(sides, key=lambda side: side.spans[0, 0]))
+        )
+
+    def _stretches(self, track: Track, activity: Mask) -> tuple[Side, ...]:
+        """Unbroken speech from all over the call. The split says only where a voice may change, not whose it is."""
+        spans = []
+        for start, end in sorted(span for voice in clear_of_others(activity) for span in runs(voice).tolist()):
+            edges = np.linspace(start, end, 1 - (start - end) // LONGEST_STRETCH).astype(int)
+            spans += list(np.column_stack([edges[:-1], edges[1:]])) if end - start >= SHORTEST_STRETCH else []
+        if not (spans and self.voice):
+            return ()
+        chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MOST_STRETCHES))]
+        return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
 
 
-def _distinct_tracks(channels: Floats) -> list[Track]:
-    if len(channels) != 2:
-        return [Track.from_samples(channels.mean(axis=0))]
-    tracks = [Track.from_samples(samples) for samples in channels]
-    if are_copies(*tracks):
-        return [tracks[int(channels.var(axis=1).argmax())]]
-    return [cancel_echo(*tracks), cancel_echo(*tracks[::-1])]
+def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:
+    return tuple(sorted(sides, key=lambda side: side.spans[0, 0]))
+
+
+def _clean_odds(doubt: Floats) -> float:
+    """For the splits that no regression was fitted to: even, where 2% of the frames are expected to be wrong."""
+    return float(1 / (1 + (doubt.mean() / 0.02) ** 2))
+
+
+def side_tracks(channels: Floats, analysis: Analysis) -> list[tuple[Track, Mask]]:
+    """For each side of an earlier analysis of `channels`: its track, and the frames in which only it is heard there."""
+    tracks = (
+        [Track.from_samples(channels.mean(axis=0))] if analysis.layout is Layout.GIVEN else distinct_tracks(channels)
+    )
+    activity = np.array([mask_from_runs(side.spans, tracks[0].frames) for side in analysis.sides])
+    own = np.array([side.track for side in analysis.sides])
+    for track in set(own.tolist()):
+        activity[own == track] = clear_of_others(activity[own == track])
+    return [(tracks[side.track], frames) for side, frames in zip(analysis.sides, activity, strict=True)]

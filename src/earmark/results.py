@@ -28,13 +28,22 @@ class Side:
 
     spans: Ints  # (turn, 2): first frame and end frame
     voiceprint: Floats | None  # None where the voice said too little
+    track: int = 0  # which of the call's distinct channels it is on
+    confidences: Floats | None = None  # (turn,): the probability that each is this voice's; None if that is sure
+    fingerprint: bytes = b""
 
     @property
     def seconds(self) -> Seconds:
         return float(np.diff(self.spans).sum()) / FRAME_RATE
 
+    def longest_turns(self, count: int) -> tuple[tuple[Seconds, Seconds], ...]:
+        """Their starts and ends, in order of time."""
+        longest = sorted(self.spans.tolist(), key=lambda span: span[0] - span[1])[:count]
+        return tuple((start / FRAME_RATE, end / FRAME_RATE) for start, end in sorted(longest))
+
     def turns(self, speaker: str) -> list[Turn]:
-        return [Turn(start, end, speaker) for start, end in (self.spans / FRAME_RATE).tolist()]
+        sure = [1.0] * len(self.spans) if self.confidences is None else [round(p, 3) for p in self.confidences.tolist()]
+        return [Turn(a, b, speaker, p) for (a, b), p in zip((self.spans / FRAME_RATE).tolist(), sure, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Analysis:
     confidence: float | None = None  # the probability that under 1% of the speech has the wrong speaker
     reason: str = ""  # why there are no sides, or else the weakest point of the split
     measures: dict[str, float] = field(default_factory=dict)
+    stretches: tuple[Side, ...] = ()  # where the split is unsure: single turns, each with a voiceprint of its own
     readable: bool = True
 
     def status(self, doubtful_below: float) -> Status:

@@ -8,6 +8,7 @@ from pathlib import Path
 from earmark.errors import InputError
 from earmark.files import load_text
 from earmark.timeline import Turn
+from earmark.words import one_word
 
 OTHER_LINE_TYPES = frozenset(
     "SPKR-INFO SEGMENT NOSCORE NO_RT_METADATA LEXEME NON-LEX NON-SPEECH FILLER EDIT IP SU CB A/P".split()
@@ -24,6 +25,8 @@ def load_rttm(path: Path) -> dict[str, list[Turn]]:
         try:
             turn = _parse_turn(fields)
         except ValueError as error:
+            if fields[-1].lower().endswith("target"):
+                raise InputError(f"{path} is a trial list, not RTTM: give it with --trials") from None
             raise InputError(f"{path}, line {number}: {error}") from None
         calls[fields[1]].append(turn)
     if not calls:
@@ -33,7 +36,9 @@ def load_rttm(path: Path) -> dict[str, list[Turn]]:
 
 def to_rttm(call: str, turns: Iterable[Turn]) -> str:
     return "".join(
-        f"SPEAKER {call} 1 {turn.start:.3f} {turn.end - turn.start:.3f} <NA> <NA> {turn.speaker} <NA> <NA>\n"
+        f"SPEAKER {call} 1 {turn.start:.3f} {turn.end - turn.start:.3f} <NA> <NA> {one_word(turn.speaker)} "
+        + ("<NA>" if turn.confidence is None else f"{turn.confidence:.3f}")
+        + " <NA>\n"
         for turn in turns
     )
 

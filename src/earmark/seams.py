@@ -5,12 +5,14 @@ from typing import Protocol
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
+from earmark.voice.excerpts import Excerpts
 
 
 @dataclass(frozen=True)
 class Split:
     activity: Mask  # (voice, frame)
     measures: dict[str, float] = field(default_factory=dict)  # evidence on how sound the split is
+    certainty: Floats | None = None  # (frame,): the diarizer's own probability that a frame has the right voice
 
 
 class SpeechDetector(Protocol):
@@ -23,6 +25,14 @@ class Diarizer(Protocol):
         """Share the speech frames between two voices."""
 
 
+class Refiner(Protocol):
+    def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
+        """A dearer split. `seeds` (2, frame), if given, marks some speech of each voice to start from."""
+
+
 class VoiceModel(Protocol):
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
         """The vector of the one voice that speaks in `frames`."""
+
+    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
+        """The vectors of a few parts of `frames`."""

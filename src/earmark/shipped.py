@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from earmark.detectors.two_wire import TwoWireModel
 from earmark.diarizers.builtin import BuiltinDiarizer
 from earmark.diarizers.confidence import Judge, Odds
-from earmark.diarizers.paper import BicDiarizer, FactorDiarizer
+from earmark.diarizers.paper import BicDiarizer, FactorDiarizer, SomDiarizer
 from earmark.diarizers.speaker_factors import SpeakerSpace
 from earmark.diarizers.speech import SmallSpeechDetector
+from earmark.errors import InputError, ModelError
+from earmark.files import PathLike
 from earmark.models import serialise
 from earmark.options import DiarizerName
 from earmark.pipeline import Pipeline
@@ -25,6 +28,8 @@ class NetworkCalibration:
 
     scorer: Scorer
     odds: Odds
+    network: str = ""  # the path of an ONNX file; empty for CAM++
+    network_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class TrainedModel:
     voice: IVectors
     scorer: Scorer
     odds: dict[str, Odds]  # by diarizer
+    two_wire: TwoWireModel
     about: dict[str, str]  # how it was trained
 
     def pipeline(self, name: DiarizerName) -> Pipeline:
@@ -45,8 +51,13 @@ class TrainedModel:
             DiarizerName.FACTORS: FactorDiarizer(self.space, resegment=True),
             DiarizerName.SIMPLIFIED: FactorDiarizer(self.simplified_space, resegment=False),
             DiarizerName.BIC: BicDiarizer(self.space),
+            DiarizerName.SOM: SomDiarizer(self.space),
         }
-        return Pipeline(self.speech, diarizers[name], Judge(self.odds[name], self.voice, self.scorer), self.voice)
+        # The papers' diarizers stay as they were published: two voices, in one pass.
+        refiner = BuiltinDiarizer(self.space) if name is DiarizerName.BUILTIN else None
+        return Pipeline(
+            self.speech, diarizers[name], Judge(self.odds[name], self.voice, self.scorer), self.voice, refiner
+        )
 
 
 def load_trained(path: Path) -> TrainedModel:
@@ -56,3 +67,27 @@ def load_trained(path: Path) -> TrainedModel:
 def load_campplus_calibration() -> NetworkCalibration:
     path = CAMPPLUS_CALIBRATION_PATH
     return serialise.from_bytes(NetworkCalibration, path.read_bytes(), str(path))
+
+
+def load_model(path: Path) -> TrainedModel | NetworkCalibration:
+    data = path.read_bytes()
+    if serialise.kind_of(data, str(path)) == NetworkCalibration.__name__:
+        return serialise.from_bytes(NetworkCalibration, data, str(path))
+    return serialise.from_bytes(TrainedModel, data, str(path))
+
+
+def refuse_to_overwrite(target: Path) -> None:
+    """Unless it is a model of ours."""
+    try:
+        if target.exists():
+            load_model(target)
+    except ModelError:
+        raise InputError(f"{target} exists and is not an earmark model: choose another name") from None
+
+
+def is_onnx(model: PathLike) -> bool:
+    return Path(model).suffix.lower() == ".onnx"
+
+
+def calibration_beside(network: PathLike) -> Path:
+    return Path(network).with_suffix(".earmark.npz")

@@ -1,21 +1,32 @@
 """Choosing a model and a diarizer, finding their files, and assembling them into a pipeline."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from earmark.archive.records import Settings
-from earmark.diarizers.confidence import Judge
-from earmark.diarizers.neural import NeuralDiarizer, NeuralSpeechDetector
+from earmark.diarizers.confidence import Judge, Odds
+from earmark.diarizers.neural import NeuralDiarizer
+from earmark.diarizers.neural_speech import NeuralSpeechDetector
 from earmark.diarizers.segmentation import Segmenter
-from earmark.errors import ModelError, ModelUnavailableError
+from earmark.errors import InputError, ModelError, ModelUnavailableError
 from earmark.files import PathLike, sha256
 from earmark.models import download
 from earmark.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
 from earmark.pipeline import Pipeline
-from earmark.progress import Notify, Progress
-from earmark.shipped import BUILTIN_PATH, TrainedModel, load_campplus_calibration, load_trained
-from earmark.voice.campplus import CampPlus
+from earmark.progress import Notify, Progress, warn
+from earmark.shipped import (
+    BUILTIN_PATH,
+    CAMPPLUS_CALIBRATION_PATH,
+    NetworkCalibration,
+    TrainedModel,
+    calibration_beside,
+    is_onnx,
+    load_campplus_calibration,
+    load_model,
+    load_trained,
+)
+from earmark.voice.network import SpeakerNetwork
 from earmark.voice.scorer import Scorer
 
 
@@ -26,18 +37,29 @@ class System:
     model: str
     digest: str
     diarizer: DiarizerName
-    campplus: Path | None = None
+    network: Path | None = None  # the speaker network, if the model or the diarizer needs one
     segmentation: Path | None = None
+    speakers: int | None = None
 
     def pipeline(self) -> Pipeline:
-        return _assemble(self)
+        return replace(_assemble(replace(self, speakers=None)), speakers=self.speakers)
 
     def scorer(self) -> Scorer:
-        return load_campplus_calibration().scorer if self.model == CAMPPLUS else self.trained().scorer
+        return self.stored().scorer
+
+    def stored(self) -> TrainedModel | NetworkCalibration:
+        return _load_once(_model_path(self.model), self.digest)
 
     def trained(self) -> TrainedModel:
         """The model that serves whatever the networks do not."""
-        return _load_once(_model_path(self.model), self.digest)
+        stored = self.stored()
+        return stored if isinstance(stored, TrainedModel) else _load_builtin()
+
+    def recalibrated(self, scorer: Scorer, odds: Odds) -> TrainedModel | NetworkCalibration:
+        stored = self.stored()
+        if isinstance(stored, TrainedModel):
+            return replace(stored, scorer=scorer, odds=stored.odds | {self.diarizer.value: odds})
+        return replace(stored, scorer=scorer, odds=odds)
 
 
 def choose_system(
@@ -54,11 +76,7 @@ def choose_system(
     chosen = str(named or (before.model if before else CAMPPLUS))
     # A diarizer that was only a stand-in is not kept once the user names the model.
     kept = before.diarizer if before and before.model == chosen and not (named and before.notice) else None
-    method = (
-        parse_choice(DiarizerName, diarizer)
-        or kept
-        or (DiarizerName.NEURAL if chosen == CAMPPLUS else DiarizerName.BUILTIN)
-    )
+    method = parse_choice(DiarizerName, diarizer) or kept
     notice = before.notice if before and kept and not diarizer else ""
     try:
         system = _locate(chosen, method, progress)
@@ -79,6 +97,22 @@ def choose_system(
     )
 
 
+def forcing(system: System, speakers: int | None) -> System:
+    if (speakers or 0) > 2 and system.diarizer not in (DiarizerName.NEURAL, DiarizerName.BUILTIN):
+        raise InputError(f"the {system.diarizer} diarizer finds two voices at most: choose neural or builtin")
+    return replace(system, speakers=speakers)
+
+
+def archive_system(settings: Settings, progress: Progress) -> System:
+    """The one that made an archive."""
+    return choose_system(None, None, settings, progress=progress, notify=warn)[0]
+
+
+def trained_model(model: PathLike) -> TrainedModel:
+    """The built-in model, or a file from `train`."""
+    return System(str(model), _digest(str(model)), DiarizerName.BUILTIN).trained()
+
+
 def _check_change(before: Settings, system: System, *, named: bool) -> None:
     if not named:
         raise ModelError(
@@ -95,38 +129,57 @@ def _fall_back(diarizer: DiarizerName | None, error: ModelUnavailableError, prog
     return _locate(model, diarizer or DiarizerName.BUILTIN, progress)
 
 
-def _locate(model: str, diarizer: DiarizerName, progress: Progress) -> System:
-    neural = diarizer is DiarizerName.NEURAL
-    system = System(model, download.CAMPPLUS.sha256, diarizer)
-    if model != CAMPPLUS:
-        if not _model_path(model).is_file():
-            raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
-        system = replace(system, digest=sha256(_model_path(model)))
-        system.trained()  # a damaged file is refused before any work
-    return replace(
-        system,
-        campplus=download.campplus_graph(progress) if neural or model == CAMPPLUS else None,
-        segmentation=download.fetch(download.SEGMENTATION, progress) if neural else None,
-    )
+def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> System:
+    system = System(model, _digest(model), DiarizerName.BUILTIN)
+    stored = system.stored()  # a damaged file is refused before any work
+    calibration = stored if isinstance(stored, NetworkCalibration) else None
+    diarizer = diarizer or (DiarizerName.NEURAL if calibration else DiarizerName.BUILTIN)
+    neural, network = diarizer is DiarizerName.NEURAL, None
+    if calibration and calibration.network:
+        network = Path(model if is_onnx(model) else calibration.network)
+        if not network.is_file() or sha256(network) != calibration.network_digest:
+            raise ModelError(f"{network} has gone or changed since {_model_path(model)} was calibrated for it")
+    elif calibration or neural:
+        network = download.campplus_graph(progress)
+    segmentation = download.fetch(download.SEGMENTATION, progress) if neural else None
+    return replace(system, diarizer=diarizer, network=network, segmentation=segmentation)
+
+
+def _digest(model: str) -> str:
+    if is_onnx(model) and Path(model).is_file() and not _model_path(model).is_file():
+        raise ModelError(f"{model} has no thresholds yet: run 'earmark calibrate CALLS --model {model}' first")
+    if not _model_path(model).is_file():
+        raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
+    # A new calibration of the shipped network leaves its voiceprints as they were.
+    return download.CAMPPLUS.sha256 if model == CAMPPLUS else sha256(_model_path(model))
 
 
 def _model_path(model: str) -> Path:
-    return BUILTIN_PATH if model in (CAMPPLUS, BUILTIN) else Path(model)
+    shipped = {BUILTIN: BUILTIN_PATH, CAMPPLUS: CAMPPLUS_CALIBRATION_PATH}
+    return shipped.get(model) or (calibration_beside(model) if is_onnx(model) else Path(model))
 
 
-@lru_cache(maxsize=1)
-def _load_once(path: Path, digest: str) -> TrainedModel:
+@lru_cache(maxsize=2)
+def _load_once(path: Path, digest: str) -> TrainedModel | NetworkCalibration:
     """The digest is part of the cache's key, so that a file that was replaced is read again."""
-    return load_trained(path)
+    return load_model(path)
+
+
+@cache
+def _load_builtin() -> TrainedModel:
+    return load_trained(BUILTIN_PATH)
 
 
 @lru_cache(maxsize=4)
 def _assemble(system: System) -> Pipeline:
-    network = CampPlus(system.campplus) if system.campplus else None
+    network, stored = SpeakerNetwork(system.network) if system.network else None, system.stored()
     if network and system.segmentation:
-        segmenter, calibration = Segmenter(system.segmentation), load_campplus_calibration()
-        judge = Judge(calibration.odds, network, calibration.scorer)
-        pipeline = Pipeline(NeuralSpeechDetector(segmenter), NeuralDiarizer(segmenter, network), judge, network)
-        return pipeline if system.model == CAMPPLUS else replace(pipeline, voice=system.trained().voice)
+        calibration = stored if isinstance(stored, NetworkCalibration) else load_campplus_calibration()
+        segmenter, judge = Segmenter(system.segmentation), Judge(calibration.odds, network, calibration.scorer)
+        diarizer, voice = (
+            NeuralDiarizer(segmenter, network),
+            stored.voice if isinstance(stored, TrainedModel) else network,
+        )
+        return Pipeline(NeuralSpeechDetector(segmenter), diarizer, judge, voice, diarizer)
     pipeline = system.trained().pipeline(system.diarizer)
     return replace(pipeline, voice=network) if network else pipeline

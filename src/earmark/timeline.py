@@ -1,7 +1,7 @@
 """The two forms of "who spoke when": turns in seconds, and masks on a 10 ms frame clock."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ class Turn:
     start: Seconds
     end: Seconds
     speaker: str
+    confidence: float | None = field(default=None, compare=False)  # that the speaker is right
 
 
 def to_frames(seconds: Seconds) -> int:

@@ -1,11 +1,13 @@
 """What an archive holds."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from earmark.arrays import Floats, Ints
 from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage
 from earmark.results import Analysis, Status
-from earmark.timeline import Turn
+from earmark.timeline import SAMPLE_RATE, Seconds, Turn
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,13 @@ class Settings:
     linkage: Linkage = Linkage.AVERAGE
     drop_doubtful: bool = False
     doubtful_below: float = DOUBTFUL_BELOW
+    speakers: int | None = None  # in each call, if the user forces it
     notice: str = ""  # why a default model was not used
 
     @property
     def method(self) -> str:
         """Calls analysed by another method are out of date."""
-        return f"{self.model_digest} {self.diarizer}"
+        return f"{self.model_digest} {self.diarizer} {self.speakers or 'counted'}"
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,29 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Speech of one known voice. The audio is kept, so that any later model or detector can use it."""
+
+    audio: Ints  # 16-bit, with the pauses cut out
+    voiceprint: Floats | None = None  # None if it is not of the archive's present model
+
+    @property
+    def seconds(self) -> Seconds:
+        return len(self.audio) / SAMPLE_RATE
+
+
+@dataclass(frozen=True)
 class Call:
+    number: int  # its row in the database
     recording: Recording
     analysis: Analysis
     status: Status
-    speakers: tuple[str, ...]  # one label for each side
+    ids: tuple[str, ...]  # the speaker of each side
+    speakers: tuple[str, ...]  # the same, with names in place of the ids that have one
     comparable: bool  # its voiceprints are of the archive's present model
     dropped: bool  # it is doubtful, and the user keeps such calls out of the linking
+    duplicate_of: str = ""  # this and the next are known only once the whole archive has been gone through
+    recorded: frozenset[int] = frozenset()  # the sides that are a recording, heard in other calls too
 
     @property
     def id(self) -> str:
@@ -68,3 +87,7 @@ class Call:
 
 def speaker_label(number: int) -> str:
     return f"S{number:04d}"
+
+
+def speaker_number(label: str) -> int | None:
+    return int(label[1:]) if re.fullmatch(r"[Ss][0-9]{4,12}", label) else None

@@ -1,108 +1,29 @@
-"""The archive's SQLite database. Each method that writes is one transaction."""
+"""Reading and writing the archive's tables. Each method that writes is one transaction."""
 
+import hashlib
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
+from typing import Literal
 
-import filelock
 import numpy as np
 
-from earmark.archive.records import Call, Recording, Settings, speaker_label
+from earmark.archive.records import Call, Recording, Sample, Settings, speaker_label
+from earmark.arrays import Floats, Ints
 from earmark.errors import ArchiveError
-from earmark.linking.identity import inherit_speakers
+from earmark.linking.identity import matching_sides
 from earmark.models import serialise
 from earmark.options import DiarizerName, Linkage
 from earmark.results import Analysis, Layout, Side, Status
 from earmark.voice.scorer import Scorer
 
-DATABASE = "archive.sqlite"
-EXPORTS = ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv", "report.html")
-APPLICATION_ID = int.from_bytes(b"EARM")
-
-# Migration n takes a database from version n to n + 1. Released ones never change.
-MIGRATIONS = (
-    """
-    CREATE TABLE archive (
-        id INTEGER PRIMARY KEY CHECK (id = 1), settings TEXT NOT NULL, scorer BLOB NOT NULL,
-        next_speaker INTEGER NOT NULL DEFAULT 1
-    );
-    CREATE TABLE calls (
-        call TEXT PRIMARY KEY, path BLOB NOT NULL, size INTEGER NOT NULL, modified INTEGER NOT NULL,
-        digest TEXT NOT NULL, method TEXT NOT NULL, given TEXT NOT NULL,
-        seconds REAL NOT NULL, layout TEXT, confidence REAL, reason TEXT NOT NULL, measures TEXT NOT NULL,
-        readable INTEGER NOT NULL
-    );
-    CREATE TABLE sides (
-        call TEXT NOT NULL REFERENCES calls ON DELETE CASCADE, side INTEGER NOT NULL,
-        spans BLOB NOT NULL, voiceprint BLOB, speaker INTEGER,
-        PRIMARY KEY (call, side)
-    );
-    """,
-)
+NEW_REVISION = "lower(hex(randomblob(8)))"
 
 SideKey = tuple[str, int]
-
-
-@contextmanager
-def open_for_reading(folder: Path) -> Iterator["Store"]:
-    if not (folder / DATABASE).is_file():
-        raise ArchiveError(f"{folder} is not an archive: make one with 'earmark run CALLS -o {folder}'")
-    with _connect(folder) as store:
-        store.database.execute("BEGIN")  # one snapshot, even while a run writes
-        yield store
-
-
-@contextmanager
-def open_for_writing(folder: Path) -> Iterator["Store"]:
-    """Open or create an archive, as its only writer."""
-    refuse_foreign_folder(folder)
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / ".lock", blocking=False):
-            os.close(os.open(folder / DATABASE, os.O_CREAT | os.O_APPEND, 0o600))  # voiceprints are biometric data
-            with _connect(folder) as store:
-                yield store
-    except filelock.Timeout:
-        raise ArchiveError(f"another run is writing to {folder}: wait for it to end") from None
-
-
-def refuse_foreign_folder(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise ArchiveError(f"{folder} is a file, and an archive is a folder")
-    if not (folder / DATABASE).exists() and (taken := [name for name in EXPORTS if (folder / name).exists()]):
-        raise ArchiveError(
-            f"{folder} is not an archive, and its {taken[0]} would be overwritten: choose another folder"
-        )
-
-
-@contextmanager
-def _connect(folder: Path) -> Iterator["Store"]:
-    try:
-        with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database:
-            _migrate(database, folder)
-            database.execute("PRAGMA foreign_keys = ON")
-            yield Store(database)
-    except sqlite3.Error as error:
-        raise ArchiveError(f"cannot use {folder / DATABASE}: {error}") from error
-
-
-def _migrate(database: sqlite3.Connection, folder: Path) -> None:
-    owner, version, pages = (
-        database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version", "page_count")
-    )
-    if pages and owner != APPLICATION_ID:
-        raise ArchiveError(f"{folder / DATABASE} belongs to another program: choose another folder")
-    if version > len(MIGRATIONS):
-        raise ArchiveError(f"{folder} was made by a newer earmark: upgrade earmark to open it")
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        database.executescript(
-            f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
-        )
 
 
 class Store:
@@ -117,6 +38,15 @@ class Store:
             )
         return None
 
+    def made_with(self) -> Settings:
+        if settings := self.settings():
+            return settings
+        raise ArchiveError("the archive is empty: its first run did not get under way, so run it again")
+
+    def revision(self) -> str:
+        """Changes with any call, link or the scorer."""
+        return str(self.database.execute("SELECT revision FROM archive").fetchone()[0])
+
     def scorer(self) -> Scorer:
         (data,) = self.database.execute("SELECT scorer FROM archive").fetchone()
         return serialise.from_bytes(Scorer, data, "the archive's scorer")
@@ -127,8 +57,10 @@ class Store:
             if outdate:
                 self.database.execute("UPDATE calls SET method = method || ' outdated' WHERE readable")
             self.database.execute(
-                """INSERT INTO archive (id, settings, scorer) VALUES (1, ?, ?)
-                ON CONFLICT DO UPDATE SET settings = excluded.settings, scorer = excluded.scorer""",
+                f"""INSERT INTO archive (id, settings, scorer, revision) VALUES (1, ?, ?, {NEW_REVISION})
+                ON CONFLICT DO UPDATE SET settings = excluded.settings, scorer = excluded.scorer,
+                    revision = excluded.revision
+                WHERE (settings, scorer) != (excluded.settings, excluded.scorer)""",
                 (json.dumps(asdict(settings)), serialise.to_bytes(scorer)),
             )
 
@@ -145,28 +77,33 @@ class Store:
             )
 
     def save_call(self, recording: Recording, analysis: Analysis) -> None:
-        """Add or replace a call. If its audio is the same as before, each side inherits a speaker."""
+        """Add or replace a call. If its audio is the same as before, each side inherits a speaker and a pinned name."""
         earlier = self.database.execute(
-            "SELECT spans, speaker FROM sides JOIN calls USING (call) WHERE call = ? AND digest = ?",
+            "SELECT spans, speaker, pin FROM sides JOIN calls USING (call) WHERE call = ? AND digest = ?",
             (recording.call, recording.digest),
         ).fetchall()
-        speakers = inherit_speakers([side.spans for side in analysis.sides], [(_spans(b), s) for b, s in earlier])
+        matches = matching_sides([side.spans for side in analysis.sides], [_spans(row[0]) for row in earlier])
         with self.database:
             self.database.execute("DELETE FROM calls WHERE call = ?", (recording.call,))
             self.database.execute(
-                "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     *(recording.call, os.fsencode(recording.path), *astuple(recording)[2:]),
                     *(analysis.seconds, analysis.layout, analysis.confidence, analysis.reason),
                     *(json.dumps(analysis.measures), analysis.readable),
                 ),
             )
-            for number, (side, speaker) in enumerate(zip(analysis.sides, speakers, strict=True)):
-                voiceprint = None if side.voiceprint is None else side.voiceprint.astype("<f4").tobytes()
+            for number, (side, match) in enumerate(zip(analysis.sides, matches, strict=True)):
+                speaker, pin = (None, None) if match is None else earlier[match][1:]
+                sure = None if side.confidences is None else side.confidences.astype("<f4").tobytes()
                 self.database.execute(
-                    "INSERT INTO sides VALUES (?, ?, ?, ?, ?)",
-                    (recording.call, number, side.spans.astype("<i4").tobytes(), voiceprint, speaker),
+                    "INSERT INTO sides VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (recording.call, number, side.track, speaker, pin, pin, *_to_blobs([side]), sure, side.fingerprint),
                 )
+            if analysis.stretches:
+                stretches = _to_blobs(analysis.stretches)
+                self.database.execute("INSERT INTO stretches VALUES (?, ?, ?)", (recording.call, *stretches))
+            self.database.execute(f"UPDATE archive SET revision = {NEW_REVISION}")
 
     def speaker_ids(self) -> tuple[dict[SideKey, int | None], int]:
         """Each side's speaker, and the first id that was never used."""
@@ -176,44 +113,120 @@ class Store:
 
     def assign_speakers(self, speakers: Mapping[SideKey, int]) -> None:
         with self.database:
-            self.database.executemany(
-                "UPDATE sides SET speaker = ? WHERE call = ? AND side = ?",
-                [(speaker, *key) for key, speaker in speakers.items()],
+            changed = self.database.executemany(
+                "UPDATE sides SET speaker = ? WHERE call = ? AND side = ? AND speaker IS NOT ?",
+                [(speaker, *key, speaker) for key, speaker in speakers.items()],
             )
+            if changed.rowcount > 0:
+                self.database.execute(f"UPDATE archive SET revision = {NEW_REVISION}")
             self.database.execute(
                 "UPDATE archive SET next_speaker = max(next_speaker, ?)", (max(speakers.values(), default=0) + 1,)
             )
 
-    def calls(self) -> list[Call]:
-        """Every call, in order of id."""
-        settings, recordings = self.settings(), self.recordings()
-        if settings is None:
+    def count_unsearchable(self) -> int:
+        """The calls that were unreadable, or that an earlier model read."""
+        query = "SELECT count(*) FROM calls WHERE method NOT LIKE ? || '%'"
+        return int(self.database.execute(query, (self.made_with().model_digest,)).fetchone()[0])
+
+    def calls(self, numbers: Collection[int] | None = None) -> list[Call]:
+        """Every call, or those with these numbers, in order of id."""
+        if not (settings := self.settings()):
             return []
-        sides, labels = defaultdict(list), defaultdict(list)
-        for call, number, spans, voiceprint, speaker in self.database.execute(
-            "SELECT * FROM sides ORDER BY call, side"
-        ):
-            sides[call].append(Side(_spans(spans), np.frombuffer(voiceprint, "<f4") if voiceprint else None))
-            labels[call].append(speaker_label(speaker) if speaker else f"{call}-{number + 1}")
-        calls = []
-        for call, seconds, layout, confidence, reason, measures, readable in self.database.execute(
-            "SELECT call, seconds, layout, confidence, reason, measures, readable FROM calls ORDER BY call"
-        ):
-            analysis = Analysis(
-                seconds,
-                layout and Layout(layout),
-                tuple(sides[call]),
-                confidence,
-                reason,
-                json.loads(measures),
-                readable,
+
+        def select(columns: str, join: str = "", order: str = "") -> sqlite3.Cursor:
+            where = "" if numbers is None else "WHERE number IN (SELECT value FROM json_each(?))"
+            return self.database.execute(
+                f"SELECT {columns} FROM calls {join} {where} ORDER BY call {order}",
+                () if numbers is None else (json.dumps(list(numbers)),),
             )
+
+        sides, ids, labels = defaultdict(list), defaultdict(list), defaultdict(list)
+        for call, side, track, speaker, name, spans, voiceprint, sure, fingerprint in select(
+            "call, side, track, speaker, name, spans, voiceprint, confidences, fingerprint",
+            "JOIN sides USING (call)",
+            ", side",
+        ):
+            sides[call].append(Side(_spans(spans), _vector(voiceprint), track, _vector(sure), fingerprint))
+            ids[call].append(speaker_label(speaker) if speaker else f"{call}-{side + 1}")
+            labels[call].append(name or ids[call][-1])
+        stretches = {
+            call: tuple(map(Side, _spans(spans)[:, None], np.frombuffer(vectors, "<f4").reshape(len(spans) // 8, -1)))
+            for call, spans, vectors in select("call, spans, voiceprints", "JOIN stretches USING (call)")
+        }
+        calls = []
+        for number, call, path, *file, seconds, layout, confidence, reason, measures, readable in select("calls.*"):
+            recording = Recording(call, Path(os.fsdecode(path)), *file)
+            parts = tuple(sides[call]), confidence, reason, json.loads(measures), stretches.get(call, ())
+            analysis = Analysis(seconds, layout and Layout(layout), *parts, readable)
             status = analysis.status(settings.doubtful_below)
-            comparable = recordings[call].method.startswith(settings.model_digest)
+            comparable = recording.method.startswith(settings.model_digest)
             dropped = settings.drop_doubtful and status is Status.DOUBTFUL
-            calls.append(Call(recordings[call], analysis, status, tuple(labels[call]), comparable, dropped))
+            calls.append(
+                Call(number, recording, analysis, status, tuple(ids[call]), tuple(labels[call]), comparable, dropped)
+            )
         return calls
 
+    def call_numbers(self, calls: Collection[str]) -> list[int]:
+        query = "SELECT number FROM calls WHERE call IN (SELECT value FROM json_each(?))"
+        return [number for (number,) in self.database.execute(query, (json.dumps(list(calls)),))]
 
-def _spans(blob: bytes) -> np.ndarray:
+    def sides_where(self, column: Literal["pin", "speaker"], value: str | int, most: int) -> list[tuple[SideKey, Side]]:
+        """Those with the most turns first. A voiceprint of an earlier model is left out."""
+        rows = self.database.execute(
+            f"""SELECT call, side, track, spans, iif(method LIKE ? || '%', voiceprint, NULL) FROM sides
+            JOIN calls USING (call) WHERE {column} = ? ORDER BY length(spans) DESC, digest, side LIMIT ?""",
+            (self.made_with().model_digest, value, most),
+        )
+        return [((call, n), Side(_spans(spans), _vector(vector), track)) for call, n, track, spans, vector in rows]
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self.database.execute("SELECT name FROM names ORDER BY name")]
+
+    def pins(self) -> dict[SideKey, str]:
+        """The names that the user put on sides."""
+        rows = self.database.execute("SELECT call, side, pin FROM sides WHERE pin IS NOT NULL")
+        return {(call, side): pin for call, side, pin in rows}
+
+    def samples(self, name: str) -> list[Sample]:
+        rows = self.database.execute(
+            "SELECT audio, iif(model_digest = ?, voiceprint, NULL) FROM samples WHERE name = ? ORDER BY digest",
+            (self.made_with().model_digest, name),
+        )
+        return [Sample(np.frombuffer(audio, "<i2"), _vector(voiceprint)) for audio, voiceprint in rows]
+
+    def enrol(self, name: str, samples: Sequence[Sample], speaker: int | None = None) -> None:
+        """Add to a name, or begin it. A sample that it already has gets the new voiceprint."""
+        model = self.made_with().model_digest
+        with self.database:
+            self.database.execute("INSERT OR IGNORE INTO names VALUES (?)", (name,))
+            self.database.execute("UPDATE sides SET pin = ? WHERE speaker = ?", (name, speaker))
+            for sample in samples:
+                audio, voiceprint = sample.audio.astype("<i2").tobytes(), np.array(sample.voiceprint, "<f4").tobytes()
+                self.database.execute(
+                    "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)",
+                    (name, hashlib.sha256(audio).hexdigest(), model, voiceprint, audio),
+                )
+
+    def remove_name(self, name: str) -> None:
+        with self.database:
+            self.database.execute("DELETE FROM names WHERE name = ?", (name,))
+
+    def assign_names(self, names: Mapping[SideKey, str]) -> None:
+        with self.database:
+            self.database.execute("UPDATE sides SET name = NULL WHERE name IS NOT NULL")
+            self.database.executemany(
+                "UPDATE sides SET name = ? WHERE call = ? AND side = ?", [(name, *key) for key, name in names.items()]
+            )
+
+
+def _to_blobs(parts: Sequence[Side]) -> tuple[bytes, bytes | None]:
+    vectors = [part.voiceprint.astype("<f4").tobytes() for part in parts if part.voiceprint is not None]
+    return b"".join(part.spans.astype("<i4").tobytes() for part in parts), b"".join(vectors) or None
+
+
+def _spans(blob: bytes) -> Ints:
     return np.frombuffer(blob, "<i4").reshape(-1, 2)
+
+
+def _vector(blob: bytes | None) -> Floats | None:
+    return np.frombuffer(blob, "<f4") if blob else None

@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 
 from earmark.arrays import Floats, Mask
-from earmark.numerics.features import log_mel
+from earmark.numerics.features import level, log_mel
 from earmark.timeline import HOP, SAMPLE_RATE
 
 WIDEBAND_RATE = 16000
@@ -54,9 +54,7 @@ class Track:
 
     @cached_property
     def level(self) -> Floats:
-        """Each frame's power in decibels, without the hum below the telephone band."""
-        decibels: Floats = 10 * np.log10(np.exp(self.mel[:, 2:]).sum(axis=1))
-        return decibels
+        return level(self.mel)
 
     @cached_property
     def wideband(self) -> Floats:

@@ -1,9 +1,12 @@
 """Results as the lines that the commands print."""
 
-from collections.abc import Iterator
+from __future__ import annotations  # naming a result's type would load its job
+
+from collections.abc import Iterable, Iterator, Sequence
 
 import earmark
 from earmark.results import Status
+from earmark.tables import to_csv
 from earmark.timeline import format_duration
 
 MOST_FAILURES = 5
@@ -33,7 +36,67 @@ def describe_failures(run: earmark.RunSummary) -> Iterator[str]:
         yield f"{len(run.unreadable) - MOST_FAILURES:,} more could not be read: see {run.archive / 'calls.csv'}"
 
 
-def describe_evaluation(scores: earmark.Evaluation) -> Iterator[str]:
+def describe_enrolment(enrolled: earmark.Enrolled) -> Iterator[str]:
+    source = f" from {count(enrolled.samples, 'sample')} ({format_duration(enrolled.seconds)} of speech)"
+    where = f"stands in {count(enrolled.calls, 'call')}" if enrolled.calls else "matches nobody in the archive yet"
+    yield f"Enrolled {enrolled.name}{source if enrolled.samples else ''}. The name {where}."
+
+
+def describe_matches(result: earmark.Search) -> str:
+    calls = count(result.searched, "call")
+    if not result.matches:
+        return f"{result.voice}: nobody matches in {calls}." + " --top 5 lists the nearest." * (not result.hits)
+    return f"{result.voice}: found in {result.matches:,} of {calls}."
+
+
+def describe_search(results: Sequence[earmark.Search]) -> Iterator[str]:
+    for number, result in enumerate(results):
+        yield from [""] * (number > 0)
+        yield describe_matches(result)
+        rows = [("Score", "Match", "Call", "Side", "Speaker", "Listen at")] * bool(result.hits) + [
+            (f"{hit.score:5.1f}", "yes" if hit.match else "no", hit.call, str(hit.side or ""), hit.speaker, _times(hit))
+            for hit in result.hits
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def describe_verdict(hit: earmark.Hit) -> Iterator[str]:
+    if hit.match:
+        yield f"Match, with a score of {hit.score:.1f}: {hit.voice} is side {hit.side} of {hit.call}."
+    else:
+        yield f"No match, with a score of {hit.score:.1f}: the nearest to {hit.voice} is side {hit.side} of {hit.call}."
+    yield f"Listen at {_times(hit)}."
+
+
+def hits_to_csv(hits: Iterable[earmark.Hit]) -> list[str]:
+    rows = (
+        (
+            *(hit.voice, hit.call, round(hit.score, 4), int(hit.match), hit.side, hit.speaker),
+            *(" ".join(f"{start:.2f}-{end:.2f}" for start, end in hit.listen), str(hit.path)),
+        )
+        for hit in hits
+    )
+    return to_csv(("voice", "call", "score", "match", "side", "speaker", "listen", "path"), rows).split("\n")[:-1]
+
+
+def _times(hit: earmark.Hit) -> str:
+    return ", ".join("-".join(f"{round(at) // 60}:{round(at) % 60:02d}" for at in span) for span in hit.listen)
+
+
+def describe_evaluation(scores: earmark.Evaluation | earmark.Detection) -> Iterator[str]:
+    return _describe_detection(scores) if isinstance(scores, earmark.Detection) else _describe_turns(scores)
+
+
+def _describe_detection(scores: earmark.Detection) -> Iterator[str]:
+    yield f"{count(scores.targets, 'target trial')} and {count(scores.nontargets, 'non-target trial')}"
+    yield f"EER         {scores.eer:7.2%}"
+    yield f"minDCF      {scores.min_dcf:7.4f}  0.1 misses + 0.99 false alarms, at the best threshold"
+    yield f"Actual DCF  {scores.actual_dcf:7.4f}  the same, taking the scores as log-likelihood ratios"
+    yield f"Cllr        {scores.cllr:7.3f}  bits"
+
+
+def _describe_turns(scores: earmark.Evaluation) -> Iterator[str]:
     missing = f" ({scores.missing_calls:,} with no result, scored as missed)" if scores.missing_calls else ""
     overlap = "scored" if scores.overlap else "left out"
     rule = f"{scores.collar:g} s forgiven on each side of a boundary; overlap {overlap}"
@@ -61,6 +124,19 @@ def describe_training(training: earmark.Training) -> Iterator[str]:
         f"and calibrated it on {training.calibration_speakers:,} others."
     )
     yield f"Use it with: earmark run CALLS -o ARCHIVE --model {training.model}"
+
+
+def describe_calibration(done: earmark.Calibrated) -> Iterator[str]:
+    pairs = "between calls" if done.across_calls else "halves of one side"
+    yield f"Tried on {done.held_back:,} of the {count(done.calls, 'call')}, held back. Lower costs are better."
+    yield f"{'':52}Before   After"
+    for title, change in {
+        f"Scores and thresholds (Cllr, {pairs})": done.scores,
+        "Confidence (log loss)": done.confidence,
+    }.items():
+        before, after = ("-" if cost is None else f"{cost:.3f}" for cost in (change.before, change.after))
+        yield f"{title:52}{before:>6}  {after:>6}  kept the {'new' if change.kept else 'old'}"
+    yield f"Use it with: earmark run CALLS -o ARCHIVE --model {done.model}"
 
 
 def describe_simulation(made: earmark.Simulation, asked: int) -> Iterator[str]:

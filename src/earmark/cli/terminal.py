@@ -1,7 +1,7 @@
 """Progress bars and messages. They go to standard error, so that results can be piped."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from earmark.progress import Progress
@@ -13,9 +13,15 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def show(lines: Iterable[str]) -> None:
+    """Results, which do go to standard output."""
+    for line in lines:
+        print(printable(line))
+
+
 def printable(text: str) -> str:
     """A file's name must not be able to steer the terminal."""
-    return "".join(char if char.isprintable() else "?" for char in text)
+    return text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
 
 
 @contextmanager
@@ -37,7 +43,7 @@ def progress_bar() -> Iterator[Progress]:
     )
     logged_at = bar.get_time()
 
-    def show(stage: str, done: float, total: float) -> None:
+    def update(stage: str, done: float, total: float) -> None:
         nonlocal logged_at
         for old in bar.tasks:
             if old.description != stage:
@@ -49,4 +55,4 @@ def progress_bar() -> Iterator[Progress]:
             say(f"{stage}: {done / total:.0%}, {left:.0f} s left")
 
     with bar:
-        yield show
+        yield update

@@ -8,12 +8,13 @@ from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
 from earmark.diarizers.classic import switch_costs
 from earmark.diarizers.measures import paper_measures
-from earmark.diarizers.resegment import HeldOutMixtures, doubt_measures, spread_to_frames, to_activity
+from earmark.diarizers.resegment import HeldOutMixtures, held_out_gain, spread_to_frames, to_split
 from earmark.diarizers.speaker_factors import HOP, SpeakerSpace, principal_split
 from earmark.numerics import hmm
 from earmark.seams import Split
 
 ROUNDS = 3
+STARTS = 4
 # Log odds for each frame.
 MIXTURE_WEIGHT = 0.14
 FACTOR_WEIGHT = 0.08
@@ -24,14 +25,28 @@ class BuiltinDiarizer:
     space: SpeakerSpace
 
     def split(self, track: Track, speech: Mask) -> Split:
-        stream, frames = self.space.stream(track, speech), np.flatnonzero(speech)
-        mixtures, costs = HeldOutMixtures(track.mel[frames]), switch_costs(frames)
-        second = principal_split(stream).repeat(HOP)[: len(frames)].astype(float)
-        for _ in range(ROUNDS):
-            evidence = MIXTURE_WEIGHT * mixtures.evidence(1 - second, second) + FACTOR_WEIGHT * _leaning(stream, second)
-            second = hmm.posteriors(evidence, costs)
-        measures = paper_measures(track.mel[frames], stream, second > 0.5)
-        return Split(to_activity(second, frames, speech), measures and measures | doubt_measures(second))
+        stream = self.space.stream(track, speech)
+        return self._resegment(track, speech, stream, [principal_split(stream)])
+
+    def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
+        """Without seeds, it tries the next principal directions too: the first may be a rare voice's loudness."""
+        stream = self.space.stream(track, speech)
+        if seeds is None:
+            return self._resegment(track, speech, stream, [principal_split(stream, axis) for axis in range(1, STARTS)])
+        first, second = (np.average(stream, axis=0, weights=seed[speech][::HOP] + 1e-9) for seed in seeds)
+        return self._resegment(track, speech, stream, [(stream - (first + second) / 2) @ (second - first) > 0])
+
+    def _resegment(self, track: Track, speech: Mask, stream: Floats, starts: list[Mask]) -> Split:
+        frames = np.flatnonzero(speech)
+        mixtures, costs, results = HeldOutMixtures(track.mel[frames]), switch_costs(frames), []
+        for start in starts:
+            second = start.repeat(HOP)[: len(frames)].astype(float)
+            for _ in range(ROUNDS):
+                evidence = mixtures.evidence(1 - second, second)
+                second = hmm.posteriors(MIXTURE_WEIGHT * evidence + FACTOR_WEIGHT * _leaning(stream, second), costs)
+            results.append((held_out_gain(evidence, second), second))
+        _, second = max(results, key=lambda result: result[0])
+        return to_split(second, frames, speech, paper_measures(track.mel[frames], stream, second > 0.5))
 
 
 def _leaning(stream: Floats, second: Floats) -> Floats:

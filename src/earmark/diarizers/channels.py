@@ -30,12 +30,26 @@ class Leak:
 
     @classmethod
     def between(cls, near: Track, far: Track) -> "Leak":
+        return near.remember(("leak", hash(far.samples.tobytes())), lambda: cls._measure(near, far))
+
+    @classmethod
+    def _measure(cls, near: Track, far: Track) -> "Leak":
         heard, said = _onsets(near), _onsets(far)
         correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
         delay = int(np.argmax(correlations))
         # Where the far side is loudest, the near side mostly listens, and holds only the echo.
         log_gains = _gains_at_peaks(np.roll(far.mel, delay, axis=0), near.mel, 0.05)
         return cls(delay, float(correlations[delay]), log_gains)
+
+
+def distinct_tracks(channels: Floats) -> list[Track]:
+    """Two tracks, each without the other's echo, or one if the channels carry only one signal."""
+    if len(channels) != 2:
+        return [Track.from_samples(channels.mean(axis=0))]
+    tracks = [Track.from_samples(samples) for samples in channels]
+    if are_copies(*tracks):
+        return [tracks[int(channels.var(axis=1).argmax())]]
+    return [cancel_echo(*tracks), cancel_echo(*tracks[::-1])]
 
 
 def are_copies(left: Track, right: Track) -> bool:

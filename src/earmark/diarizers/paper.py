@@ -1,4 +1,4 @@
-"""The partitioning paper's three diarizers, each with its confidence measures."""
+"""The papers' diarizers, each with the partitioning paper's confidence measures."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from earmark.diarizers.bic import bic_clustering
 from earmark.diarizers.classic import SWITCH_COST, soft_cluster, switch_costs, viterbi_resegment
 from earmark.diarizers.measures import paper_measures
 from earmark.diarizers.resegment import to_activity
+from earmark.diarizers.som import som_clustering
 from earmark.diarizers.speaker_factors import CEPSTRA, HOP, SpeakerSpace, core_segmentation, principal_split
 from earmark.numerics.features import cepstra
 from earmark.seams import Split
@@ -39,6 +40,15 @@ class BicDiarizer:
         features, costs = cepstra(track.mel[speech], CEPSTRA), switch_costs(np.flatnonzero(speech))
         second = bic_clustering(features, np.flatnonzero(costs < SWITCH_COST))
         return _measured(track, speech, self.space.stream(track, speech), soft_cluster(features, second, costs))
+
+
+@dataclass(frozen=True)
+class SomDiarizer:
+    space: SpeakerSpace  # for the confidence measures only
+
+    def split(self, track: Track, speech: Mask) -> Split:
+        second = som_clustering(cepstra(track.mel[speech], CEPSTRA), switch_costs(np.flatnonzero(speech)))
+        return _measured(track, speech, self.space.stream(track, speech), second)
 
 
 def _measured(track: Track, speech: Mask, stream: Floats, second: Mask) -> Split:

@@ -5,6 +5,7 @@ import numpy as np
 from earmark.arrays import Floats, Ints, Mask
 from earmark.numerics.features import cepstra
 from earmark.numerics.gmm import fit_gmm
+from earmark.seams import Split
 
 CEPSTRA = 24
 COMPONENTS = 32
@@ -58,6 +59,12 @@ class HeldOutMixtures:
         return padded.reshape(blocks, -1, values.shape[1])
 
 
+def held_out_gain(evidence: Floats, second: Floats) -> float:
+    """Log-likelihood for each frame, of a model for each voice over the two mixed. It stands for the paper's BIC."""
+    share = float(np.clip(second.mean(), 1e-6, 1 - 1e-6))
+    return float((second * evidence - np.logaddexp(np.log1p(-share), np.log(share) + evidence)).mean())
+
+
 def spread_to_frames(values: Floats, frames: Ints, count: int) -> Floats:
     """Values known only at `frames`, for all `count` frames."""
     spread: Floats = np.interp(np.arange(count), frames, values)
@@ -70,7 +77,12 @@ def to_activity(second: Floats | Mask, frames: Ints, speech: Mask) -> Mask:
     return np.array([speech & ~is_second, speech & is_second])
 
 
-def doubt_measures(second: Floats) -> dict[str, float]:
+def to_split(second: Floats, frames: Ints, speech: Mask, measures: dict[str, float]) -> Split:
+    certainty = spread_to_frames(np.maximum(second, 1 - second), frames, len(speech))
+    return Split(to_activity(second, frames, speech), measures and measures | _doubt_measures(second), certainty)
+
+
+def _doubt_measures(second: Floats) -> dict[str, float]:
     """The logarithms of the share of frames expected to be wrong, and of the smaller voice's frames."""
     return {
         "doubt": float(np.log(np.minimum(second, 1 - second).mean() + 1e-3)),

@@ -41,10 +41,10 @@ class SpeakerSpace:
         return track.remember((id(self), np.packbits(speech).tobytes()), compute)
 
 
-def principal_split(stream: Floats) -> Mask:
-    """A split along the first principal direction, refined by k-means."""
+def principal_split(stream: Floats, axis: int = 0) -> Mask:
+    """A split along the first principal direction, or a later one, refined by k-means."""
     centred = stream - stream.mean(axis=0)
-    second: Mask = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1] > 0
+    second: Mask = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1 - axis] > 0
     for _ in range(MOST_ROUNDS):
         if second.all() or not second.any():
             break

@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 
 from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.track import Track
+from earmark.diarizers.tones import without_tones
 from earmark.numerics import hmm
 from earmark.timeline import drop_short, fill_gaps
 
@@ -47,7 +48,7 @@ class SmallSpeechDetector:
             [self.log_odds(block) for block in np.split(features, range(BLOCK, len(features), BLOCK))]
         )
         speech = hmm.viterbi(EVIDENCE_WEIGHT * odds, SWITCH_COST).repeat(STRIDE)[: track.frames]
-        return drop_short(fill_gaps(speech, 20), 12)
+        return without_tones(track, drop_short(fill_gaps(speech, 20), 12), music=True)
 
     def log_odds(self, features: Floats) -> Floats:
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):

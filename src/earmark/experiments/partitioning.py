@@ -1,7 +1,7 @@
 """The partitioning paper's Table 1, Figure 2, and Tables 2 and 3."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from earmark.linking.linkage import merge_tree
 from earmark.options import Linkage
 from earmark.scoring.der import Errors
 from earmark.scoring.impurity import EqualImpurity, equal_impurity, impurity_curve
-from earmark.scoring.outcome import Outcome, is_known
+from earmark.scoring.outcome import Outcome, is_known, true_sides
 from earmark.scoring.ranking import area_under_curve, predict_clean, predict_clean_held_out
 from earmark.voice.scorer import Scorer
 
@@ -98,16 +98,12 @@ class Laboratory:
         return [speaker for call in calls for speaker in call.side_of if is_known(speaker, self.unknown)]
 
     def _link(self, calls: Sequence[Outcome]) -> dict[Linkage, EqualImpurity]:
-        counts = [len(call.voiceprints) for call in calls]
-        sides = [
-            (speaker, None if side is None else int(first + side))
-            for call, first in zip(calls, np.cumsum([0, *counts]), strict=False)
-            for speaker, side in call.side_of.items()
-            if is_known(speaker, self.unknown)
-        ]
+        counts = [len(call.sides) for call in calls]
+        sides = [(speaker, leaf) for speaker, leaf in true_sides(calls) if is_known(speaker, self.unknown)]
         if not (sides and sum(counts)):
             return {}
-        points = self.scorer.points(np.array([voiceprint for call in calls for voiceprint in call.voiceprints]))
+        # The paper links on the PLDA score itself.
+        points = replace(self.scorer, calibration=None).points_of([side for call in calls for side in call.sides])
         call_of = np.repeat(np.arange(len(calls)), counts)
         return {
             linkage: equal_impurity(impurity_curve(merge_tree(points, call_of, linkage), sides)) for linkage in Linkage

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from earmark.experiments.partitioning import Findings, Row
+from earmark.experiments.plots import new_figure
 from earmark.options import Linkage
 
 LINKAGES = (Linkage.SINGLE, Linkage.AVERAGE)  # the paper's first
@@ -15,15 +16,17 @@ def to_markdown(findings: Findings) -> str:
         "Table 1: diarizers, given the speech regions": _table(findings.table1, subsets=False),
         "Table 2: the detector on the calls that it was fitted to": _table(findings.table2, subsets=True),
         "Table 3: the detector on speakers that it was not fitted to": _table(findings.table3, subsets=True),
-        "AUC for confusion under 1%, on speakers not fitted to": _markdown([list(findings.auc), aucs]),
+        "AUC for confusion under 1%, on speakers not fitted to": markdown_table([list(findings.auc), aucs]),
     }
+    return markdown_sections(sections)
+
+
+def markdown_sections(sections: dict[str, str]) -> str:
     return "\n\n".join(f"## {title}\n\n{table}" for title, table in sections.items()) + "\n"
 
 
 def plot_figure2(rows: Sequence[Row], path: Path) -> None:
-    from matplotlib.figure import Figure  # an optional dependency
-
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    figure = new_figure(7, 3.6)
     axes = figure.subplots()
     positions = range(1, len(rows) + 1)
     lows, highs = ([100 * row.confusion_range[end] for row in rows] for end in (0, 1))
@@ -35,7 +38,7 @@ def plot_figure2(rows: Sequence[Row], path: Path) -> None:
     axes.set(xlabel="Subset of calls, from the highest DER to the lowest", ylabel="%", xticks=positions, ylim=0)
     axes.grid(alpha=0.3)
     axes.legend()
-    figure.savefig(path, dpi=110)
+    figure.savefig(path)
 
 
 def _table(rows: Sequence[Row], *, subsets: bool) -> str:
@@ -48,10 +51,10 @@ def _table(rows: Sequence[Row], *, subsets: bool) -> str:
             if any(other.at_random for other in rows):
                 line[f"Random, {linkage}"] = _percent(row.at_random[linkage]) if row.at_random else "-"
         cells.append(line | ({"S": str(row.speakers), "Lost %": _percent(row.lost)} if subsets else {}))
-    return _markdown([list(cells[0]), *(list(line.values()) for line in cells)])
+    return markdown_table([list(cells[0]), *(list(line.values()) for line in cells)])
 
 
-def _markdown(lines: list[list[str]]) -> str:
+def markdown_table(lines: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], ["---"] * len(lines[0]), *lines[1:]])
 
 

@@ -8,11 +8,11 @@ from earmark.audio.discover import call_id
 from earmark.errors import InputError
 from earmark.files import PathLike, optional_path
 from earmark.jobs.given import load_given, parse_given
-from earmark.options import DOUBTFUL_BELOW, DiarizerName
+from earmark.options import DOUBTFUL_BELOW, DiarizerName, check_speakers
 from earmark.parallel import on_one_thread
 from earmark.progress import Notify, Progress, silent, warn
 from earmark.results import Status
-from earmark.systems import choose_system
+from earmark.systems import choose_system, forcing
 from earmark.timeline import Seconds, Turn
 
 
@@ -31,12 +31,14 @@ def diarize(
     *,
     model: PathLike | None = None,
     diarizer: DiarizerName | str | None = None,
+    speakers: int | None = None,
     speech: PathLike | None = None,
     progress: Progress = silent,
     notify: Notify = warn,
 ) -> Diarization:
     """Split one recording into turns, exactly as `run` would, without an archive."""
     path = Path(call)
+    check_speakers(speakers)
     if not path.is_file():
         raise InputError(f"{path} is not a file" + (": use 'earmark run' for a folder" if path.is_dir() else ""))
     name = call_id(Path(path.name))
@@ -44,7 +46,7 @@ def diarize(
     channels = load_audio(path)
     system, _ = choose_system(model, diarizer, progress=progress, notify=notify)
     with on_one_thread():
-        analysis = replace(system.pipeline(), voice=None).analyse(channels, given)
+        analysis = replace(forcing(system, speakers or None).pipeline(), voice=None).analyse(channels, given)
     status = analysis.status(DOUBTFUL_BELOW)
     reason = "" if status is Status.OK else analysis.reason
     return Diarization(name, analysis.seconds, status, analysis.confidence, reason, analysis.turns())

@@ -1,19 +1,22 @@
-"""`evaluate`: score an archive, or any RTTM file, against a reference."""
+"""`evaluate`: score turns and links against a reference, or a search against a trial list."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import overload
 
+from earmark.archive.database import open_for_reading
 from earmark.archive.records import Call
 from earmark.archive.speakers import LinkedSides
-from earmark.archive.store import open_for_reading
 from earmark.errors import InputError
-from earmark.files import PathLike
+from earmark.files import PathLike, optional_path
+from earmark.jobs.evaluate_trials import evaluate_trials
 from earmark.linking.linkage import merge_tree
 from earmark.options import COLLAR, UNKNOWN, Linkage
 from earmark.rttm import load_rttm
 from earmark.scoring.der import Comparison, Errors
+from earmark.scoring.detection import Detection
 from earmark.scoring.impurity import equal_impurity, impurities, impurity_curve
 from earmark.scoring.outcome import is_known
 from earmark.timeline import Seconds, Turn
@@ -46,14 +49,33 @@ class Evaluation:
     speakers_lost: int | None = None  # true speakers with no side in the linking
 
 
+@overload
 def evaluate(
-    archive: PathLike, reference: PathLike, *, collar: Seconds = COLLAR, overlap: bool = True, unknown: str = UNKNOWN
-) -> Evaluation:
-    """Score the calls that the reference names.
+    archive: PathLike, reference: PathLike, *, collar: Seconds = ..., overlap: bool = ..., unknown: str = ...
+) -> Evaluation: ...
+@overload
+def evaluate(archive: PathLike, *, trials: PathLike, det: PathLike | None = ...) -> Detection: ...
+def evaluate(
+    archive: PathLike,
+    reference: PathLike | None = None,
+    *,
+    collar: Seconds = COLLAR,
+    overlap: bool = True,
+    unknown: str = UNKNOWN,
+    trials: PathLike | None = None,
+    det: PathLike | None = None,
+) -> Evaluation | Detection:
+    """Score an archive or an RTTM file on the calls that `reference` names, or a search on `trials`.
 
     `collar` is forgiven on each side of every reference boundary. Reference speakers that match the
     pattern `unknown` count in the DER, but not in the impurities.
+
+    With `trials`, `archive` is a file of scores or an archive with enrolled names, and `det` is a plot to write.
     """
+    if trials and not reference:
+        return evaluate_trials(Path(archive), Path(trials), optional_path(det))
+    if trials or det or not reference:
+        raise InputError("give either a reference RTTM file, or --trials and perhaps --det")
     if not 0 <= collar < math.inf:
         raise InputError("the collar must be zero or more seconds")
     truth, path = load_rttm(Path(reference)), Path(archive)

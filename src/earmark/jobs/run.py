@@ -8,21 +8,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earmark.archive.exports import write_exports
+from earmark.archive.database import DATABASE, open_for_reading, open_for_writing, refuse_foreign_folder
+from earmark.archive.exports import publish
 from earmark.archive.records import Recording, Settings
-from earmark.archive.speakers import link_archive, list_speakers
-from earmark.archive.store import DATABASE, Store, open_for_reading, open_for_writing, refuse_foreign_folder
+from earmark.archive.speakers import link_archive
+from earmark.archive.store import Store
 from earmark.audio.decode import load_audio
 from earmark.audio.discover import find_recordings
 from earmark.errors import InputError, UnreadableAudioError
 from earmark.files import PathLike, as_paths, optional_path, sha256
 from earmark.jobs.given import load_given, parse_given
 from earmark.jobs.plan import Plan, assign_ids, plan_run
-from earmark.options import DiarizerName, Linkage, parse_choice
-from earmark.parallel import count_workers, in_parallel
+from earmark.jobs.samples import embedded
+from earmark.options import DiarizerName, Linkage, check_speakers, parse_choice
+from earmark.parallel import count_workers, in_parallel, on_one_thread
 from earmark.progress import Notify, Progress, silent, warn
 from earmark.results import Analysis, Status
-from earmark.systems import System, choose_system
+from earmark.systems import System, choose_system, forcing
 from earmark.timeline import Seconds
 
 STAGE = "Reading calls"
@@ -50,6 +52,7 @@ def run(
     *,
     model: PathLike | None = None,
     diarizer: DiarizerName | str | None = None,
+    speakers: int | None = None,
     speech: PathLike | None = None,
     turns: PathLike | None = None,
     linkage: Linkage | str | None = None,
@@ -62,11 +65,13 @@ def run(
 ) -> RunSummary:
     """Diarize new and changed recordings, link the whole archive, and write its files.
 
-    An option left as None keeps the value that the archive has, or else the default.
+    An option left as None keeps the value that the archive has, or else the default. `speakers` forces the
+    number of voices in each call, and 0 has them counted again.
     """
     began, folder, sources, jobs = time.monotonic(), Path(archive), as_paths(calls), count_workers(jobs)
     if doubtful_below is not None and not 0 <= doubtful_below <= 1:
         raise InputError("the confidence below which a call is doubtful must lie between 0 and 1")
+    check_speakers(speakers)
     changes: dict[str, Any] = {
         "linkage": parse_choice(Linkage, linkage),
         "drop_doubtful": drop_doubtful,
@@ -79,6 +84,8 @@ def run(
     given = load_given(optional_path(speech), optional_path(turns), assign_ids(found.ids, stored).values(), notify)
     system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
     settings = replace(settings, **{name: value for name, value in changes.items() if value is not None})
+    settings = settings if speakers is None else replace(settings, speakers=speakers or None)
+    system = forcing(system, settings.speakers)
 
     with open_for_writing(folder) as store:
         store.configure(settings, system.scorer(), outdate=rebuild)
@@ -90,9 +97,8 @@ def run(
             if not analysis.readable:
                 unreadable[recording.call] = analysis.reason
         link_archive(store, settings.linkage)
-        everything = store.calls()
-        speakers = list_speakers(everything)
-        write_exports(folder, settings, everything, speakers)
+        _refresh_samples(store, system)
+        everything, people = publish(folder, store)
 
     return RunSummary(
         archive=folder,
@@ -104,8 +110,8 @@ def run(
         passed_over=found.passed_over,
         unreadable=dict(sorted(unreadable.items())),
         statuses=dict(Counter(call.status for call in everything)),
-        speakers=len(speakers),
-        returning_speakers=sum(len(speaker.calls) > 1 for speaker in speakers),
+        speakers=len(people),
+        returning_speakers=sum(len(speaker.calls) > 1 for speaker in people),
         elapsed_seconds=time.monotonic() - began,
     )
 
@@ -117,6 +123,14 @@ def _peek(folder: Path) -> tuple[Settings | None, dict[str, Recording]]:
         return None, {}
     with open_for_reading(folder) as store:
         return store.settings(), store.recordings()
+
+
+def _refresh_samples(store: Store, system: System) -> None:
+    """After a change of model, the enrolled voices get new voiceprints too."""
+    with on_one_thread():
+        for name in store.names():
+            if outdated := [sample for sample in store.samples(name) if sample.voiceprint is None]:
+                store.enrol(name, [embedded(system, sample.audio) for sample in outdated])
 
 
 def _read_and_save(

@@ -50,11 +50,17 @@ def simulate(
     sessions, noises = load_corpus(Path(data)), load_noises(optional_path(noise))
     with scratch_beside(folder) as scratch:
         plans = plan_calls(take_stock(sessions, scratch, jobs, progress), calls, seconds, np.random.default_rng(seed))
-        named = {f"call{number:04d}": plan for number, plan in enumerate(plans)}
-        for layout in ("calls", "stereo"):
-            (folder / layout).mkdir(parents=True)
-        written = in_parallel(partial(_write_call, folder, noises), list(named.items()), jobs)
-        turns, lengths = zip(*counted(written, "Making calls", len(plans), progress), strict=True)
+        return write_calls(plans, noises, folder, jobs, progress)
+
+
+def write_calls(
+    plans: Sequence[CallPlan], noises: Sequence[Floats], folder: Path, jobs: int | None, progress: Progress
+) -> Simulation:
+    named = {f"call{number:04d}": plan for number, plan in enumerate(plans)}
+    for layout in ("calls", "stereo"):
+        (folder / layout).mkdir(parents=True)
+    written = in_parallel(partial(_write_call, folder, noises), list(named.items()), jobs)
+    turns, lengths = zip(*counted(written, "Making calls", len(plans), progress), strict=True)
     (folder / "reference.rttm").write_text("".join(map(to_rttm, named, turns)), "utf-8")
     sides = [(call, side.speech.speaker, side.speech.session) for call, plan in named.items() for side in plan.sides]
     with (folder / "sides.tsv").open("w", encoding="utf-8", newline="") as file:

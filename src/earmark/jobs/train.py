@@ -1,7 +1,7 @@
 """`train`: a whole model from single-speaker speech."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,14 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from earmark.arrays import Floats
-from earmark.errors import InputError, ModelError
+from earmark.detectors.two_wire import TwoWireModel
+from earmark.diarizers.confidence import Odds
+from earmark.errors import InputError
 from earmark.files import PathLike, optional_path, replacing
 from earmark.models import serialise
 from earmark.options import DiarizerName, PresetName, parse_choice
 from earmark.parallel import count_workers, in_batches, in_parallel, on_one_thread
 from earmark.progress import Progress, counted, silent
 from earmark.scoring.outcome import Outcome
-from earmark.shipped import TrainedModel, load_trained
+from earmark.shipped import TrainedModel, load_trained, refuse_to_overwrite
 from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, plan_practice_calls
 from earmark.simulation.corpus import load_corpus
 from earmark.simulation.phrases import load_noises
@@ -24,15 +26,17 @@ from earmark.simulation.stock import Speech, by_speaker, scratch_beside, take_st
 from earmark.timeline import Seconds
 from earmark.training.calibration import UNFITTED, calibrate_scorer, fit_odds, plan_calibration, try_call
 from earmark.training.components import train_ivectors, train_speaker_spaces
-from earmark.training.examples import make_shard
+from earmark.training.examples import Shard, make_session_shard, make_shard
 from earmark.training.presets import PRESETS, Preset, choose_preset
 from earmark.training.speech import fit_speech_detector, labelled_frames
 from earmark.training.subspaces import Workbench
+from earmark.training.two_wire import calibrate_detectors, call_sessions, train_two_wire
 
 TRAINED_DIARIZERS = [name for name in DiarizerName if name is not DiarizerName.NEURAL]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 100
 SPEAKERS_PER_SHARD = 16
 DETECTOR_CALL_SECONDS = 30
+KNOWN_GENDER_SHARE, LEAST_OF_GENDER = 0.8, 2
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def train(
     began, target, jobs, wanted = time.monotonic(), Path(output), count_workers(jobs), parse_choice(PresetName, preset)
     if not 0 <= seed < 2**32:
         raise InputError("the seed must lie between 0 and 4294967295")
-    _check_target(target)
+    refuse_to_overwrite(target)
     sessions, noises = load_corpus(Path(data)), load_noises(optional_path(noise))
     others = load_corpus(Path(calibrate_on)) if calibrate_on else []
     if {clip for session in others for clip in session.clips} & {
@@ -79,7 +83,7 @@ def train(
         stock = sorted(set(stock) - set(held_out), key=lambda speech: (speech.speaker, speech.session))
         plans = plan_calibration(held_out, PRESETS[name].calibration_calls, seed)
         model = _train_parts(stock, PRESETS[name], noises, scratch, seed, jobs, progress)
-        model = calibrate(model, plans, noises, scratch, jobs, progress)
+        model = calibrate_model(model, plans, PRESETS[name].calibration_calls, noises, scratch, jobs, progress)
     speakers, seconds = len(by_speaker(stock)), total_seconds(stock)
     about = {"preset": name, "seed": seed, "speakers": speakers, "seconds": round(seconds)}
     with replacing(target) as partial_file:
@@ -89,28 +93,26 @@ def train(
     return Training(target, name, speakers, seconds, len(by_speaker(held_out)), time.monotonic() - began)
 
 
-def calibrate(
+def calibrate_model(
     model: TrainedModel,
     plans: Sequence[CallPlan],
+    detector_calls: int,
     noises: Sequence[Floats],
     scratch: Path,
     jobs: int,
     progress: Progress,
 ) -> TrainedModel:
+    """The first `detector_calls` plans, which are of full length, also serve the two-wire detectors."""
     draft = scratch / "draft.npz"
     draft.write_bytes(serialise.to_bytes(model))
     done = counted(in_batches(partial(_try_calls, draft, noises), plans, jobs), "Calibrating", len(plans), progress)
-    outcomes = dict(zip(TRAINED_DIARIZERS, zip(*done, strict=True), strict=True))
+    results, sessions = zip(*done, strict=True)
+    outcomes = dict(zip(TRAINED_DIARIZERS, zip(*results, strict=True), strict=True))
     scorer = calibrate_scorer(model.scorer, plans, outcomes[DiarizerName.BUILTIN])
-    return replace(model, scorer=scorer, odds={name: fit_odds(own, scorer) for name, own in outcomes.items()})
-
-
-def _check_target(target: Path) -> None:
-    if target.exists():
-        try:
-            load_trained(target)
-        except ModelError:
-            raise InputError(f"{target} exists and is not an earmark model: choose another name") from None
+    two_wire = calibrate_detectors(model.two_wire, plans[:detector_calls], sessions[:detector_calls], jobs, progress)
+    return replace(
+        model, scorer=scorer, odds={name: fit_odds(own, scorer) for name, own in outcomes.items()}, two_wire=two_wire
+    )
 
 
 def _usable(stock: Sequence[Speech]) -> list[Speech]:
@@ -136,31 +138,67 @@ def _train_parts(
     jobs: int,
     progress: Progress,
 ) -> TrainedModel:
-    plans = plan_practice_calls(stock, preset.detector_calls, DETECTOR_CALL_SECONDS, np.random.default_rng(seed))
+    plans = plan_practice_calls(stock, preset.speech_calls, DETECTOR_CALL_SECONDS, np.random.default_rng(seed))
     frames = in_parallel(partial(labelled_frames, noises=noises), plans, jobs)
     detector = fit_speech_detector(
         counted(frames, "Making calls for the speech detector", len(plans), progress), seed, progress
     )
 
+    make = partial(make_shard, speeds=preset.speeds, most=preset.examples, noises=noises)
+    bench = Workbench(_write_shards(make, stock, scratch / "examples", seed, jobs, progress), jobs, progress)
+    space, simplified = train_speaker_spaces(bench, preset, seed)
+    voice, scorer = train_ivectors(bench, preset, seed)
+    two_wire = train_detectors(stock, preset, noises, scratch, seed, jobs, progress)
+    odds: dict[str, Odds] = dict.fromkeys(TRAINED_DIARIZERS, UNFITTED)
+    return TrainedModel(detector, space, simplified, voice, scorer, odds, two_wire, {})
+
+
+def train_detectors(
+    stock: Sequence[Speech],
+    preset: Preset,
+    noises: Sequence[Floats],
+    scratch: Path,
+    seed: int,
+    jobs: int,
+    progress: Progress,
+) -> TwoWireModel:
+    make = partial(make_session_shard, most=preset.examples // 2, noises=noises)
+    by_gender = {
+        gender: _write_shards(make, own, scratch / f"sessions{gender}", seed, jobs, progress)
+        for gender, own in _by_gender(stock).items()
+    }
+    bench = Workbench([shard for shards in by_gender.values() for shard in shards], jobs, progress)
+    return train_two_wire(bench, by_gender, preset, seed)
+
+
+def _by_gender(stock: Sequence[Speech]) -> dict[str, list[Speech]]:
+    """Two groups if the list gives enough speakers of each gender, and otherwise one."""
+    groups = {gender: [speech for speech in stock if speech.gender == gender] for gender in "fm"}
+    counts = [len(by_speaker(own)) for own in groups.values()]
+    mostly_known = sum(counts) >= KNOWN_GENDER_SHARE * len(by_speaker(stock))
+    return groups if mostly_known and min(counts) >= LEAST_OF_GENDER else {"": list(stock)}
+
+
+def _write_shards(
+    make: Callable[..., Shard], stock: Sequence[Speech], folder: Path, seed: int, jobs: int, progress: Progress
+) -> list[Path]:
+    folder.mkdir()
     speakers = list(by_speaker(stock).values())
     count = -(-len(speakers) // SPEAKERS_PER_SHARD)
     tasks = [(number, speakers[number::count]) for number in range(count)]
-    shards = in_parallel(partial(_write_shard, scratch, preset, noises, seed), tasks, jobs)
-    bench = Workbench(list(counted(shards, "Sending speech down simulated lines", count, progress)), jobs, progress)
-    space, simplified = train_speaker_spaces(bench, preset, seed)
-    voice, scorer = train_ivectors(bench, preset, seed)
-    return TrainedModel(detector, space, simplified, voice, scorer, dict.fromkeys(TRAINED_DIARIZERS, UNFITTED), {})
+    shards = in_parallel(partial(_write_shard, make, folder, seed), tasks, jobs)
+    return list(counted(shards, "Sending speech down simulated lines", count, progress))
 
 
-def _write_shard(
-    scratch: Path, preset: Preset, noises: Sequence[Floats], seed: int, task: tuple[int, list[list[Speech]]]
-) -> Path:
+def _write_shard(make: Callable[..., Shard], folder: Path, seed: int, task: tuple[int, list[list[Speech]]]) -> Path:
     number, speakers = task
-    path = scratch / f"{number}.npz"
-    make_shard(speakers, preset.speeds, preset.examples, noises, [seed, number]).save(path)
-    return path
+    make(speakers, seed=[seed, number]).save(folder / f"{number}.npz")
+    return folder / f"{number}.npz"
 
 
-def _try_calls(draft: Path, noises: Sequence[Floats], plans: Sequence[CallPlan]) -> list[list[Outcome]]:
+def _try_calls(
+    draft: Path, noises: Sequence[Floats], plans: Sequence[CallPlan]
+) -> list[tuple[list[Outcome], list[Floats]]]:
     model = load_trained(draft)
-    return [try_call([model.pipeline(name) for name in TRAINED_DIARIZERS], plan, noises) for plan in plans]
+    pipelines = [model.pipeline(name) for name in TRAINED_DIARIZERS]
+    return [(try_call(pipelines, call), call_sessions(call)) for call in (plan.perform(noises) for plan in plans)]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from earmark.arrays import Ints
 from earmark.timeline import mask_from_runs
@@ -28,14 +27,15 @@ def carry_ids(clusters: Sequence[int], previous: Sequence[int | None], first_fre
     return [id_of[cluster] for cluster in clusters]
 
 
-def inherit_speakers(sides: Sequence[Ints], earlier: Sequence[tuple[Ints, int | None]]) -> list[int | None]:
-    """For each side of a call that was split again, the speaker of the earlier side that it covers."""
-    speakers: list[int | None] = [None] * len(sides)
+def matching_sides(sides: Sequence[Ints], earlier: Sequence[Ints]) -> list[int | None]:
+    """For each side of a call that was split again, the earlier side that it covers. Both are lists of spans."""
+    matches: list[int | None] = [None] * len(sides)
     if sides and earlier:
-        all_spans = [*sides, *(spans for spans, _ in earlier)]
-        frames = max(int(spans.max()) for spans in all_spans)
-        masks = np.array([mask_from_runs(spans, frames) for spans in all_spans], np.float32)
+        from scipy.optimize import linear_sum_assignment  # slow to import, and a search has no need of it
+
+        frames = max(int(spans.max()) for spans in [*sides, *earlier])
+        masks = np.array([mask_from_runs(spans, frames) for spans in [*sides, *earlier]], np.float32)
         shared = masks[: len(sides)] @ masks[len(sides) :].T
         for new, old in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
-            speakers[new] = earlier[int(old)][1] if shared[new, old] else None
-    return speakers
+            matches[new] = int(old) if shared[new, old] else None
+    return matches

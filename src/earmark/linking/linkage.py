@@ -1,5 +1,8 @@
 """Agglomerative clustering of sides into speakers."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.sparse import coo_array
@@ -11,6 +14,9 @@ from earmark.voice.scorer import Points
 
 BLOCK = 1024
 FORBIDDEN = 1e15  # so far apart that no mean over two clusters can come near a threshold
+
+Forest: TypeAlias = list[tuple[Ints, Floats]]
+"""Groups of sides, each with its merge tree."""
 
 
 def merge_tree(points: Points, calls: Ints, linkage: Linkage) -> Floats:
@@ -36,24 +42,35 @@ def merge_tree(points: Points, calls: Ints, linkage: Linkage) -> Floats:
 
 
 def link(points: Points, calls: Ints, linkage: Linkage, threshold: float) -> Ints:
-    """A cluster number for each side."""
-    clusters = np.arange(len(points))
-    # No merge above the threshold crosses two groups, so each can be clustered on its own.
-    groups = _connected_groups(points, threshold)
+    """For each side, the first side of its cluster."""
+    return cut_forest(merge_forest(points, calls, linkage, threshold), lambda pairs: np.full(len(pairs), threshold))
+
+
+def merge_forest(points: Points, calls: Ints, linkage: Linkage, floor: float) -> Forest:
+    """No merge above `floor` crosses two of these groups, so each can be clustered on its own."""
+    groups = _connected_groups(points, floor)
     order = np.argsort(groups, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        clusters[members] = members[
-            cut(merge_tree(points[members], calls[members], linkage), threshold)[: len(members)]
-        ]
+    parts = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    return [(members, merge_tree(points[members], calls[members], linkage)) for members in parts if len(members)]
+
+
+def cut_forest(forest: Forest, bar: Callable[[Floats], Floats]) -> Ints:
+    """`bar` gives the score that a merge needs, from the product of the two clusters' sizes."""
+    clusters = np.arange(sum(len(members) for members, _ in forest))
+    for members, tree in forest:
+        if len(tree):
+            clusters[members] = members[_cut(tree, bar)]
     return clusters
 
 
-def cut(tree: Floats, threshold: float) -> Ints:
-    """For each leaf, the first leaf of its cluster after the merges that score above `threshold`."""
-    leaves = len(tree) + 1
+def _cut(tree: Floats, bar: Callable[[Floats], Floats]) -> Ints:
+    """For each leaf, the first leaf of its cluster. A merge that passes its bar keeps all those below it."""
+    leaves, children = len(tree) + 1, tree[:, :2].astype(int)
+    passes = tree[:, 2] > bar(np.append(np.ones(leaves), tree[:, 3])[children].prod(axis=1))
     root = np.arange(2 * leaves - 1)
-    for step in np.flatnonzero(tree[:, 2] > threshold)[::-1]:
-        root[tree[step, :2].astype(int)] = root[leaves + step]
+    for step in range(len(tree) - 1, -1, -1):
+        if passes[step] or root[leaves + step] != leaves + step:
+            root[children[step]] = root[leaves + step]
     _, first, inverse = np.unique(root[:leaves], return_index=True, return_inverse=True)
     return first[inverse]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnxruntime
 
 from earmark.arrays import Floats
+from earmark.errors import ModelError
 
 
 class Network:
@@ -16,8 +17,13 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # nearly every input has a new length
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise ModelError(f"{path} is damaged, or is not a network that ONNX Runtime can load") from error
         self._input = self._session.get_inputs()[0].name
+        self.input_shapes: list[list[int | str | None]] = [given.shape for given in self._session.get_inputs()]
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, values: Floats) -> Floats:
         result: Floats = self._session.run(None, {self._input: values})[0]

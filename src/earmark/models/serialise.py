@@ -5,7 +5,9 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from earmark.errors import ModelError
 
 FORMAT_VERSION = 1
-LARGE_ARRAY = 500_000  # only factor loadings are larger, and half precision is plenty for them
+LARGE_ARRAY = 500_000  # only subspaces and cohorts are larger, and a byte for each value is plenty for them
 
 Model = TypeVar("Model")
 
@@ -27,21 +29,36 @@ def to_bytes(model: object) -> bytes:
 
 
 def from_bytes(kind: type[Model], data: bytes, name: str) -> Model:
-    """`name` is for messages. The zip format's checksums reveal any damage."""
+    """`name` is for messages."""
+    with _opened(data, name) as (outline, arrays):
+        model: Model = _restore(kind, outline["model"], arrays)
+    return model
+
+
+def kind_of(data: bytes, name: str) -> str:
+    with _opened(data, name) as (outline, _):
+        return str(outline["kind"])
+
+
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+    """The zip format's checksums reveal any damage."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
             outline = json.loads(arrays["outline"].tobytes())
             if outline["version"] > FORMAT_VERSION:
                 raise ModelError(f"{name} was made by a newer earmark: upgrade earmark to use it")
-            model: Model = _restore(kind, outline["model"], arrays)
+            yield outline, arrays
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise ModelError(f"{name} is damaged or is not an earmark model: copy it again, or train it again") from error
-    return model
 
 
 def _outline(value: Any, path: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray):
-        arrays[path] = value.astype(np.float16 if value.size > LARGE_ARRAY else np.float32)
+        if value.size > LARGE_ARRAY:
+            step = np.abs(value).max(axis=-1, keepdims=True).clip(1e-30) / 127
+            arrays[f"{path}.step"], value = step.astype(np.float32), np.rint(value / step).astype(np.int8)
+        arrays[path] = value.astype(np.float32) if value.dtype.kind == "f" else value
         return path
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -53,10 +70,14 @@ def _outline(value: Any, path: str, arrays: dict[str, Any]) -> Any:
 
 
 def _restore(kind: Any, outline: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(kind, UnionType):  # X | None
+        return None if outline is None else _restore(get_args(kind)[0], outline, arrays)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return kind(**{name: _restore(hint, outline[name], arrays) for name, hint in get_type_hints(kind).items()})
     if get_origin(kind) is dict:
         return {key: _restore(get_args(kind)[1], item, arrays) for key, item in outline.items()}
     if get_origin(kind) is tuple:
         return tuple(_restore(get_args(kind)[0], item, arrays) for item in outline)
-    return kind(outline) if kind in (bool, int, float, str) else arrays[outline].astype(np.float32)
+    if kind in (bool, int, float, str):
+        return kind(outline)
+    return arrays[outline] * arrays[f"{outline}.step"] if f"{outline}.step" in arrays else arrays[outline]

@@ -35,6 +35,12 @@ def log_mel(samples: Floats, bands: int = TELEPHONE_BANDS, rate: int = SAMPLE_RA
     return np.log(np.maximum(energies, POWER_FLOOR))
 
 
+def level(mel: Floats) -> Floats:
+    """Each frame's power in decibels, without the hum below the telephone band."""
+    decibels: Floats = 10 * np.log10(np.exp(mel[:, 2:]).sum(axis=1))
+    return decibels
+
+
 def cepstra(mel: Floats, count: int) -> Floats:
     """The first `count` MFCCs, C0 included, of log mel energies."""
     return mel @ fft.dct(np.eye(mel.shape[1], dtype=np.float32), norm="ortho")[:, :count]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from earmark.arrays import Floats
+from earmark.arrays import Floats, Ints
 
 BLOCK_FRAMES = 1024
 VARIANCE_FLOOR = 0.01  # of the data's variance
@@ -47,9 +47,7 @@ class Gmm:
 
     def posteriors(self, features: Floats) -> tuple[Floats, Floats]:
         """(frame, component) responsibilities, and each frame's log-likelihood."""
-        linear, offset = self._log_density_terms
-        scores = np.hstack([features, features**2]) @ linear
-        scores += offset
+        scores = self._log_densities(features)
         best = scores.max(axis=1, keepdims=True)
         scores -= best
         # Clipping keeps denormal numbers, which are slow, out of the products that follow.
@@ -57,6 +55,18 @@ class Gmm:
         total = scores.sum(axis=1, keepdims=True)
         scores /= total
         return scores, (best + np.log(total))[:, 0]
+
+    def top_posteriors(self, features: Floats, count: int) -> tuple[Ints, Floats]:
+        """Each frame's `count` likeliest components, best first, and their responsibilities among themselves."""
+        top = np.empty((len(features), min(count, len(self.weights))), np.int32)
+        best = np.empty(top.shape, np.float32)
+        for block, components, densities in zip(_blocks(features), _blocks(top), _blocks(best), strict=True):
+            scores, rows = self._log_densities(block), np.arange(len(block))
+            for rank in range(top.shape[1]):  # for so few, quicker than a partition
+                components[:, rank] = chosen = scores.argmax(axis=1)
+                densities[:, rank], scores[rows, chosen] = scores[rows, chosen], -np.inf
+        shares = np.exp(np.maximum(best - best[:, :1], -30))
+        return top, shares / shares.sum(axis=1, keepdims=True)
 
     def log_likelihoods(self, features: Floats) -> Floats:
         return np.concatenate([self.posteriors(block)[1] for block in _blocks(features)])
@@ -98,6 +108,12 @@ class Gmm:
             np.concatenate([self.variances, self.variances[chosen]]),
         )
 
+    def _log_densities(self, features: Floats) -> Floats:
+        linear, offset = self._log_density_terms
+        scores = np.hstack([features, features**2]) @ linear
+        scores += offset
+        return scores
+
     @cached_property
     def _log_density_terms(self) -> tuple[Floats, Floats]:
         precisions = 1 / self.variances
@@ -113,5 +129,5 @@ def fit_gmm(features: Floats, size: int, iterations: int = 3) -> Gmm:
     return gmm
 
 
-def _blocks(features: Floats) -> list[Floats]:
+def _blocks(features: np.ndarray) -> list[np.ndarray]:
     return np.split(features, range(BLOCK_FRAMES, len(features), BLOCK_FRAMES))

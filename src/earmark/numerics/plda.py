@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Floats, Ints
+from earmark.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class ClassStatistics:
     within: Floats  # (dimension, dimension): scatter about the speakers' own means
 
     @classmethod
-    def from_vectors(cls, vectors: Floats, labels: Ints) -> "ClassStatistics":
+    def from_vectors(cls, vectors: Floats, labels: np.ndarray) -> "ClassStatistics":
         _, speaker, counts = np.unique(labels, return_inverse=True, return_counts=True)
         sums = np.zeros((len(counts), vectors.shape[1]))
         np.add.at(sums, speaker, vectors)
@@ -70,7 +70,7 @@ def shrunk(covariance: Floats, amount: float) -> Floats:
 
 def fit_wccn(statistics: ClassStatistics, shrinkage: float = 0) -> Projection:
     """Make the within-speaker covariance the identity."""
-    return Projection(statistics.mean, _whitener(shrunk(statistics.within_covariance, shrinkage)))
+    return Projection(statistics.mean, whitener(shrunk(statistics.within_covariance, shrinkage)))
 
 
 def fit_lda(statistics: ClassStatistics, rank: int, shrinkage: float = 0) -> Projection:
@@ -131,11 +131,11 @@ def likelihood_ratio_terms(points: Floats, spreads: Floats) -> tuple[Floats, Flo
     return points * np.sqrt(spreads / (1 + 2 * spreads)), own
 
 
-def _whitener(covariance: Floats) -> Floats:
+def whitener(covariance: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 
 def _diagonalise(between: Floats, within: Floats) -> tuple[Floats, Floats]:
-    whitener = _whitener(within)
-    spreads, directions = np.linalg.eigh(whitener.T @ between @ whitener)
-    return spreads[::-1], whitener @ directions[:, ::-1]
+    whitening = whitener(within)
+    spreads, directions = np.linalg.eigh(whitening.T @ between @ whitening)
+    return spreads[::-1], whitening @ directions[:, ::-1]

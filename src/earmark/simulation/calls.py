@@ -27,6 +27,11 @@ class Excerpt:
     end: Seconds
     speed: float = 1
 
+    @property
+    def voice(self) -> str:
+        """A speaker at another speed is another voice."""
+        return f"{self.speech.speaker} {self.speed}"
+
     def load(self) -> Talker:
         phrases = self.speech.phrases(self.start, self.end)
         return Talker(self.speech.speaker, [at_speed(p, self.speed) for p in phrases if len(p) >= SAMPLE_RATE // 10])

@@ -1,6 +1,5 @@
 """Single-speaker speech with speaker labels, in the layouts that people keep it in."""
 
-import csv
 import math
 import re
 from collections import defaultdict
@@ -11,13 +10,17 @@ from pathlib import Path
 from earmark.audio.discover import find_recordings
 from earmark.errors import InputError
 from earmark.files import load_text
+from earmark.tables import read_table
 from earmark.timeline import Seconds
+from earmark.words import one_word
 
 LIBRISPEECH_NAME = re.compile(r"(\d+)-(\d+)-\d+")
+GENDERS = dict.fromkeys(("f", "female", "woman"), "f") | dict.fromkeys(("m", "male", "man"), "m")
 COLUMN_NAMES = {
     "path": ("path", "file", "filename", "audio", "wav"),
     "speaker": ("speaker", "speakerid", "spk", "spkid"),
     "session": ("session", "sessionid"),
+    "gender": ("gender", "sex"),
     "start": ("start",),
     "end": ("end",),
 }
@@ -37,6 +40,7 @@ class Session:
     speaker: str
     name: str
     clips: tuple[Clip, ...]
+    gender: str = ""  # "f", "m", or empty if the list does not say
 
 
 Entry = tuple[str, str, Clip]  # speaker, session, clip
@@ -45,19 +49,20 @@ Entry = tuple[str, str, Clip]  # speaker, session, clip
 def load_corpus(source: Path) -> list[Session]:
     """Sessions in sorted order, from a CSV file, a Kaldi data directory or a folder of recordings."""
     if source.is_file():
-        entries = _read_table(source)
+        entries, genders = _read_table(source)
     elif (source / "wav.scp").is_file():
-        entries = _read_kaldi(source)
+        entries = list(_read_kaldi(source))
+        genders = _read_pairs(source / "spk2gender") if (source / "spk2gender").exists() else {}
     else:
-        entries = _read_folders(source)
+        entries, genders = list(_read_folders(source)), _librispeech_genders(source)
     clips = defaultdict(set)
     for speaker, session, clip in entries:
         if not clip.path.is_file():
             raise InputError(f"{source} lists {clip.path}, which is not a file")
-        clips[re.sub(r"\s+", "_", speaker), session].add(clip)
+        clips[one_word(speaker), session, GENDERS.get(genders.get(speaker, "").lower(), "")].add(clip)
     if not clips:
         raise InputError(f"no recordings in {source}")
-    return sorted(Session(speaker, session, tuple(sorted(own))) for (speaker, session), own in clips.items())
+    return sorted(Session(speaker, name, tuple(sorted(own)), gender) for (speaker, name, gender), own in clips.items())
 
 
 def _read_folders(folder: Path) -> Iterator[Entry]:
@@ -72,6 +77,11 @@ def _read_folders(folder: Path) -> Iterator[Entry]:
             yield speaker, session, Clip(path)
         else:
             raise InputError(f"cannot tell who speaks in {path}: put it in a folder named after its speaker")
+
+
+def _librispeech_genders(folder: Path) -> dict[str, str]:
+    lists = [path for place in (folder, folder.resolve().parent) if (path := place / "SPEAKERS.TXT").is_file()]
+    return dict(re.findall(r"^(\d+)\s*\|\s*([FM])\s*\|", load_text(lists[0]), re.MULTILINE)) if lists else {}
 
 
 def _read_kaldi(folder: Path) -> Iterator[Entry]:
@@ -102,36 +112,18 @@ def _read_pairs(path: Path) -> dict[str, str]:
     return pairs
 
 
-def _read_table(table: Path) -> Iterator[Entry]:
-    lines = load_text(table).splitlines()
-    header, delimiter, columns = _find_header(lines, table)
-    rows = csv.reader(lines[header + 1 :], delimiter=delimiter, skipinitialspace=True)
+def _read_table(table: Path) -> tuple[list[Entry], dict[str, str]]:
+    rows = read_table(table, COLUMN_NAMES, ("path", "speaker"))
+    if rows is None:
+        raise InputError(f"{table} needs a header row with the columns 'path' and 'speaker'")
+    entries = []
     for row in rows:
-        place = f"{table}, line {header + 1 + rows.line_num}"
-        cells = {name: "".join(row[at : at + 1]).strip() for name, at in columns.items()}
-        if not any(cells.values()) or _columns(row) == columns:
-            continue
-        if not (cells["path"] and cells["speaker"]):
-            raise InputError(f"{place}: it needs both a path and a speaker")
-        times = [cells.get("start") or "0", cells.get("end") or "inf"]
-        if delimiter != ",":
-            times = [time.replace(",", ".") for time in times]
-        path = table.parent / Path(cells["path"].replace("\\", "/")).expanduser()
-        yield cells["speaker"], cells.get("session") or str(path), _clip(path, times, place)
-
-
-def _find_header(lines: list[str], table: Path) -> tuple[int, str, dict[str, int]]:
-    for number, line in enumerate(lines[:20]):
-        for delimiter in ",;\t|":
-            columns = _columns(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-            if "path" in columns and "speaker" in columns:
-                return number, delimiter, columns
-    raise InputError(f"{table} needs a header row with the columns 'path' and 'speaker'")
-
-
-def _columns(row: list[str]) -> dict[str, int]:
-    titles = [re.sub(r"[\W_]", "", title).lower() for title in row]
-    return {name: titles.index(t) for name, aliases in COLUMN_NAMES.items() for t in aliases[::-1] if t in titles}
+        if not (row.cells["path"] and row.cells["speaker"]):
+            raise InputError(f"{row.place}: it needs both a path and a speaker")
+        path = table.parent / Path(row.cells["path"].replace("\\", "/")).expanduser()
+        clip = _clip(path, [row.number("start") or "0", row.number("end") or "inf"], row.place)
+        entries.append((row.cells["speaker"], row.cells.get("session") or str(path), clip))
+    return entries, {row.cells["speaker"]: row.cells["gender"] for row in rows if row.cells.get("gender")}
 
 
 def _clip(path: Path, times: list[str], place: str) -> Clip:

@@ -29,6 +29,7 @@ class Speech:
     session: str
     path: Path
     seconds: Seconds
+    gender: str = ""
 
     def phrases(self, start: Seconds = 0, end: Seconds = math.inf) -> list[Floats]:
         first, last = round(start * SAMPLE_RATE), round(min(end, self.seconds) * SAMPLE_RATE)
@@ -72,4 +73,4 @@ def _store(folder: Path, numbered: tuple[int, Session]) -> Speech:
             if lengths[-1] >= MOST_SESSION_SECONDS * SAMPLE_RATE:
                 break
     np.save(path.with_suffix(".npy"), lengths)
-    return Speech(session.speaker, session.name, path, lengths[-1] / SAMPLE_RATE)
+    return Speech(session.speaker, session.name, path, lengths[-1] / SAMPLE_RATE, session.gender)

@@ -16,6 +16,9 @@ MOST_SPEAKER_SECONDS = 600  # so that a few talkative speakers do not shape the 
 SHORTEST, LONGEST = 4.0, 16.0  # seconds in an example
 LEAST_EXAMPLES = 6
 MOST_SESSIONS = 200
+SESSION_SPEEDS = (1, 0.9, 1.1)  # the cohorts take the first
+SESSION_SECONDS = 30
+LEAST_SESSIONS = 4
 LEVEL_SPREAD = 0.8  # log power: the two sides of a call are not equally loud
 
 
@@ -60,15 +63,39 @@ def make_shard(
     return Shard(mels, np.array(voices))
 
 
+def make_session_shard(
+    speakers: Sequence[Sequence[Speech]], most: int, noises: Sequence[Floats], seed: Sequence[int]
+) -> Shard:
+    """Up to `most` sessions of each speaker at each speed, as long as a side of a call and with a pause.
+
+    A speaker with little speech says the same in all of them, which shows the line's part best.
+    """
+    rng = np.random.default_rng(seed)
+    mels, voices = [], []
+    for number, sessions in enumerate(speakers):
+        speech = _all_speech(sessions)
+        length = min(len(speech), SESSION_SECONDS * SAMPLE_RATE)
+        for variant, speed in enumerate(SESSION_SPEEDS):
+            for start in rng.integers(
+                len(speech) - length + 1, size=np.clip(len(speech) // length, LEAST_SESSIONS, most)
+            ):
+                said = np.pad(at_speed(speech[start : start + length], speed), (0, length // 6))
+                mels.append(Track.from_samples(telephone_line(said, rng, noises)).mel)
+                voices.append(number * len(SESSION_SPEEDS) + variant)
+    return Shard(mels, np.array(voices))
+
+
 def examples_of(
     sessions: Sequence[Speech], speed: float, most: int, noises: Sequence[Floats], rng: np.random.Generator
 ) -> list[Track]:
     """Excerpts of one speaker, each down a line of its own."""
+    excerpts = _excerpts(_all_speech(sessions), most, rng)
+    return [Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in excerpts]
+
+
+def _all_speech(sessions: Sequence[Speech]) -> Floats:
     chosen = sessions[:: -(-len(sessions) // MOST_SESSIONS)]
-    speech = np.concatenate([phrase for one in chosen for phrase in one.phrases(0, MOST_SPEAKER_SECONDS / len(chosen))])
-    return [
-        Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in _excerpts(speech, most, rng)
-    ]
+    return np.concatenate([phrase for one in chosen for phrase in one.phrases(0, MOST_SPEAKER_SECONDS / len(chosen))])
 
 
 def _excerpts(speech: Floats, most: int, rng: np.random.Generator) -> list[Floats]:

@@ -25,7 +25,11 @@ class Preset:
     ivector_rank: int
     plda_rank: int
     iterations: int
-    detector_calls: int
+    detector_gaussians: int
+    svm_gaussians: int
+    session_rank: int
+    cohort: int  # sessions for T-norm, and as many for Z-norm
+    speech_calls: int
     calibration_calls: int
 
 
@@ -43,7 +47,11 @@ PRESETS = {
         ivector_rank=30,
         plda_rank=20,
         iterations=4,
-        detector_calls=16,
+        detector_gaussians=32,
+        svm_gaussians=32,
+        session_rank=8,
+        cohort=12,
+        speech_calls=16,
         calibration_calls=24,
     ),
     PresetName.MEDIUM: Preset(
@@ -59,7 +67,11 @@ PRESETS = {
         ivector_rank=100,
         plda_rank=100,
         iterations=5,
-        detector_calls=200,
+        detector_gaussians=128,
+        svm_gaussians=128,
+        session_rank=32,
+        cohort=50,
+        speech_calls=200,
         calibration_calls=80,
     ),
     PresetName.STANDARD: Preset(
@@ -75,7 +87,11 @@ PRESETS = {
         ivector_rank=200,
         plda_rank=600,
         iterations=5,
-        detector_calls=600,
+        detector_gaussians=512,
+        svm_gaussians=512,
+        session_rank=64,
+        cohort=100,
+        speech_calls=600,
         calibration_calls=200,
     ),
     PresetName.PAPER: Preset(
@@ -91,7 +107,11 @@ PRESETS = {
         ivector_rank=400,
         plda_rank=100,
         iterations=4,
-        detector_calls=300,
+        detector_gaussians=2048,
+        svm_gaussians=512,
+        session_rank=64,
+        cohort=100,
+        speech_calls=300,
         calibration_calls=100,
     ),
 }

@@ -8,6 +8,9 @@ from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
 from earmark.numerics.factors import FactorModel, Statistics
 from earmark.numerics.features import cepstra, warp, with_deltas
+from earmark.voice.excerpts import Excerpts, cut_excerpts
+
+EXCERPT_FRAMES = 700  # an i-vector needs more speech than a network does
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,9 @@ class Extractor:
     front_end: FrontEnd
     model: FactorModel
 
-    def __call__(self, mel: Floats) -> Floats:
-        ivector: Floats = self.model.factors(Statistics.from_stretches(self.model.ubm, [self.front_end(mel)]))[0]
-        return ivector
+    def __call__(self, mel: Floats, parts: list[slice]) -> Floats:
+        features = self.front_end(mel)
+        return self.model.factors(Statistics.from_stretches(self.model.ubm, [features[part] for part in parts]))
 
 
 @dataclass(frozen=True)
@@ -41,4 +44,17 @@ class IVectors:
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
         key = id(self), np.packbits(frames).tobytes()
-        return track.remember(key, lambda: np.concatenate([extract(track.mel[frames]) for extract in self.extractors]))
+        voiceprint: Floats = track.remember(key, lambda: self._extract(track.mel[frames], [slice(None)]))[0]
+        return voiceprint
+
+    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
+        def compute() -> Excerpts:
+            spoken = np.flatnonzero(frames)
+            parts = cut_excerpts(np.arange(len(spoken)), EXCERPT_FRAMES)
+            vectors = self._extract(track.mel[frames], [slice(part[0], part[-1] + 1) for part in parts])
+            return Excerpts([spoken[part] for part in parts], vectors)
+
+        return track.remember((id(self), "excerpts", np.packbits(frames).tobytes()), compute)
+
+    def _extract(self, mel: Floats, parts: list[slice]) -> Floats:
+        return np.hstack([extract(mel, parts) for extract in self.extractors])

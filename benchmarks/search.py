@@ -1,0 +1,152 @@
+"""The accuracy and speed of searching.
+
+    python benchmarks/search.py accuracy SET ARCHIVE [--folds FOLDS] [--seconds N]
+    python benchmarks/search.py detectors SET ARCHIVE
+    python benchmarks/search.py scale ARCHIVE NEW_FOLDER [--calls 100000]
+
+SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls. Samples come from
+SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
+own session is no trial. FOLDS is as for calls.py.
+
+`detectors` times a search for one sample with each detector. `scale` fills a new archive with varied copies of
+ARCHIVE's calls, and times a search by name. Both go through the command line, from start to exit.
+"""
+
+import argparse
+import csv
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from calls import load_folds
+
+from earmark.archive.database import open_for_reading, open_for_writing
+from earmark.archive.index import write_index
+from earmark.archive.records import speaker_number
+from earmark.archive.voices import Voice
+from earmark.audio.decode import load_audio
+from earmark.audio.encode import MU_LAW, encode
+from earmark.detectors.voiceprints import Vectors, matches, to_rows
+from earmark.jobs.samples import embedded, read_samples
+from earmark.linking.stopping import crowding
+from earmark.options import DetectorName
+from earmark.progress import silent
+from earmark.rttm import load_rttm
+from earmark.scoring.detection import measure_detection
+from earmark.systems import archive_system
+from earmark.timeline import SAMPLE_RATE
+
+LONG_SECONDS = 30
+
+
+def choose_samples(folder, scratch):
+    """By speaker: the sample's file and session. Then the session of each (speaker, call)."""
+    sides = list(csv.DictReader((folder / "sides.tsv").open(), delimiter="\t"))
+    sessions, samples = {(side["speaker"], side["call"]): side["session"] for side in sides}, {}
+    truth = load_rttm(folder / "reference.rttm")
+    for number, side in enumerate(sides):
+        speaker, session = side["speaker"], side["session"]
+        if (folder / "voices").exists():
+            if side["enrolled"] == "1":
+                samples[speaker] = folder / "voices" / f"{speaker}.wav", session
+            continue
+        talk = sum(turn.end - turn.start for turn in truth[side["call"]] if turn.speaker == speaker)
+        returns = any(other["speaker"] == speaker and other["session"] != session for other in sides)
+        if speaker not in samples and talk >= LONG_SECONDS and returns:
+            samples[speaker] = scratch / f"{speaker}.wav", session
+            channel = load_audio(folder / "stereo" / f"{side['call']}.wav")[number % 2]
+            samples[speaker][0].write_bytes(encode(channel[None], MU_LAW))
+    return samples, sessions
+
+
+def accuracy(given, scratch):
+    samples, sessions = choose_samples(given.first, scratch)
+    with open_for_reading(given.second) as store:
+        calls, scorer, system = store.calls(), store.scorer(), archive_system(store.made_with(), silent)
+    read = read_samples([path for path, _ in samples.values()], system, None, None, silent)
+    if given.seconds:
+        read = [embedded(system, sample.audio[: given.seconds * SAMPLE_RATE]) for sample in read]
+    fits = (
+        [(fit.scorer, unseen) for fit, unseen in load_folds(given.folds)] if given.folds else [(scorer, set(samples))]
+    )
+    for name, change in {"default": {}, "without_stretches": {"stretches": ()}}.items():
+        numbered = [(n, replace(c.analysis, **change), list(map(speaker_number, c.ids))) for n, c in enumerate(calls)]
+        targets, others, found, wrong = [], [], [], []
+        for scorer, unseen in fits:
+            vectors = Vectors(to_rows(numbered, scorer), scorer)
+            for (speaker, (_, session)), sample in zip(samples.items(), read, strict=True):
+                if speaker in unseen:
+                    scored = vectors.score(Voice(speaker, [sample]).point(scorer))
+                    heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
+                    absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
+                    lowered = scored.scores - crowding(scored.speakers[None])
+                    targets += list(scored.scores[target])
+                    others += list(scored.scores[absent])
+                    found += list(matches(lowered)[target])
+                    wrong.append(matches(lowered[absent]).any())
+        figures = asdict(measure_detection(np.array(targets), np.array(others)))
+        figures |= {"targets_matched": np.mean(found), "absent_voices_matched": np.mean(wrong), "voices": len(wrong)}
+        print(name, json.dumps({key: round(float(value), 4) for key, value in figures.items()}))
+
+
+def timed(*command):
+    began = time.perf_counter()
+    done = subprocess.run([sys.executable, "-m", "earmark", *command], check=True, capture_output=True, text=True)
+    return time.perf_counter() - began, done.stdout.partition("\n")[0]
+
+
+def detectors(given, scratch):
+    (sample, _), *_ = choose_samples(given.first, scratch)[0].values()
+    with open_for_reading(given.second) as store:
+        audio = sum(call.analysis.seconds for call in store.calls())
+    for name in DetectorName:
+        seconds, _ = timed("search", given.second, sample, "--detector", name)
+        print(f"{name:24}{seconds:6.1f} s{audio / seconds:8.0f} hours an hour", flush=True)
+
+
+def scale(given, scratch):
+    with open_for_reading(given.first) as store:
+        models, scorer, settings = store.calls(), store.scorer(), store.made_with()
+    rng, speakers = np.random.default_rng(0), {}
+
+    def varied(parts, shift):
+        return tuple(p if p.voiceprint is None else replace(p, voiceprint=np.roll(p.voiceprint, shift)) for p in parts)
+
+    with open_for_writing(given.second) as store:
+        store.configure(settings, scorer, outdate=False)
+        store.database.execute("PRAGMA synchronous = OFF")
+        for number in range(given.calls):
+            # One round in ten keeps the real voices, so that the search has many calls to list.
+            (round_, model), name = divmod(number, len(models)), f"call{number:07d}"
+            call, shift = models[model], int(round_ % 10 and rng.integers(1, 100))
+            parts = {key: varied(getattr(call.analysis, key), shift) for key in ("sides", "stretches")}
+            store.save_call(replace(call.recording, call=name), replace(call.analysis, **parts))
+            speakers |= {(name, n): speaker_number(label) + 1000 * shift for n, label in enumerate(call.ids)}
+        store.assign_speakers(speakers)
+        store.enrol("Sought", [], speaker=1)
+        write_index(given.second, store, store.calls())
+    runs = [timed("search", given.second, "Sought") for _ in range(5)]
+    print(runs[0][1], "Seconds:", *(f"{seconds:.2f}" for seconds, _ in runs))
+
+
+def main():
+    jobs = {job.__name__: job for job in (accuracy, detectors, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("first", type=Path)
+    parser.add_argument("second", type=Path)
+    parser.add_argument("--folds", type=Path)
+    parser.add_argument("--seconds", type=int, help="cut each sample to so much speech")
+    parser.add_argument("--calls", type=int, default=100_000)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs[given.job](given, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

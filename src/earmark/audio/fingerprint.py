@@ -1,0 +1,36 @@
+"""Fingerprints that tell when two sides are the same recording, though it went down different lines."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from earmark.arrays import Floats, Mask
+
+PLACES = (0.03, 0.55)  # shares of a side's speech. Two, since a live agent may open with a recorded greeting
+STEP, STEPS, BITS = 2, 150, 16
+LEAST_FRAMES = 300
+LONGEST_LAG = 60  # steps
+LEAST_AGREEMENT = 0.2  # other speech of the same person stays under 0.12
+
+
+def fingerprint(mel: Floats, frames: Mask) -> bytes:
+    """The signs of the spectrum's change in time and frequency (Haitsma and Kalker, 2002). Empty if too brief."""
+    spoken, bits = np.flatnonzero(frames), []
+    for place in PLACES if len(spoken) >= LEAST_FRAMES else ():
+        window = mel.take(spoken[int(place * len(spoken))] + np.arange((STEPS + 2) * STEP), axis=0, mode="clip")
+        smooth = uniform_filter1d(window[:, 3:28], 5, axis=0)[::STEP]
+        change = smooth[2:] - smooth[:-2]
+        lower = np.linspace(0, change.shape[1] - 3, BITS).astype(int)
+        bits.append(change[:, lower + 2] > change[:, lower])
+    return np.packbits(np.array(bits, bool)).tobytes()
+
+
+def agreement(first: bytes, second: bytes) -> float:
+    """0 for unrelated sound and 1 for the same: the worse of the places, each at its best lag."""
+    one, other = (
+        np.unpackbits(np.frombuffer(data, np.uint8)).reshape(len(PLACES), STEPS, BITS) * np.float32(2) - 1
+        for data in (first, second)
+    )
+    lags = np.arange(-LONGEST_LAG, LONGEST_LAG + 1)
+    spectra = np.fft.rfft(one, 2 * STEPS, axis=1) * np.fft.rfft(other, 2 * STEPS, axis=1).conj()
+    sums = np.fft.irfft(spectra.sum(axis=2))[:, lags]
+    return float((sums / (BITS * (STEPS - np.abs(lags)))).max(axis=1).min())

@@ -1,0 +1,36 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from earmark.options import DiarizerName
+
+SOME_UNREADABLE, REFUSED = 1, 2
+
+
+class ScoresFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Model = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="campplus (the default), builtin, a file from 'train' or 'calibrate', or ONNX."),
+]
+Diarizer = Annotated[DiarizerName | None, Option(help="The default is neural with campplus, and otherwise builtin.")]
+Speakers = Annotated[
+    int | None,
+    Option(metavar="N", help="Force this many voices in each call. By default, or with 0, they are counted."),
+]
+Speech = Annotated[
+    Path | None, Option(metavar="RTTM", help="Take the speech regions from this file; its labels are ignored.")
+]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes. The default is one for each core.")]
+Data = Annotated[Path, Argument(help="Folders per speaker, a CSV file, a Kaldi data directory or LibriSpeech.")]
+Noise = Annotated[Path | None, Option(metavar="FOLDER", help="Recordings of background noise for the simulated lines.")]
+REFERENCE_HELP = "The true turns as RTTM, with names that hold across calls."
+Unknown = Annotated[str, Option(help="True names that match this are left out of the impurities.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]

@@ -1,0 +1,145 @@
+"""Commands about known voices."""
+
+import json
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import earmark
+from earmark import options
+from earmark.cli.arguments import Jobs, Model
+from earmark.cli.terminal import progress_bar, say, show
+from earmark.options import DetectorName, Norm
+
+
+class HitsFormat(StrEnum):
+    TEXT = "text"
+    CSV = "csv"
+    JSON = "json"
+
+
+Archive = Annotated[Path, Argument(help="A folder that 'earmark run' made.")]
+Side = Annotated[
+    str | None, Option(metavar="A|B", help="Which voice to take from a sample that has two, as 'diarize' labels them.")
+]
+Detector = Annotated[
+    DetectorName,
+    Option(metavar="NAME", help=f"voiceprint, or one of the two-wire paper's: {', '.join(options.PAPER_DETECTORS)}."),
+]
+Normalisation = Annotated[Norm | None, Option(help="For the paper's detectors. The default is tz.")]
+BySide = Annotated[bool, Option("--by-side", help="Let the paper's detectors score each side, not the summed call.")]
+Style = Annotated[HitsFormat, Option("--format")]
+
+
+def enroll(
+    archive: Archive,
+    name: Annotated[str, Argument(help="What to call the person.")],
+    audio: Annotated[list[Path] | None, Argument(help="Recordings of the person, with 3 s of speech or more.")] = None,
+    speaker: Annotated[str | None, Option(metavar="ID", help="A speaker of the archive, such as S0007.")] = None,
+    side: Side = None,
+    remove: Annotated[bool, Option("--remove", help="Take the name and its samples out again.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Put a name on a voice, in every output and in later calls.
+
+    Example: earmark enroll archive Emma examples/voices/Emma.opus
+    """
+    from earmark.cli.summaries import describe_enrolment
+
+    with progress_bar() as progress:
+        enrolled = earmark.enroll(
+            archive,
+            name,
+            audio or (),
+            speaker=speaker,
+            side=side,
+            remove=remove,
+            jobs=jobs,
+            progress=progress,
+            notify=say,
+        )
+    show([f"Removed the name {enrolled.name}."] if remove else describe_enrolment(enrolled))
+
+
+def search(
+    archive: Archive,
+    voices: Annotated[list[str], Argument(help="Enrolled names, speakers' ids, or recordings of one person each.")],
+    all_calls: Annotated[bool, Option("--all", help="List every call, not only those that match.")] = False,
+    top: Annotated[int | None, Option(metavar="N", help="List the best N calls, whether or not they match.")] = None,
+    side: Side = None,
+    detector: Detector = DetectorName.VOICEPRINT,
+    norm: Normalisation = None,
+    by_side: BySide = False,
+    model: Annotated[str | None, Option(metavar="FILE", help="Take the paper's detectors from this model.")] = None,
+    jobs: Jobs = None,
+    style: Style = HitsFormat.TEXT,
+) -> None:
+    """Find the calls that a voice is in, the likeliest first.
+
+    The score is a natural-log likelihood ratio. A match is a lead, not proof.
+
+    Example: earmark search archive examples/voices/Emma.opus
+    """
+    from earmark.cli.summaries import describe_matches, describe_search, hits_to_csv
+
+    with progress_bar() as progress:
+        results = earmark.search(
+            archive,
+            voices,
+            all_calls=all_calls,
+            top=top,
+            side=side,
+            detector=detector,
+            norm=norm,
+            by_side=by_side,
+            model=model,
+            jobs=jobs,
+            progress=progress,
+            notify=say,
+        )
+    if style is HitsFormat.JSON:
+        print(json.dumps([asdict(result) for result in results], default=str))
+    elif style is HitsFormat.CSV:
+        show(hits_to_csv(hit for result in results for hit in result.hits))
+        for result in results:
+            if not result.hits:
+                say(describe_matches(result))
+    else:
+        show(describe_search(results))
+
+
+def verify(
+    voice: Annotated[Path, Argument(help="A recording of one person.")],
+    call: Annotated[Path, Argument(help="A recording of one or two.")],
+    side: Side = None,
+    detector: Detector = DetectorName.VOICEPRINT,
+    norm: Normalisation = None,
+    by_side: BySide = False,
+    model: Model = None,
+    style: Style = HitsFormat.TEXT,
+) -> None:
+    """Say whether the voice in one recording is heard in another.
+
+    Example: earmark verify examples/voices/Emma.opus examples/calls/call01.opus
+    """
+    from earmark.cli.summaries import describe_verdict, hits_to_csv
+
+    with progress_bar() as progress:
+        hit = earmark.verify(
+            voice,
+            call,
+            side=side,
+            detector=detector,
+            norm=norm,
+            by_side=by_side,
+            model=model,
+            progress=progress,
+            notify=say,
+        )
+    if style is HitsFormat.JSON:
+        print(json.dumps(asdict(hit), default=str))
+    else:
+        show(hits_to_csv([hit]) if style is HitsFormat.CSV else describe_verdict(hit))

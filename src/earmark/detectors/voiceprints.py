@@ -1,0 +1,130 @@
+"""The default detector. It compares a voice with stored vectors, and loads nothing but NumPy."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Floats, Ints, Mask
+from earmark.results import Analysis
+from earmark.voice.scorer import Points, Scorer
+
+TOP_SHARE = 0.3
+LEAST_MATCH = 3.0
+FALSE_SHARE = 0.5
+
+
+def to_rows(calls: Iterable[tuple[int, Analysis, Sequence[int]]], scorer: Scorer) -> np.ndarray:
+    """A record for each voiceprint: a call's sides', then its stretches'. A call comes with its speakers' numbers."""
+    found = [
+        (call, place, is_stretch, analysis.confidence, 0 if is_stretch else speakers[place], part)
+        for call, analysis, speakers in calls
+        for is_stretch, parts in enumerate([analysis.sides, analysis.stretches])
+        for place, part in enumerate(parts)
+        if part.voiceprint is not None
+    ]
+    points = scorer.points_of([row[-1] for row in found])
+    fields = {"call": "<i4", "place": "<i4", "is_stretch": "<i4", "confidence": "<f4", "speaker": "<i4"}
+    rows = np.empty(
+        len(found), [*fields.items(), ("own", "<f4"), ("shortness", "<f4"), ("shared", "<f4", points.shared.shape[1:])]
+    )
+    for column, name in enumerate(fields):
+        rows[name] = [row[column] for row in found]
+    rows["own"], rows["shortness"], rows["shared"] = points.own, points.shortness, points.shared
+    return rows
+
+
+@dataclass(frozen=True)
+class CallScores:
+    """One voice against calls. Places that a call lacks hold minus infinity."""
+
+    scores: Floats  # (call,)
+    speakers: Floats  # (speaker,): the mean of each one's sides
+    sides: Floats  # (call, side)
+    stretch_rows: Ints  # (call,): its row in `stretches`, if they count for more than its sides; else -1
+    stretches: Floats  # (doubtful call, stretch)
+
+    def best_stretches(self, call: int) -> list[int]:
+        """The stretches that hold the voice, best first; none if the sides tell."""
+        if self.stretch_rows[call] < 0:
+            return []
+        scores = self.stretches[self.stretch_rows[call]]
+        best: list[int] = np.argsort(-scores, kind="stable")[: _top_counts(scores[None])[0]].tolist()
+        return best
+
+
+class Vectors:
+    """The rows of `to_rows`, arranged for scoring."""
+
+    def __init__(self, rows: np.ndarray, scorer: Scorer) -> None:
+        self._scorer, self._shared = scorer, rows["shared"]
+        numbers, self._place, stretch, confidence, speakers, self._own, self._shortness = (
+            rows[name].copy() for name in (rows.dtype.names or ())[:-1]
+        )
+        first, self._is_stretch = np.diff(numbers, prepend=-1) != 0, stretch == 1
+        self.calls: Ints = numbers[first]
+        self._speaker = np.unique(speakers[~self._is_stretch], return_inverse=True)[1]
+        self._call = first.cumsum() - 1
+        self._doubtful, self._doubtful_row = np.unique(self._call[self._is_stretch], return_inverse=True)
+        self._confidence = confidence[first][self._doubtful].clip(1e-3, 1 - 1e-3)
+
+    def score(self, voice: Points) -> CallScores:
+        sides, stretches = self._tables(voice)
+        # The voice is equally likely to be any side.
+        known = np.isfinite(sides).sum(axis=1)
+        scores = np.logaddexp.reduce(sides, axis=1) - np.log(known.clip(1))
+        # A split is believed as far as its confidence goes. For the rest, the stretches decide.
+        by_sides = np.log(self._confidence) + scores[self._doubtful]
+        by_stretches = self._scorer.stretch_scale * top_mean(stretches) + self._scorer.stretch_offset
+        by_stretches += np.log1p(-self._confidence)
+        scores[self._doubtful] = np.logaddexp(by_sides, by_stretches)
+        stretch_rows = np.full(len(scores), -1)
+        stretch_rows[self._doubtful] = np.where(by_stretches > by_sides, np.arange(len(stretches)), -1)
+        speakers = np.bincount(self._speaker, sides[np.isfinite(sides)]) / np.bincount(self._speaker)
+        return CallScores(scores, speakers, sides, stretch_rows, stretches)
+
+    def stretch_scores(self, voice: Points) -> Floats:
+        """For each call with stretches, its score from them before calibration."""
+        return top_mean(self._tables(voice)[1])
+
+    def _tables(self, voice: Points) -> tuple[Floats, Floats]:
+        assert voice.calibration
+        # Unlike BLAS, einsum sums every row in the same order, wherever it lies.
+        raw = np.einsum("rd,d->r", self._shared, voice.shared[0]).astype(float) + self._own + voice.own
+        ratios, stretch = voice.calibration(raw, self._shortness + voice.shortness), self._is_stretch
+        return (
+            _table(ratios[~stretch], self._call[~stretch], self._place[~stretch], len(self.calls)),
+            _table(ratios[stretch], self._doubtful_row, self._place[stretch], len(self._doubtful)),
+        )
+
+
+def top_mean(stretches: Floats) -> Floats:
+    """The two-wire paper's top-F, then its expected-LLR weights: the chance that a stretch is the voice's."""
+    ranked = -np.sort(-stretches, axis=1)
+    ranked = np.where(np.arange(ranked.shape[1]) < _top_counts(ranked)[:, None], ranked, -np.inf)
+    weights = np.exp(-np.logaddexp(0, -ranked))
+    mean: Floats = (weights * np.nan_to_num(ranked, neginf=0)).sum(axis=1) / weights.sum(axis=1)
+    return mean
+
+
+def matches(scores: Floats) -> Mask:
+    """Which calls hold the voice, by the Benjamini-Hochberg rule for likelihood ratios (e-BH).
+
+    The bar rises with the number of calls searched and falls with the number that pass it. For calibrated
+    ratios that bounds the expected share of false matches, and the chance of any if the voice is absent.
+    """
+    ranked = -np.sort(-scores[scores >= LEAST_MATCH])
+    passing = ranked[ranked >= np.log(len(scores) / (FALSE_SHARE * np.arange(1, len(ranked) + 1)))]
+    found: Mask = scores >= passing.min(initial=np.inf)
+    return found
+
+
+def _top_counts(stretches: Floats) -> Ints:
+    counts: Ints = np.ceil(TOP_SHARE * np.isfinite(stretches).sum(axis=1)).astype(int)
+    return counts
+
+
+def _table(values: Floats, rows: Ints, columns: Ints, height: int) -> Floats:
+    table = np.full((height, columns.max(initial=0) + 1), -np.inf)
+    table[rows, columns] = values
+    return table

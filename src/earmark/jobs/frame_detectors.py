@@ -1,0 +1,94 @@
+"""Running one of the two-wire paper's detectors on recordings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logsumexp
+
+from earmark.archive.records import Call
+from earmark.archive.store import Store
+from earmark.archive.voices import Voice
+from earmark.arrays import Floats
+from earmark.audio.decode import load_audio
+from earmark.audio.track import Track
+from earmark.detectors.front_end import speech_cepstra
+from earmark.detectors.panel import Enrolment, Panel
+from earmark.detectors.two_wire import TwoWireModel
+from earmark.errors import InputError, UnreadableAudioError
+from earmark.files import sha256
+from earmark.jobs.samples import sample_track
+from earmark.options import DetectorName, Norm
+from earmark.pipeline import LEAST_SPEECH, side_tracks
+from earmark.progress import Progress
+from earmark.results import Analysis, Layout
+
+MOST_ENROLLED_SIDES = 8
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A call's analysis, and the file that it came from."""
+
+    path: Path
+    digest: str
+    analysis: Analysis
+
+    @classmethod
+    def from_call(cls, call: Call) -> "Recorded":
+        return cls(call.recording.path, call.recording.digest, call.analysis)
+
+    def channels(self) -> Floats | None:
+        """None if the file has gone or changed."""
+        try:
+            return load_audio(self.path) if sha256(self.path) == self.digest else None
+        except (OSError, UnreadableAudioError):
+            return None
+
+
+@dataclass(frozen=True)
+class FrameDetector:
+    model: TwoWireModel
+    name: DetectorName
+    norm: Norm
+    by_side: bool
+
+    def score(
+        self, voices: Sequence[Enrolment], calls: Sequence[Recorded], jobs: int | None, progress: Progress
+    ) -> Floats:
+        """(voice, call) log-likelihood ratios; NaN for a call that cannot be read."""
+        panel, scores = Panel(self.model, voices, [self.name]), np.full((len(voices), len(calls)), np.nan)
+        for number, raw in enumerate(panel.score_calls(calls, self._sessions, jobs, progress)):
+            if len(raw):
+                one_side = self._is_split(calls[number].analysis)
+                normalised = panel.normalised(raw, self.norm)[:, 0]
+                ratios = self.model.calibrated(normalised, self.name, self.norm, one_side=one_side)
+                scores[:, number] = logsumexp(ratios, axis=0, b=1 / len(ratios))
+        return scores
+
+    def _is_split(self, analysis: Analysis) -> bool:
+        return self.by_side or analysis.layout is Layout.STEREO
+
+    def _sessions(self, call: Recorded) -> list[Floats]:
+        if (channels := call.channels()) is None:
+            return []
+        sides = side_tracks(channels, call.analysis)
+        if not self._is_split(call.analysis):
+            return [speech_cepstra(sides[0][0].mel)]
+        return [speech_cepstra(track.mel[frames]) for track, frames in sides if frames.sum() >= LEAST_SPEECH]
+
+
+def enrolment_of(voice: Voice, store: Store | None = None) -> Enrolment:
+    """A voice's sides in the archive are read from their recordings."""
+    tracks: list[Track] = [sample_track(sample.audio) for sample in voice.samples]
+    sessions = [speech_cepstra(track.mel) for track in tracks]
+    for (call_id, side), _ in voice.sides if store else ():
+        assert store
+        call = Recorded.from_call(store.calls(store.call_numbers([call_id]))[0])
+        if len(sessions) < MOST_ENROLLED_SIDES and (channels := call.channels()) is not None:
+            track, frames = side_tracks(channels, call.analysis)[side]
+            sessions += [speech_cepstra(track.mel[frames])] if frames.sum() >= LEAST_SPEECH else []
+    if not sessions:
+        raise InputError(f"this detector needs audio, and no call of '{voice.name}' can be read: enrol a sample")
+    return Enrolment(sessions)

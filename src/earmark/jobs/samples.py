@@ -1,0 +1,79 @@
+"""Recordings of one known voice, checked and made into samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from earmark.archive.records import Sample
+from earmark.arrays import Floats, Ints
+from earmark.audio.decode import load_audio
+from earmark.audio.track import Track
+from earmark.errors import InputError
+from earmark.parallel import in_parallel
+from earmark.pipeline import side_tracks
+from earmark.progress import Progress, counted
+from earmark.results import Analysis
+from earmark.systems import System
+from earmark.timeline import FRAME_RATE, HOP
+
+LEAST_SECONDS, MOST_SECONDS = 3, 180
+FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
+# A sample is meant to hold one voice, so a second must be plain, and more than a word.
+SURE_OF_ONE_VOICE = 0.3
+LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
+
+
+def read_samples(
+    paths: Sequence[Path], system: System, side: str | None, jobs: int | None, progress: Progress
+) -> list[Sample]:
+    """`side` picks a voice, by the letter that `diarize` gives it, in a recording that has several."""
+    if missing := [path for path in paths if not path.is_file()]:
+        raise InputError(f"{missing[0]} is not a file")
+    samples = in_parallel(partial(_read_sample, system, side and side.upper()), paths, jobs)
+    return list(counted(samples, "Reading samples", len(paths), progress))
+
+
+def embedded(system: System, audio: Ints) -> Sample:
+    track, voice = sample_track(audio), system.pipeline().voice
+    assert voice
+    return Sample(audio, voice.voiceprint(track, np.ones(track.frames, bool)).astype(np.float32))
+
+
+def sample_track(audio: Ints) -> Track:
+    return Track.from_samples(audio.astype(np.float32) / FULL_SCALE)
+
+
+def _read_sample(system: System, side: str | None, path: Path) -> Sample:
+    pipeline, channels = replace(system.pipeline(), voice=None), load_audio(path)
+    if not side:
+        pipeline = replace(pipeline, judge=replace(pipeline.judge, sure_of_one_voice=SURE_OF_ONE_VOICE))
+    analysis = pipeline.analyse(channels)
+    speech: Floats = np.empty((0, HOP))
+    if analysis.sides:
+        track, frames = side_tracks(channels, analysis)[_choose_side(analysis, side, path)]
+        speech = track.samples.reshape(-1, HOP)[frames][: MOST_SECONDS * FRAME_RATE]
+    if len(speech) < LEAST_SECONDS * FRAME_RATE:
+        had = f"{len(speech) // 10 / 10:.1f} s" if len(speech) else "under a second"
+        raise InputError(
+            f"{path} has {had} of speech{f' on side {side}' if side else ''}, and {LEAST_SECONDS} s is needed"
+        )
+    return embedded(system, np.rint(speech.ravel() * FULL_SCALE).clip(-32768, 32767).astype(np.int16))
+
+
+def _choose_side(analysis: Analysis, side: str | None, path: Path) -> int:
+    sides, seconds = analysis.sides_by_label(), [side.seconds for side in analysis.sides]
+    if side:
+        if side not in sides:
+            raise InputError(f"{path} has no side {side}, only {' and '.join(sides)}")
+        return list(sides).index(side)
+    if sum(talk >= max(LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE * sum(seconds)) for talk in seconds) > 1:
+        heard = "; ".join(
+            f"{label} speaks for {own.seconds:.0f} s, longest at {own.longest_turns(1)[0][0]:.0f} s"
+            for label, own in sides.items()
+        )
+        count = "two" if len(sides) == 2 else len(sides)
+        raise InputError(f"{path} has {count} voices ({heard}): pick one with --side {' or --side '.join(sides)}")
+    return int(np.argmax(seconds))

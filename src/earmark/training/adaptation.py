@@ -1,0 +1,149 @@
+"""Moving a model's back end, thresholds and confidence towards a user's own calls.
+
+There may be only a dozen calls, so every fit is drawn towards the model that it starts from.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from earmark.arrays import Floats, Ints, Mask
+from earmark.diarizers.confidence import Odds
+from earmark.numerics.logistic import Logistic
+from earmark.numerics.plda import ClassStatistics, Projection
+from earmark.options import Linkage
+from earmark.results import Side
+from earmark.scoring.detection import Detection, measure_detection
+from earmark.scoring.outcome import Outcome
+from earmark.training.calibration import fit_calibration, fit_threshold, rescored
+from earmark.voice.scorer import Scorer
+
+PRIOR_SPEAKERS = 20  # what the old mean is worth
+PRIOR_CALLS = 10  # and the old calibration
+LEAST_CROSS_CALL_PAIRS = 10
+LEAST_REPEATS_FOR_THRESHOLD = 100
+# Two days of one person lie this much further apart than two halves of a call do, as measured on read speech.
+ANOTHER_DAY = 1.4
+
+
+@dataclass(frozen=True)
+class Heard:
+    """One of the user's calls, summed and analysed."""
+
+    outcome: Outcome
+    halves: dict[str, tuple[Side, Side]]  # by true speaker; the second went down a simulated line too
+    named: frozenset[str]  # the speakers whose names hold across calls
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Pairs of sides that are known to be one person, or two."""
+
+    sides: list[Side]
+    speakers: Ints
+    calls: Ints
+    same: Mask
+    fair: Mask
+    gap: float  # by how much the distance within a target pair is too small
+
+    @classmethod
+    def from_calls(cls, calls: Sequence[Heard], *, across_calls: bool) -> "Trials":
+        if across_calls:
+            found = [
+                (number, name, call.outcome.sides[side], True)
+                for number, call in enumerate(calls)
+                for name, side in call.outcome.side_of.items()
+                if side is not None and name in call.named
+            ]
+        else:
+            found = [
+                (number, name if name in call.named else f"{number} {name}", half, name in call.named)
+                for number, call in enumerate(calls)
+                for name, halves in call.halves.items()
+                for half in halves
+            ]
+        numbers, named = np.array([row[0] for row in found], int), np.array([row[3] for row in found], bool)
+        speakers = np.unique([row[1] for row in found], return_inverse=True)[1]
+        same, together = speakers[:, None] == speakers, numbers[:, None] == numbers
+        # Without names, only the two people of one call are sure to be two.
+        known = together | (np.outer(named, named) & (across_calls | ~same))
+        fair = known & ~np.eye(len(found), dtype=bool)
+        return cls([row[2] for row in found], speakers, numbers, same, fair, 1 if across_calls else ANOTHER_DAY)
+
+    def raw_scores(self, scorer: Scorer) -> Floats:
+        points = scorer.points_of(self.sides)
+        raw = points.raw_scores(points).astype(float)
+        identical = np.median(np.diag(raw))
+        return np.where(self.same, identical - self.gap * (identical - raw), raw)
+
+    def measure(self, scorer: Scorer) -> Detection:
+        assert scorer.calibration
+        shortness = scorer.points_of(self.sides).shortness
+        scores = scorer.calibration(self.raw_scores(scorer), shortness[:, None] + shortness)
+        return measure_detection(scores[np.triu(self.fair & self.same)], scores[np.triu(self.fair & ~self.same)])
+
+    @property
+    def usable(self) -> bool:
+        return bool((self.fair & self.same).any() and (self.fair & ~self.same).any())
+
+
+def has_repeat_callers(calls: Sequence[Heard]) -> bool:
+    counts = Counter(name for call in calls for name in call.named if call.outcome.side_of.get(name) is not None)
+    return sum(count * (count - 1) // 2 for count in counts.values()) >= LEAST_CROSS_CALL_PAIRS and len(counts) > 1
+
+
+def adapt_scorer(scorer: Scorer, trials: Trials, *, fresh: bool = False) -> Scorer:
+    """`fresh` is for a network that has no back end yet, whose old mean is worth nothing."""
+    vectors = np.array([side.voiceprint for side in trials.sides], float)
+    scorer = replace(scorer, whitening=_adapt_whitening(scorer.whitening, vectors, trials.speakers, fresh=fresh))
+    points, pull = scorer.points_of(trials.sides), PRIOR_CALLS / len(set(trials.calls.tolist()))
+    fitted = fit_calibration(
+        trials.raw_scores(scorer), points.shortness, trials.same, trials.fair, scorer.calibration, pull
+    )
+    scorer = replace(scorer, calibration=fitted)
+    if trials.gap != 1 or len(trials.sides) - len(set(trials.speakers.tolist())) < LEAST_REPEATS_FOR_THRESHOLD:
+        return scorer  # the thresholds are likelihood ratios, so they have moved with the calibration
+    points, names = scorer.points_of(trials.sides), list(map(str, trials.speakers))
+    average, single = (fit_threshold(points, trials.calls, names, linkage) for linkage in Linkage)
+    return replace(scorer, threshold=average, single_threshold=single)
+
+
+def _adapt_whitening(old: Projection, vectors: Floats, speakers: Ints, *, fresh: bool) -> Projection:
+    """A new centre, and WCCN on top of the old whitening."""
+    people, size = ClassStatistics.from_vectors(vectors, speakers), old.matrix.shape[1]
+    trust = len(people.counts) / (len(people.counts) + (1 if fresh else PRIOR_SPEAKERS))
+    freedom = people.counts.sum() - len(people.counts)
+    within, weight = old.matrix.T @ people.within @ old.matrix, freedom / (freedom + 4 * size)
+    values, axes = np.linalg.eigh((1 - weight) * np.eye(size) + weight * size * within / (np.trace(within) + 1e-12))
+    return Projection(old.mean + trust * (people.mean - old.mean), old.matrix @ (axes / np.sqrt(values)) @ axes.T)
+
+
+def confidence_loss(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> float | None:
+    """The log loss of the confidence that a split is clean, in bits. None if no call has two voices."""
+    log_odds, clean = _clean_trials(odds.clean, scorer, calls)
+    return float(np.logaddexp(0, np.where(clean, -log_odds, log_odds)).mean() / np.log(2)) if len(clean) else None
+
+
+def adapt_odds(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> Odds:
+    """A new slope and bias on the old regression."""
+    log_odds, clean = _clean_trials(odds.clean, scorer, calls)
+
+    def cost(line: Floats) -> tuple[float, Floats]:
+        moved, change = line[0] * log_odds + line[1], (line - [1, 0]) * [2, 0.5]
+        errors = expit(moved) - clean
+        slope = np.array([errors @ log_odds, errors.sum()]) + change * [2, 0.5]
+        return float(np.logaddexp(0, np.where(clean, -moved, moved)).sum() + change @ change / 2), slope
+
+    scale, shift = minimize(cost, [1, 0], jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
+    weights = {name: scale * weight for name, weight in odds.clean.weights.items()}
+    return replace(odds, clean=Logistic(weights, scale * odds.clean.bias + shift))
+
+
+def _clean_trials(model: Logistic, scorer: Scorer, calls: Sequence[Heard]) -> tuple[Floats, Mask]:
+    split = [call.outcome for call in calls if call.outcome.measures and len(call.outcome.side_of) == 2]
+    chances = np.clip([model.probability(rescored(outcome, scorer)) for outcome in split], 1e-4, 1 - 1e-4)
+    return logit(chances), np.array([outcome.confusion.is_clean for outcome in split], bool)

@@ -1,0 +1,61 @@
+"""Voiceprints from a speaker network: CAM++, or one in ONNX from WeSpeaker or sherpa-onnx."""
+
+from pathlib import Path
+
+import numpy as np
+
+from earmark.arrays import Floats, Ints, Mask
+from earmark.audio.track import WIDEBAND_RATE, Track
+from earmark.errors import ModelError
+from earmark.models.runtime import Network
+from earmark.numerics.features import log_mel
+from earmark.numerics.plda import unit
+from earmark.timeline import SAMPLE_RATE, widen
+from earmark.voice.excerpts import Excerpts, cut_excerpts
+
+BANDS = 80
+QUIET_SHARE = 0.35
+EXCERPT_FRAMES = 400
+
+
+class SpeakerNetwork:
+    """It takes 80 Kaldi filterbanks less their mean, as (1, frame, band) or, like our CAM++, (1, 1, band, frame)."""
+
+    def __init__(self, graph: Path) -> None:
+        self._network = Network(graph)
+        shapes, metadata = self._network.input_shapes, self._network.metadata
+        self._frames_first = len(shapes[0]) == 3
+        if len(shapes) != 1 or len(shapes[0]) not in (3, 4) or shapes[0][2] != BANDS:
+            raise ModelError(f"{graph} does not take (batch, frames, {BANDS}) filterbanks, as WeSpeaker's networks do")
+        self._narrowband = metadata.get("sample_rate") == str(SAMPLE_RATE)
+
+    def voiceprint(self, track: Track, frames: Mask) -> Floats:
+        # The mean of four-second embeddings tells voices apart better than one embedding of it all.
+        excerpts = self.excerpts(track, frames)
+        return unit(excerpts.seconds @ excerpts.vectors).astype(np.float32)
+
+    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
+        # Pauses within turns describe the line, not the person.
+        loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
+
+        def compute() -> Excerpts:
+            fbank, parts = self._fbank(track), cut_excerpts(loud, EXCERPT_FRAMES)
+            mean = fbank[loud].mean(axis=0)
+            return Excerpts(parts, np.array([self._run(fbank[part] - mean) for part in parts]))
+
+        return track.remember((self, "excerpts", loud.tobytes()), compute)
+
+    def embed(self, track: Track, frames: Ints) -> Floats:
+        """The unit-length embedding of the given frames, heard one after another."""
+        fbank = self._fbank(track)[frames]
+        return track.remember((self, frames.tobytes()), lambda: self._run(fbank - fbank.mean(axis=0)))
+
+    def _fbank(self, track: Track) -> Floats:
+        if self._narrowband:
+            return track.remember("narrow fbank", lambda: log_mel(track.samples, BANDS))
+        return track.remember("fbank", lambda: log_mel(track.wideband, BANDS, WIDEBAND_RATE))
+
+    def _run(self, fbank: Floats) -> Floats:
+        return unit(
+            self._network(np.ascontiguousarray(fbank[None] if self._frames_first else fbank.T[None, None])).ravel()
+        )

@@ -1,0 +1,12 @@
+"""Names as single words, for the formats that separate their fields by spaces."""
+
+import unicodedata
+
+
+def one_word(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", name).split())
+
+
+def name_key(name: str) -> str:
+    """Names with the same key are one name."""
+    return one_word(name).casefold()

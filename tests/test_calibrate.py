@@ -1,0 +1,89 @@
+"""`calibrate`, and speaker networks in ONNX."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+from support import EXAMPLES, REFERENCE, VOICES, cli, copy_calls, example_channels, write_wav
+
+import earmark
+from earmark.errors import InputError, ModelError
+from earmark.models import download
+from earmark.numerics.plda import Projection
+from earmark.progress import silent
+from earmark.results import Side
+from earmark.training.adaptation import Trials, adapt_scorer
+from earmark.voice.scorer import Calibration, Scorer
+
+
+def like_wespeaker(path):
+    """CAM++ behind the input that WeSpeaker's and sherpa-onnx's networks have."""
+    network = onnx.load(download.campplus_graph(silent))
+    network.graph.initializer.append(helper.make_tensor("axis", onnx.TensorProto.INT64, [1], [1]))
+    network.graph.node.insert(0, helper.make_node("Unsqueeze", ["bands", "axis"], ["fbank"]))
+    network.graph.node.insert(0, helper.make_node("Transpose", ["feats"], ["bands"], perm=[0, 2, 1]))
+    network.graph.input[0].CopyFrom(helper.make_tensor_value_info("feats", onnx.TensorProto.FLOAT, ["B", "T", 80]))
+    onnx.save(network, path)
+    return path
+
+
+def test_labelled_calls_give_a_model_that_runs(tmp_path):
+    mine = tmp_path / "mine.npz"
+    printed = cli("calibrate", EXAMPLES, "--reference", REFERENCE, "--model", "builtin", "-o", mine).stdout
+    assert "Tried on 4 of the 12 calls" in printed
+    costs = re.findall(r"(\d\.\d{3}) +(\d\.\d{3})  kept the (new|old)", printed)
+    assert len(costs) == 2
+    assert all(kept == ("new" if after < before else "old") or before == after for before, after, kept in costs)
+    earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=mine, jobs=1)
+    assert earmark.evaluate(tmp_path / "out", REFERENCE).cluster_impurity is not None
+    assert earmark.search(tmp_path / "out", VOICES / "Emma.opus", top=1)[0].hits[0].call in ("call01", "call04")
+
+
+def test_an_onnx_network_gets_its_thresholds_from_stereo_calls(models, tmp_path):
+    network = like_wespeaker(tmp_path / "voices.onnx")
+    with pytest.raises(ModelError, match="earmark calibrate CALLS --model"):
+        earmark.run(EXAMPLES, tmp_path / "out", model=network)
+    for number in range(5, 11):
+        write_wav(tmp_path / f"stereo/{number}.wav", example_channels(number)[0])
+    done = earmark.calibrate(tmp_path / "stereo", model=network)
+    assert (done.model.name, done.calls, done.across_calls, done.scores.kept) == ("voices.earmark.npz", 6, False, True)
+    summary = earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=network, jobs=1)
+    assert (summary.speakers, summary.returning_speakers) == (4, 2)
+    network.write_bytes(network.read_bytes() + b"\0")
+    with pytest.raises(ModelError, match="gone or changed"):
+        earmark.diarize(EXAMPLES / "call01.opus", model=network)
+
+
+def test_what_cannot_be_calibrated_is_refused(tmp_path):
+    (tmp_path / "text.onnx").write_text("not a network")
+    out = tmp_path / "mine.npz"
+    for words, job in {
+        "needs 6 calls with a voice on each channel": lambda: earmark.calibrate(EXAMPLES, out, model="builtin", jobs=1),
+        "name the new model": lambda: earmark.calibrate(EXAMPLES),
+        "is not an earmark model": lambda: earmark.calibrate(EXAMPLES, tmp_path / "text.onnx"),
+        "not a network that ONNX Runtime can load": lambda: earmark.calibrate(EXAMPLES, model=tmp_path / "text.onnx"),
+    }.items():
+        with pytest.raises((InputError, ModelError), match=words):
+            job()
+    assert [path.name for path in tmp_path.iterdir()] == ["text.onnx"]
+
+
+def test_adapting_takes_out_what_all_of_a_sites_calls_share():
+    rng = np.random.default_rng(0)
+    site = rng.normal(0, 1.2, 32)
+
+    def trials():
+        speakers = np.arange(240) % 60
+        vectors = site + rng.normal(size=(60, 32))[speakers] + rng.normal(0, 0.6, (240, 32))
+        sides = [Side(np.array([[0, 3000]]), vector) for vector in vectors]
+        return Trials(sides, speakers, np.arange(240) // 2, speakers[:, None] == speakers, ~np.eye(240, dtype=bool), 1)
+
+    plain = Scorer.from_whitening(Projection(np.zeros(32), np.eye(32)))
+    ends = plain.points(np.eye(32)[:2], [1, 1])
+    identical, stranger = ends.raw_scores(ends)[0].tolist()
+    before = Scorer(plain.whitening, plain.plda, plain.spreads, Calibration(stranger, identical, 9, -3.5))
+    unseen = trials()
+    assert unseen.measure(before).cllr > 1
+    assert unseen.measure(adapt_scorer(before, trials())).cllr < 0.1
