@@ -98,15 +98,21 @@ def model(request):
     return request.param
 
 
+def shared_archive(tmp_path_factory, name, *arguments, **options):
+    """Made by whichever of the test processes needs it first."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not (folder / "report.html").exists():
+            cli("run", EXAMPLES, "-o", folder, *arguments, **options)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def default_archive(model_folder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("default") / "archive"
-    cli("run", EXAMPLES, "-o", folder, env=os.environ | {"EARMARK_MODELS": str(model_folder)})
-    return folder
+    return shared_archive(tmp_path_factory, "default", env=os.environ | {"EARMARK_MODELS": str(model_folder)})
 
 
 @pytest.fixture(scope="session")
 def builtin_archive(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("builtin") / "archive"
-    cli("run", EXAMPLES, "-o", folder, "--model", "builtin")
-    return folder
+    return shared_archive(tmp_path_factory, "builtin", "--model", "builtin")

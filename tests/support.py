@@ -1,13 +1,18 @@
 import csv
+import io
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pytest
 from scipy.io import wavfile
 
 from earmark.audio.decode import load_mono
+from earmark.cli.commands import main
 from earmark.rttm import load_rttm
 from earmark.scoring.der import Comparison
 
@@ -29,9 +34,16 @@ def cli(*arguments, code=0, **options):
     return done
 
 
-def refusal(*arguments, **options):
-    """The one line with which the command is refused."""
-    (line,) = cli(*arguments, code=2, **options).stderr.splitlines()
+def refusal(*arguments):
+    """The one line with which the command is refused. It runs in this process, which saves its start-up."""
+    with (
+        patch.object(sys, "argv", ["earmark", *map(str, arguments)]),
+        redirect_stderr(io.StringIO()) as said,
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    (line,) = said.getvalue().splitlines()
+    assert ended.value.code == 2, line
     return line
 
 

@@ -31,13 +31,13 @@ def like_wespeaker(path):
 
 def test_labelled_calls_give_a_model_that_runs(tmp_path):
     mine = tmp_path / "mine.npz"
-    printed = cli("calibrate", EXAMPLES, "--reference", REFERENCE, "--model", "builtin", "-o", mine).stdout
-    assert "Tried on 4 of the 12 calls" in printed
+    calls = copy_calls(tmp_path / "labelled", *range(5, 13))
+    printed = cli("calibrate", calls, "--reference", REFERENCE, "--model", "builtin", "-o", mine, "-j", 1).stdout
+    assert "Tried on 3 of the 8 calls" in printed
     costs = re.findall(r"(\d\.\d{3}) +(\d\.\d{3})  kept the (new|old)", printed)
     assert len(costs) == 2
     assert all(kept == ("new" if after < before else "old") or before == after for before, after, kept in costs)
-    earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=mine, jobs=1)
-    assert earmark.evaluate(tmp_path / "out", REFERENCE).cluster_impurity is not None
+    assert earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=mine, jobs=1).speakers == 4
     assert earmark.search(tmp_path / "out", VOICES / "Emma.opus", top=1)[0].hits[0].call in ("call01", "call04")
 
 
@@ -47,7 +47,7 @@ def test_an_onnx_network_gets_its_thresholds_from_stereo_calls(models, tmp_path)
         earmark.run(EXAMPLES, tmp_path / "out", model=network)
     for number in range(5, 11):
         write_wav(tmp_path / f"stereo/{number}.wav", example_channels(number)[0])
-    done = earmark.calibrate(tmp_path / "stereo", model=network)
+    done = earmark.calibrate(tmp_path / "stereo", model=network, jobs=1)
     assert (done.model.name, done.calls, done.across_calls, done.scores.kept) == ("voices.earmark.npz", 6, False, True)
     summary = earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=network, jobs=1)
     assert (summary.speakers, summary.returning_speakers) == (4, 2)

@@ -73,7 +73,7 @@ def test_a_greeting_and_a_duplicate_are_marked(models, tmp_path):
         write_wav(calls / f"call{number}.wav", np.concatenate([opening, example(number)[0]]))
     shutil.copy(calls / "call2.wav", calls / "copy.wav")
     write_wav(calls / "recoded.wav", telephone_line(load_mono(calls / "call3.wav"), np.random.default_rng(0)))
-    earmark.run(calls, tmp_path / "out")
+    earmark.run(calls, tmp_path / "out", jobs=1)
     duplicates = {call: row["duplicate_of"] for call, row in calls_of(tmp_path / "out").items()}
     assert duplicates == {"call2": "", "call3": "", "call5": "", "copy": "call2", "recoded": "call3"}
     # Hazel opens two of these calls with the very same words, and is no recording.

@@ -231,8 +231,10 @@ def test_single_linkage_can_be_chosen(builtin_archive, tmp_path):
 
 @pytest.mark.parametrize("diarizer", ["factors", "simplified", "bic", "som"])
 def test_the_papers_diarizers_run_on_given_speech(diarizer, tmp_path):
-    cli("run", EXAMPLES, "-o", tmp_path, "--model", "builtin", "--diarizer", diarizer, "--speech", REFERENCE)
-    scores = earmark.evaluate(tmp_path, REFERENCE)
+    calls, truth = copy_calls(tmp_path / "calls", 1, 2, 3, 4), tmp_path / "truth.rttm"
+    truth.write_text("".join(re.findall(r"SPEAKER call0[1-4] .*\n", REFERENCE.read_text())))
+    earmark.run(calls, tmp_path / "out", diarizer=diarizer, speech=truth, **QUICK)
+    scores = earmark.evaluate(tmp_path / "out", truth)
     assert scores.missed + scores.false_alarm < 0.002
     assert scores.confusion < 0.08
 

@@ -7,6 +7,7 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 from scipy.cluster import hierarchy
 from sklearn.metrics import roc_auc_score
 
+from earmark.results import Analysis
 from earmark.scoring.der import Comparison, Errors
 from earmark.scoring.impurity import EqualImpurity, equal_impurity, impurities, impurity_curve
 from earmark.scoring.outcome import Outcome
@@ -75,7 +76,10 @@ def test_held_out_predictions_cannot_learn_a_speaker():
     names = [str(speaker) for speaker in range(10)]
     calls = [
         Outcome(
-            Errors(100, confused=10 * (int(own) % 2)), {name: float(name == own) for name in names}, [], {own: None}
+            Errors(100, confused=10 * (int(own) % 2)),
+            Analysis(measures={n: float(n == own) for n in names}),
+            {own: None},
+            [],
         )
         for own in names * 5
     ]

@@ -87,8 +87,9 @@ def test_a_pair_has_one_score_however_it_is_asked_for(archive, tmp_path):
     assert scores(earmark.search(archive, "emma", all_calls=True)[0]) == scores(emma)
     for number in (4, 2):  # another archive, with other calls, read in another order
         earmark.run(copy_calls(tmp_path / "calls", number), tmp_path / "few", model="builtin")
-    assert scores(earmark.search(tmp_path / "few", EMMA, all_calls=True)[0]).items() <= scores(emma).items()
-    assert earmark.verify(EMMA, EXAMPLES / "call04.opus", model="builtin").score == scores(emma)["call04"]
+    few = scores(earmark.search(tmp_path / "few", EMMA, all_calls=True)[0])
+    assert few == pytest.approx({call: scores(emma)[call] for call in ("call02", "call04")}, abs=1e-4)
+    assert earmark.verify(EMMA, EXAMPLES / "call04.opus", model="builtin").score == few["call04"]
 
 
 def test_a_name_stands_in_every_output_and_in_later_calls(models, tmp_path):

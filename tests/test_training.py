@@ -16,7 +16,6 @@ from earmark.simulation.line import at_speed
 from earmark.simulation.stock import Speech
 from earmark.timeline import speech_from_turns
 
-
 WOMEN = "Emma", "Hazel", "Nicole"
 
 

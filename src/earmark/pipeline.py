@@ -111,13 +111,13 @@ class Pipeline:
     def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
         if not self.refiner:
             return activity
-        return Counter(self.refiner, self.judge.voice, self.judge.scorer).divide(track, activity, certainty, wanted)
+        return Counter(self.refiner, self.judge).divide(track, activity, certainty, wanted)
 
     def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
         """A channel may hold two people in turn."""
         wanted: list[int | None] = [None, None]
         if self.speakers and self.refiner:
-            counter = Counter(self.refiner, self.judge.voice, self.judge.scorer)
+            counter = Counter(self.refiner, self.judge)
             mixed = np.argmin([counter.suspicion(*own)[0] for own in zip(tracks, activity, strict=True)])
             wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
         sides, confidence = list[Side](), 1.0

@@ -49,15 +49,14 @@ def _neighbours(calls: Sequence[Call], length: Callable[[Analysis, int], float])
 
 
 def _is_one_call(one: Analysis, other: Analysis) -> bool:
-    """No two conversations have the same rhythm. One with too few turns to have a rhythm must sound the same."""
+    """No two conversations have the same rhythm. Another line may blur it, and then the sound must tell."""
     if abs(one.seconds - other.seconds) > DUPLICATE_SECONDS or len(one.sides) != len(other.sides):
         return False
     both = [np.sort(np.concatenate([side.spans[:, 0] for side in own.sides])) for own in (one, other)]
     starts, others = sorted(both, key=len)
-    if len(starts) < LEAST_TURNS:
-        return all(map(_is_one_recording, one.sides, other.sides))
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)
-    return bool(near.mean() >= SAME_START_SHARE)
+    in_step = len(starts) >= LEAST_TURNS and near.mean() >= SAME_START_SHARE
+    return bool(in_step) or all(map(_is_one_recording, one.sides, other.sides))
 
 
 def _is_one_recording(one: Side, other: Side) -> bool:

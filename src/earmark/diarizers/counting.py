@@ -1,19 +1,20 @@
 """Finding the voices beyond the first two: a side that changes hands is split again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
+from earmark.diarizers.confidence import Judge
 from earmark.options import MOST_VOICES
-from earmark.seams import Refiner, VoiceModel
+from earmark.seams import Refiner, Split
 from earmark.timeline import FRAME_RATE, clear_of_others, drop_short
-from earmark.voice.scorer import Scorer
 
 LEAST_VOICE_FRAMES = 350
 ALONE_SHARE = 0.7
+ONE_VOICE_ABOVE = 0.3
 # Log-likelihood ratios. Within a call one person scores far above them, having one line and one day.
 SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 2.0, 6.0
 
@@ -21,8 +22,7 @@ SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 2.0, 6.0
 @dataclass(frozen=True)
 class Counter:
     refiner: Refiner
-    voice: VoiceModel
-    scorer: Scorer
+    judge: Judge
 
     def divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None = None) -> Mask:
         """(voice, frame) with the voices that are heard, or `wanted` of them. It lowers `certainty` where it splits."""
@@ -47,14 +47,17 @@ class Counter:
     def suspicion(self, track: Track, clear: Mask) -> tuple[float, Mask]:
         """The lowest score between two parts of a side, and those parts."""
         seeds = np.zeros((2, len(clear)), bool)
-        if clear.sum() < 2 * LEAST_VOICE_FRAMES or len((excerpts := self.voice.excerpts(track, clear)).frames) < 2:
+        if (
+            clear.sum() < 2 * LEAST_VOICE_FRAMES
+            or len((excerpts := self.judge.voice.excerpts(track, clear)).frames) < 2
+        ):
             return np.inf, seeds
         order, centred = np.arange(len(excerpts.frames)), excerpts.vectors - excerpts.vectors.mean(axis=0)
         # Someone takes over at some moment, or comes and goes.
         cuts = np.array([*(order > last for last in order[:-1]), np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0])
         cuts = cuts[cuts.any(axis=1) & ~cuts.all(axis=1)]
         before, after = (
-            self.scorer.points(part @ excerpts.vectors / part.sum(axis=1, keepdims=True), part.sum(axis=1))
+            self.judge.scorer.points(part @ excerpts.vectors / part.sum(axis=1, keepdims=True), part.sum(axis=1))
             for part in (~cuts * excerpts.seconds, cuts * excerpts.seconds)
         )
         scores = np.diag(before.scores(after))
@@ -68,11 +71,12 @@ class Counter:
         """One more voice, out of `side`; None if it is one person after all."""
         least = FRAME_RATE if forced else LEAST_VOICE_FRAMES
         grown, sure = np.vstack([activity, np.zeros_like(activity[0])]), certainty.copy()
-        self._share(track, grown, (side, len(activity)), seeds, sure)
+        split = self._share(track, grown, (side, len(activity)), seeds, sure)
         clear = clear_of_others(grown)[[side, -1]]
-        if clear.sum(axis=1).min() < least:
+        if not split or clear.sum(axis=1).min() < least:
             return None
-        if not forced and self._score(track, clear) > DISTINCT_BELOW:
+        wary = replace(self.judge, sure_of_one_voice=ONE_VOICE_ABOVE)
+        if not forced and (self._score(track, clear) > DISTINCT_BELOW or wary.assess(track, split).one_voice):
             return None
         # The first split knew nothing of this voice, and may have given parts of it to any side.
         for pair in combinations(range(len(grown)), 2):
@@ -91,26 +95,29 @@ class Counter:
 
     def _share(
         self, track: Track, activity: Mask, pair: tuple[int, int], seeds: Mask | None, certainty: Floats
-    ) -> None:
+    ) -> Split | None:
         """Share two voices' frames between them afresh, in place."""
         either, both = activity[list(pair)].any(axis=0), activity[list(pair)].all(axis=0)
         alone = either & (activity.sum(axis=0) == 1)
         if alone.sum() < FRAME_RATE or (seeds is not None and seeds.sum(axis=1).min() < FRAME_RATE // 2):
-            return
+            return None
         split = self.refiner.resplit(track, alone, seeds)
         if len(split.activity) == 2 and split.certainty is not None:
             frames = np.flatnonzero(alone)
             second = np.interp(np.arange(len(alone)), frames, split.activity[1, frames]) > 0.5
             activity[list(pair)] = [drop_short(either & own | both, 8) for own in (~second, second)]
             certainty[alone] = np.minimum(certainty, split.certainty)[alone]
+        return split
 
     def _score(self, track: Track, pair: Mask) -> float:
-        points = self.scorer.points([self.voice.voiceprint(track, own) for own in pair], pair.sum(axis=1) / FRAME_RATE)
+        points = self.judge.scorer.points(
+            [self.judge.voice.voiceprint(track, own) for own in pair], pair.sum(axis=1) / FRAME_RATE
+        )
         return float(points.scores(points)[0, 1])
 
 
 def _talks_alone(clear: Mask, side: int) -> bool:
     """Whether there are other voices, and most of this one's speech comes in one stretch without them."""
-    others = drop_short(np.delete(clear, side, axis=0).any(axis=0), FRAME_RATE)
+    others = drop_short(clear.sum(axis=0) > clear[side], FRAME_RATE)
     stretches = np.bincount(others.cumsum(), clear[side])
     return len(clear) > 1 and stretches.max() >= max(ALONE_SHARE * stretches.sum(), 3 * LEAST_VOICE_FRAMES)

@@ -52,7 +52,7 @@ PRESETS = {
         session_rank=8,
         cohort=12,
         speech_calls=16,
-        calibration_calls=24,
+        calibration_calls=12,
     ),
     PresetName.MEDIUM: Preset(
         least_speakers=30,
