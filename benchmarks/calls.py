@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ import earmark
 from earmark.archive.database import open_for_reading
 from earmark.archive.speakers import LinkedSides
 from earmark.linking.linkage import link
+from earmark.linking.stopping import Stopping
 from earmark.linking.trust import link_with_care
 from earmark.options import DOUBTFUL_BELOW, Linkage
 from earmark.rttm import load_rttm
@@ -50,24 +52,22 @@ def load_folds(folder):
     ]
 
 
-def refitted_thresholds(linked, sides):
+def refitted_thresholds(linked, sides, stopping):
     speakers = sorted(dict(sides))
     for fold in range(REFITS):
         unseen = set(speakers[fold::REFITS])
         names, leaves = zip(*((s, leaf) for s, leaf in sides if s not in unseen and leaf is not None), strict=True)
-        yield (
-            linked,
-            fit_threshold(linked.points[np.array(leaves)], linked.calls[np.array(leaves)], names, Linkage.AVERAGE),
-            unseen,
-        )
+        chosen = np.array(leaves)
+        floor = fit_threshold(linked.points[chosen], linked.calls[chosen], names, Linkage.AVERAGE)
+        yield linked, replace(stopping, floor=floor), unseen
 
 
 def score_linking(fits, sides, seconds, method):
     """Link the whole set with each fit, and score the speakers that it never heard."""
     errors, repeats = [], []
     long = Counter(speaker for speaker, leaf in sides if leaf is not None and seconds[leaf] >= LONG_SECONDS)
-    for linked, threshold, unseen in fits:
-        clusters = method(linked, threshold)
+    for linked, stopping, unseen in fits:
+        clusters = method(linked, stopping)
         pairs = [(speaker, -1 - n if leaf is None else clusters[leaf]) for n, (speaker, leaf) in enumerate(sides)]
         counts = Counter(pairs)
         commonest_last = sorted(counts, key=counts.get)
@@ -113,15 +113,18 @@ def measure(folder, layout, model, archive, folds):
     outcomes = [Outcome.from_analysis(call.analysis, truth[call.id]) for call in calls]
     sides, linked = true_sides(outcomes), LinkedSides.from_calls(calls, scorer)
     if folds is None:
-        fits = [(linked, scorer.threshold, None)]
+        fits = [(linked, Stopping.of(scorer), None)]
     elif model == "builtin":
-        fits = list(refitted_thresholds(linked, sides))
+        fits = list(refitted_thresholds(linked, sides, Stopping.of(scorer)))
     else:
-        fits = [(LinkedSides.from_calls(calls, fit.scorer), fit.scorer.threshold, unseen) for fit, unseen in folds]
+        fits = [(LinkedSides.from_calls(calls, fit.scorer), Stopping.of(fit.scorer), unseen) for fit, unseen in folds]
     methods = {
-        "linking": lambda own, floor: link_with_care(own.points, own.calls, own.trusted, floor),
-        "linking_all_trusted": lambda own, floor: link_with_care(own.points, own.calls, own.trusted | True, floor),
-        "linking_one_threshold": lambda own, floor: link(own.points, own.calls, Linkage.AVERAGE, floor),
+        "linking": lambda own, rule: link_with_care(own.points, own.calls, own.trusted, rule),
+        "linking_all_trusted": lambda own, rule: link_with_care(own.points, own.calls, own.trusted | True, rule),
+        "linking_no_crowding": lambda own, rule: link_with_care(
+            own.points, own.calls, own.trusted, replace(rule, rarity=-99)
+        ),
+        "linking_one_threshold": lambda own, rule: link(own.points, own.calls, Linkage.AVERAGE, rule.floor),
     }
     rates = {
         "der": scores.der,

@@ -8,7 +8,6 @@ a third person, ringing and hold music from the folder MUSIC, and a recorded gre
 """
 
 import csv
-import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -92,8 +91,6 @@ def main():
         for call, samples, turns in {"short": short, "awkward": awkward}[kind](source, *music):
             (folder / "calls" / f"{call}.wav").write_bytes(encode(samples[None].clip(-1, 1), MU_LAW))
             reference.write(to_rttm(call, turns))
-    if kind == "short":  # the samples to search for stay those of the whole calls
-        shutil.copy(source / "sides.tsv", folder)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@
     python benchmarks/search.py detectors SET ARCHIVE
     python benchmarks/search.py scale ARCHIVE NEW_FOLDER [--calls 100000]
 
-SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls. Samples come from
+SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls, whole or cut short.
+ Samples come from
 SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
 own session is no trial. FOLDS is as for calls.py.
 
@@ -33,7 +34,7 @@ from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, encode
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
 from earmark.jobs.samples import embedded, read_samples
-from earmark.linking.stopping import crowding
+from earmark.linking.stopping import Stopping
 from earmark.options import DetectorName
 from earmark.progress import silent
 from earmark.rttm import load_rttm
@@ -84,7 +85,7 @@ def accuracy(given, scratch):
                     scored = vectors.score(Voice(speaker, [sample]).point(scorer))
                     heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
                     absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
-                    lowered = scored.scores - crowding(scored.speakers[None])
+                    lowered = scored.scores - Stopping.of(scorer).crowding(scored.speakers[None])
                     targets += list(scored.scores[target])
                     others += list(scored.scores[absent])
                     found += list(matches(lowered)[target])

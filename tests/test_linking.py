@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from earmark.linking import linkage
 from earmark.linking.identity import carry_ids, matching_sides
 from earmark.linking.naming import NOBODY, assign_names
+from earmark.linking.stopping import Stopping
 from earmark.linking.trust import link_with_care
-from earmark.numerics.plda import Projection
+from earmark.numerics.plda import Projection, unit
 from earmark.options import Linkage
 from earmark.scoring.impurity import impurities
 from earmark.shipped import load_campplus_calibration
@@ -94,7 +95,9 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
     ],
 )
 def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expected):
-    assert assign_names(np.array(scores, float), *map(np.array, (speakers, calls, pins)), 3).tolist() == expected
+    assert (
+        assign_names(np.array(scores, float), *map(np.array, (speakers, calls, pins)), Stopping(3)).tolist() == expected
+    )
 
 
 def shipped_world(speakers, seconds, rng):
@@ -111,15 +114,28 @@ def shipped_world(speakers, seconds, rng):
 def test_strangers_stay_apart_in_an_archive_of_any_size(count):
     speakers, calls = np.arange(count), np.arange(count) // 2
     points = shipped_world(speakers, 30, np.random.default_rng(count))
-    assert impurities(speakers, link_with_care(points, calls, np.ones(count, bool), 3))[0] <= 0.02
+    assert impurities(speakers, link_with_care(points, calls, np.ones(count, bool), Stopping(3)))[0] <= 0.02
     if count > 1000:  # a threshold that suits a small archive does not
         assert impurities(speakers, linkage.link(points, calls, Linkage.AVERAGE, 3))[0] > 0.3
+
+
+def test_a_group_that_sounds_alike_is_not_one_person():
+    speakers, rng = np.arange(300), np.random.default_rng(0)
+    points = shipped_world(speakers, 30, rng)
+    points.shared[:60] = unit(points.shared[:60] + points.shared[-1]) * np.linalg.norm(points.shared[-1])
+    mixed = [
+        impurities(speakers, link_with_care(points, speakers // 2, speakers >= 0, Stopping(3, rarity=rarity)))[0]
+        for rarity in (2.5, -99)  # the second finds no crowding anywhere
+    ]
+    assert mixed[0] < 0.05 < 0.15 < mixed[1]
 
 
 def test_one_agent_holds_together_among_one_time_callers():
     speakers = np.arange(1000) * (np.arange(1000) % 2)
     points = shipped_world(speakers, 30, np.random.default_rng(0))
-    assert max(impurities(speakers, link_with_care(points, np.arange(1000) // 2, np.ones(1000, bool), 3))) < 0.02
+    assert (
+        max(impurities(speakers, link_with_care(points, np.arange(1000) // 2, np.ones(1000, bool), Stopping(3)))) < 0.02
+    )
 
 
 def test_calibration_learns_that_short_sides_prove_less():
@@ -140,5 +156,5 @@ def test_calibration_learns_that_short_sides_prove_less():
 def test_a_doubtful_side_never_joins_two_speakers():
     # The mixture is near both people, and drags their mean score over the bar.
     points = Points(np.array([[3.0, 0], [0, 3], [4, 4.1], [0, -3], [0, -3]]), *np.zeros((2, 5)))
-    assert partition(link_with_care(points, np.arange(5), np.ones(5, bool), 3)) == [[0, 1, 2], [3, 4]]
-    assert partition(link_with_care(points, np.arange(5), np.arange(5) < 2, 3)) == [[0], [1, 2], [3, 4]]
+    assert partition(link_with_care(points, np.arange(5), np.ones(5, bool), Stopping(3))) == [[0, 1, 2], [3, 4]]
+    assert partition(link_with_care(points, np.arange(5), np.arange(5) < 2, Stopping(3))) == [[0], [1, 2], [3, 4]]

@@ -11,6 +11,7 @@ from earmark.archive.store import SideKey, Store
 from earmark.arrays import Ints, Mask
 from earmark.linking.identity import carry_ids
 from earmark.linking.linkage import link
+from earmark.linking.stopping import Stopping
 from earmark.linking.trust import link_with_care
 from earmark.options import Linkage
 from earmark.results import Status
@@ -52,7 +53,7 @@ def link_archive(store: Store, linkage: Linkage) -> None:
     if linkage is Linkage.SINGLE:
         found = link(sides.points, sides.calls, linkage, scorer.single_threshold)
     else:
-        found = link_with_care(sides.points, sides.calls, sides.trusted, scorer.threshold)
+        found = link_with_care(sides.points, sides.calls, sides.trusted, Stopping.of(scorer))
     cluster_of = dict(zip(sides.keys, found.tolist(), strict=True))
     previous, first_free = store.speaker_ids()
     # Sides of an earlier model cannot be compared with these, so they stay as they are.

@@ -12,6 +12,7 @@ from earmark.archive.store import SideKey, Store
 from earmark.arrays import Floats
 from earmark.errors import InputError
 from earmark.linking.naming import NOBODY, assign_names
+from earmark.linking.stopping import Stopping
 from earmark.results import Side
 from earmark.voice.scorer import Points, Scorer
 from earmark.words import name_key
@@ -83,7 +84,7 @@ def name_speakers(store: Store, calls: Sequence[Call]) -> None:
             np.array([speaker for call in calls for speaker in call.ids]),
             np.array([call.number for call in calls for _ in call.ids]),
             np.array([number_of.get(pins.get(key, ""), NOBODY) for key in keys]),
-            scorer.threshold,
+            Stopping.of(scorer),
         )
         chosen = {key: names[name] for key, name in zip(keys, assigned.tolist(), strict=True) if name != NOBODY}
     store.assign_names(chosen)

@@ -35,6 +35,6 @@ class NeuralSpeechDetector:
             return speech
         # The network's spans run on into the silence around them, so the level trims their ends.
         quiet, loud = np.quantile(track.level, 0.05), np.quantile(track.level[speech], 0.7)
-        audible = widen(track.level > quiet + 0.3 * (loud - quiet), 6)
+        audible = widen(track.level > quiet + 0.3 * (loud - quiet), 3)
         speech = fill_gaps(speech & (audible | (probability > SURE_SPEECH_PROBABILITY)), 25)
         return without_tones(track, speech, music=False)

@@ -21,7 +21,7 @@ from earmark.detectors.voiceprints import CallScores, matches
 from earmark.errors import InputError
 from earmark.files import PathLike
 from earmark.jobs.hits import Hit, choose_detector, locate, unsearched_score
-from earmark.linking.stopping import crowding
+from earmark.linking.stopping import Stopping
 from earmark.options import DetectorName, Norm
 from earmark.progress import Notify, Progress, silent, warn
 
@@ -76,7 +76,7 @@ def search(
             scores = located.scores if rescored is None else rescored[number]
             rows = np.flatnonzero(np.isfinite(scores))
             found = np.zeros(len(scores), bool)
-            handicap = crowding(located.speakers[None]) if rescored is None else 0
+            handicap = Stopping.of(scorer).crowding(located.speakers[None]) if rescored is None else 0
             found[rows] = matches(scores[rows] - handicap)
             shown = rows if all_calls or top else np.flatnonzero(found)
             shown = shown[np.argsort(-scores[shown], kind="stable")][:top]

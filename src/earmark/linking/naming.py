@@ -3,12 +3,12 @@
 import numpy as np
 
 from earmark.arrays import Floats, Ints
-from earmark.linking.stopping import Bar, crowding
+from earmark.linking.stopping import Stopping
 
 NOBODY = -1
 
 
-def assign_names(scores: Floats, speakers: Ints, calls: Ints, pins: Ints, floor: float) -> Ints:
+def assign_names(scores: Floats, speakers: Ints, calls: Ints, pins: Ints, stopping: Stopping) -> Ints:
     """A name's number, or NOBODY, for each side.
 
     `scores` is (side, name), with NaN where there is no voiceprint. `pins` holds the names that the user put
@@ -21,11 +21,11 @@ def assign_names(scores: Floats, speakers: Ints, calls: Ints, pins: Ints, floor:
     np.add.at(counts, speaker, np.isfinite(scores))
     np.add.at(pinned, (speaker[pins != NOBODY], pins[pins != NOBODY]), 1)
     means = np.where(counts > 0, sums / counts.clip(1), -np.inf)
-    means -= crowding(means.T)
+    means -= stopping.crowding(means.T)
     offers = np.where(
         pinned.any(axis=1, keepdims=True)[speaker],
         np.where(pinned[speaker] > 0, np.nan_to_num(scores), -np.inf),
-        np.where(means > Bar(floor, len(means))(counts), means, -np.inf)[speaker],
+        np.where(means > stopping.bar(len(means), counts), means, -np.inf)[speaker],
     )
     names = np.where(pins != NOBODY, pins, np.where(np.isfinite(offers).any(axis=1), offers.argmax(axis=1), NOBODY))
     claim = np.where(pins != NOBODY, np.inf, offers.max(axis=1))

@@ -5,41 +5,42 @@ from dataclasses import dataclass
 import numpy as np
 
 from earmark.arrays import Floats, Ints
+from earmark.voice.scorer import CAUTION, RARITY, Scorer
 
-CAUTION = 1.5
 NEIGHBOURS = np.arange(3, 9)  # by rank; the nearest two may be the same person
-RARITY = 2.5  # one stranger in n scores log(n) less this, where the calibration holds
 CROWDING_WEIGHT = 1.5
 
 
 @dataclass(frozen=True)
-class Bar:
-    """The mean log-likelihood ratio that two clusters need, to be one speaker.
-
-    Among many speakers, two given sides are unlikely to be the same one, so the bar rises with the logarithm of
-    their number. That holds the share of false links level as an archive grows. Someone who has called often is
-    likely to call again, so it falls with the clusters' sizes, down to `floor`.
-    """
-
+class Stopping:
     floor: float
-    speakers: int = 1
+    caution: float = CAUTION
+    rarity: float = RARITY
 
-    def __call__(self, pairs: Ints | Floats | int) -> Floats:
-        """`pairs` is the product of the two clusters' sizes."""
-        bar: Floats = np.maximum(self.floor, np.log(CAUTION * max(self.speakers, 1) / np.maximum(pairs, 1)))
+    @classmethod
+    def of(cls, scorer: Scorer) -> "Stopping":
+        return cls(scorer.threshold, scorer.caution, scorer.rarity)
+
+    def bar(self, speakers: int, pairs: Ints | Floats) -> Floats:
+        """The mean log-likelihood ratio that two clusters need, where `pairs` is the product of their sizes.
+
+        Among many speakers, two given sides are unlikely to be the same one, so the bar rises with the logarithm of
+        their number. That holds the share of false links level as an archive grows. Someone who has called often is
+        likely to call again, so it falls with the clusters' sizes, down to the floor.
+        """
+        bar: Floats = np.maximum(self.floor, np.log(self.caution * max(speakers, 1) / np.maximum(pairs, 1)))
         return bar
 
+    def crowding(self, scores: Floats) -> Floats:
+        """What to take off each voice's scores, from its (voice, speaker) scores against an archive's other speakers.
 
-def crowding(scores: Floats) -> Floats:
-    """What to take off each voice's scores, from its (voice, speaker) scores against an archive's other speakers.
-
-    People who share a language, a script or a kind of phone sound more alike than the calibration expects. It
-    shows in how many of them score highly: they cannot all be the same person.
-    """
-    speakers = scores.shape[1]
-    ranks = NEIGHBOURS[speakers >= 2 * NEIGHBOURS]
-    if not len(ranks):
-        return np.zeros(len(scores))
-    nearest = -np.sort(np.partition(-scores, ranks[-1] - 1, axis=1)[:, : ranks[-1]], axis=1)[:, ranks - 1]
-    excess: Floats = CROWDING_WEIGHT * (nearest - np.log(speakers / ranks) + RARITY).mean(axis=1).clip(0)
-    return excess
+        People who share a language, a script or a kind of phone sound more alike than the calibration expects. It
+        shows in how many of them score highly: they cannot all be the same person.
+        """
+        speakers = scores.shape[1]
+        ranks = NEIGHBOURS[speakers >= 2 * NEIGHBOURS]
+        if not len(ranks):
+            return np.zeros(len(scores))
+        nearest = -np.sort(np.partition(-scores, ranks[-1] - 1, axis=1)[:, : ranks[-1]], axis=1)[:, ranks - 1]
+        excess: Floats = CROWDING_WEIGHT * (nearest - np.log(speakers / ranks) + self.rarity).mean(axis=1).clip(0)
+        return excess

@@ -14,21 +14,26 @@ from earmark.detectors.voiceprints import Vectors, to_rows
 from earmark.diarizers.confidence import Odds, turn_measures
 from earmark.errors import InputError
 from earmark.linking.linkage import merge_tree
+from earmark.linking.stopping import Stopping
+from earmark.linking.trust import link_with_care
 from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
 from earmark.options import Linkage
 from earmark.pipeline import Pipeline
-from earmark.scoring.impurity import impurity_curve
+from earmark.scoring.impurity import impurities, impurity_curve
 from earmark.scoring.outcome import Outcome
 from earmark.simulation.calls import CallPlan, Excerpt, plan_practice_calls
 from earmark.simulation.conversation import Conversation
 from earmark.simulation.stock import Speech, by_speaker, total_seconds
-from earmark.voice.scorer import Calibration, Points, Scorer
+from earmark.voice.scorer import CAUTION, RARITY, Calibration, Points, Scorer
 
 UNFITTED = Odds(Logistic({}, 0), Logistic({}, -1), Logistic({"certainty": 1}, 0))
 LEAST_CROSS_SESSION_PAIRS = 50
 PRIOR = 0.01
 RIDGE = 1e-4  # keeps the fit finite where the speakers are told apart perfectly
 STIFFNESS = np.array([0.3, 0.3, 1, 10])  # of scale, offset, lift and damping
+RARE_SHARES = np.array([0.1, 0.05, 0.02, 0.01])
+CAUTIONS: list[float] = [CAUTION / 2**halvings for halvings in range(5)]
+CAUTION_TOLERANCE = 0.02
 STRETCH_VOICES = 300
 BRIEF_SECONDS = 18
 THRESHOLD_TOLERANCE = 0.015
@@ -90,8 +95,23 @@ def calibrate_scorer(scorer: Scorer, plans: Sequence[CallPlan], outcomes: Sequen
     (scale,), offset = fit_log_odds(scores[tried][:, None], targets[tried].sum(axis=1) > 0, balanced=True)
 
     average, single = (fit_threshold(points, calls[heard], speakers, linkage) for linkage in Linkage)
-    return replace(
-        scorer, stretch_scale=max(float(scale), 1e-6), stretch_offset=offset, threshold=average, single_threshold=single
+    strangers = np.quantile(points.scores(points)[fair[:, heard] & ~same[:, heard]], 1 - RARE_SHARES)
+    rarity = min(float((-np.log(RARE_SHARES) - strangers).mean()), RARITY)
+    longer = points.shortness <= np.median(points.shortness)
+    caution = _fit_caution(points[longer], calls[heard][longer], np.array(speakers)[longer].tolist(), average, rarity)
+    scorer = replace(scorer, threshold=average, single_threshold=single, caution=caution, rarity=rarity)
+    return replace(scorer, stretch_scale=max(float(scale), 1e-6), stretch_offset=offset)
+
+
+def _fit_caution(points: Points, calls: Ints, speakers: Sequence[str], floor: float, rarity: float) -> float:
+    """The most that splits few more people than none would. A weak model cannot afford what a strong one can."""
+    trusted = np.ones(len(calls), bool)
+    split = [
+        impurities(speakers, link_with_care(points, calls, trusted, Stopping(floor, c, rarity)).tolist())[1]
+        for c in CAUTIONS
+    ]
+    return next(
+        caution for caution, share in zip(CAUTIONS, split, strict=True) if share <= split[-1] + CAUTION_TOLERANCE
     )
 
 

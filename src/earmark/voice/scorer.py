@@ -10,6 +10,7 @@ from earmark.numerics.plda import Projection, likelihood_ratio_terms, unit
 from earmark.results import Side
 
 LEAST_GAP = 0.05  # no two recordings of a person come nearer than this share of the way to a stranger
+CAUTION, RARITY = 1.5, 2.5  # the most that any model is given
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Scorer:
     stretch_offset: float = 0
     threshold: float = 0  # the least mean score at which clusters ever join
     single_threshold: float = 0  # the same for their best score, which needs a higher bar
+    caution: float = CAUTION  # how much more two lone sides need, in a large archive
+    rarity: float = RARITY  # one stranger in n scores log(n) less this
 
     @classmethod
     def from_whitening(cls, whitening: Projection) -> "Scorer":
