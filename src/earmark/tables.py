@@ -28,7 +28,7 @@ class Row:
 
 def read_table(path: Path, aliases: Mapping[str, Sequence[str]], needed: Collection[str]) -> list[Row] | None:
     """The rows below a header that names the `needed` columns, or None if there is no such header."""
-    lines = load_text(path).splitlines()
+    lines = load_text(path).splitlines(keepends=True)
     for number, line in enumerate(lines[:HEADER_WITHIN], 1):
         for separator in SEPARATORS:
             columns = _columns(split_line(line, separator), aliases)

@@ -12,17 +12,19 @@ from earmark.arrays import Floats, Ints
 from earmark.audio.decode import load_audio
 from earmark.audio.track import Track
 from earmark.errors import InputError
+from earmark.options import DiarizerName
 from earmark.parallel import in_parallel
-from earmark.pipeline import side_tracks
+from earmark.pipeline import Pipeline, side_tracks
 from earmark.progress import Progress, counted
-from earmark.results import Analysis
+from earmark.results import Analysis, Layout
 from earmark.systems import System
-from earmark.timeline import FRAME_RATE, HOP
+from earmark.timeline import FRAME_RATE, HOP, mask_from_runs, runs, to_frames
 
 LEAST_SECONDS, MOST_SECONDS = 3, 180
 FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
 # A sample is meant to hold one voice, so a second must be plain, and more than a word.
-SURE_OF_ONE_VOICE = 0.3
+PLAIN_BELOW = 0.1  # the probability of one voice
+NETWORK_PLAIN_BELOW, NETWORK_PLAIN_SHARE = 0.5, 0.2  # a network never cuts one person into large parts so surely
 LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
 
 
@@ -48,9 +50,10 @@ def sample_track(audio: Ints) -> Track:
 
 def _read_sample(system: System, side: str | None, path: Path) -> Sample:
     pipeline, channels = replace(system.pipeline(), voice=None), load_audio(path)
-    if not side:
-        pipeline = replace(pipeline, judge=replace(pipeline.judge, sure_of_one_voice=SURE_OF_ONE_VOICE))
-    analysis = pipeline.analyse(channels)
+    analysis = (pipeline if side else replace(pipeline, refiner=None)).analyse(channels)
+    if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline, system):
+        spoken = mask_from_runs([span for own in analysis.sides for span in own.spans], to_frames(analysis.seconds))
+        analysis = replace(analysis, sides=(replace(analysis.sides[0], spans=runs(spoken)),))
     speech: Floats = np.empty((0, HOP))
     if analysis.sides:
         track, frames = side_tracks(channels, analysis)[_choose_side(analysis, side, path)]
@@ -61,6 +64,19 @@ def _read_sample(system: System, side: str | None, path: Path) -> Sample:
             f"{path} has {had} of speech{f' on side {side}' if side else ''}, and {LEAST_SECONDS} s is needed"
         )
     return embedded(system, np.rint(speech.ravel() * FULL_SCALE).clip(-32768, 32767).astype(np.int16))
+
+
+def _plainly_two(analysis: Analysis, pipeline: Pipeline, system: System) -> bool:
+    if len(analysis.sides) < 2:
+        return False
+    one_voice, seconds = (
+        pipeline.judge.odds.one_voice.probability(analysis.measures),
+        [s.seconds for s in analysis.sides],
+    )
+    balanced = system.diarizer is DiarizerName.NEURAL and min(seconds) > NETWORK_PLAIN_SHARE * sum(seconds)
+    return (one_voice < PLAIN_BELOW and analysis.measures["score"] < 0) or (
+        balanced and one_voice < NETWORK_PLAIN_BELOW
+    )
 
 
 def _choose_side(analysis: Analysis, side: str | None, path: Path) -> int:
