@@ -90,10 +90,8 @@ class Pipeline:
         voices = self._divide(track, activity, certainty, self.speakers)
         confidence, reason = verdict.confidence, verdict.reason
         if len(voices) > len(activity):
-            confidence, reason = (
-                confidence * _clean_odds((before - certainty)[speech]),
-                f"it has {len(voices)} voices to tell apart",
-            )
+            confidence *= _clean_odds((before - certainty)[speech])
+            reason = f"it has {len(voices)} voices to tell apart"
         sides = [
             replace(side, confidences=np.full(len(side.spans), confidence))
             if verdict.one_voice
@@ -104,9 +102,8 @@ class Pipeline:
 
     def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
         split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
-        return split, (replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge).assess(
-            track, split
-        )
+        judge = replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge
+        return split, judge.assess(track, split)
 
     def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
         if not self.refiner:
