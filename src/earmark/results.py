@@ -38,8 +38,8 @@ class Side:
 
     def longest_turns(self, count: int) -> tuple[tuple[Seconds, Seconds], ...]:
         """Their starts and ends, in order of time."""
-        longest = sorted(self.spans.tolist(), key=lambda span: span[0] - span[1])[:count]
-        return tuple((start / FRAME_RATE, end / FRAME_RATE) for start, end in sorted(longest))
+        longest = np.sort(np.argsort(self.spans[:, 0] - self.spans[:, 1], kind="stable")[:count])
+        return tuple((start, end) for start, end in (self.spans[longest] / FRAME_RATE).tolist())
 
     def turns(self, speaker: str) -> list[Turn]:
         sure = [1.0] * len(self.spans) if self.confidences is None else [round(p, 3) for p in self.confidences.tolist()]

@@ -23,7 +23,7 @@ def mark_repeats(calls: Sequence[Call]) -> list[Call]:
     first_with: dict[str, int] = {}
     original = [first_with.setdefault(c.recording.digest, row) if c.ids else row for row, c in enumerate(calls)]
     for (early, _), (late, _) in sorted(_neighbours(calls, lambda analysis, _: analysis.seconds)):
-        if _is_one_call(calls[early].analysis, calls[late].analysis):
+        if _is_one_call(calls[early].analysis, calls[late].analysis, same_people=calls[early].ids == calls[late].ids):
             original[late] = min(original[late], original[early])
     recorded: dict[int, set[int]] = defaultdict(set)
     for (early, one), (late, other) in _neighbours(calls, lambda analysis, side: analysis.sides[side].seconds):
@@ -48,7 +48,7 @@ def _neighbours(calls: Sequence[Call], length: Callable[[Analysis, int], float])
             yield from ((min(place, other), max(place, other)) for _, other in sides[at + 1 : at + 1 + NEIGHBOURS])
 
 
-def _is_one_call(one: Analysis, other: Analysis) -> bool:
+def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     """No two conversations have the same rhythm. Another line may blur it, and then the sound must tell."""
     if abs(one.seconds - other.seconds) > DUPLICATE_SECONDS or len(one.sides) != len(other.sides):
         return False
@@ -56,7 +56,7 @@ def _is_one_call(one: Analysis, other: Analysis) -> bool:
     starts, others = sorted(both, key=len)
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)
     in_step = len(starts) >= LEAST_TURNS and near.mean() >= SAME_START_SHARE
-    return bool(in_step) or all(map(_is_one_recording, one.sides, other.sides))
+    return bool(in_step) or (same_people and 2 * sum(map(_is_one_recording, one.sides, other.sides)) > len(one.sides))
 
 
 def _is_one_recording(one: Side, other: Side) -> bool:

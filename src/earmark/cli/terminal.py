@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from earmark.progress import Progress
 
@@ -26,6 +27,14 @@ def printable(text: str) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    """Rich is loaded at the first sign of progress, which a quick command never gives."""
+    with ExitStack() as stack:
+        started = cache(lambda: stack.enter_context(_bar()))
+        yield lambda stage, done, total: started()(stage, done, total)
+
+
+@contextmanager
+def _bar() -> Iterator[Progress]:
     """One bar for the current stage or, in a log file, a line now and then."""
     from rich import progress as rich
     from rich.console import Console

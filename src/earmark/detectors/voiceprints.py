@@ -58,9 +58,10 @@ class Vectors:
 
     def __init__(self, rows: np.ndarray, scorer: Scorer) -> None:
         self._scorer, self._shared = scorer, rows["shared"]
-        numbers, self._place, stretch, confidence, speakers, self._own, self._shortness = (
-            rows[name].copy() for name in (rows.dtype.names or ())[:-1]
-        )
+        # The rows are wide, so their small fields are gathered in one pass over the file.
+        small = np.array(rows.view("<i4").reshape(len(rows), rows.itemsize // 4)[:, :7]).T.copy()
+        (numbers, self._place, stretch, _, speakers), floats = small[:5], small.view("<f4")
+        confidence, self._own, self._shortness = floats[3], floats[5], floats[6]
         first, self._is_stretch = np.diff(numbers, prepend=-1) != 0, stretch == 1
         self.calls: Ints = numbers[first]
         self._speaker = np.unique(speakers[~self._is_stretch], return_inverse=True)[1]
