@@ -12,7 +12,6 @@ from earmark.archive.store import Store
 from earmark.archive.voices import Voice
 from earmark.arrays import Floats
 from earmark.audio.decode import load_audio
-from earmark.audio.track import Track
 from earmark.detectors.front_end import speech_cepstra
 from earmark.detectors.panel import Enrolment, Panel
 from earmark.detectors.two_wire import TwoWireModel
@@ -81,12 +80,12 @@ class FrameDetector:
 
 def enrolment_of(voice: Voice, store: Store | None = None) -> Enrolment:
     """A voice's sides in the archive are read from their recordings."""
-    tracks: list[Track] = [sample_track(sample.audio) for sample in voice.samples]
-    sessions = [speech_cepstra(track.mel) for track in tracks]
-    for (call_id, side), _ in voice.sides if store else ():
-        assert store
+    sessions = [speech_cepstra(sample_track(sample.audio).mel) for sample in voice.samples]
+    for (call_id, side), _ in voice.sides:
+        if store is None or len(sessions) >= MOST_ENROLLED_SIDES:
+            break
         call = Recorded.from_call(store.calls(store.call_numbers([call_id]))[0])
-        if len(sessions) < MOST_ENROLLED_SIDES and (channels := call.channels()) is not None:
+        if (channels := call.channels()) is not None:
             track, frames = side_tracks(channels, call.analysis)[side]
             sessions += [speech_cepstra(track.mel[frames])] if frames.sum() >= LEAST_SPEECH else []
     if not sessions:
