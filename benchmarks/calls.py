@@ -24,8 +24,8 @@ import numpy as np
 
 import earmark
 from earmark.archive.database import open_for_reading
-from earmark.archive.speakers import LinkedSides
 from earmark.linking.linkage import link
+from earmark.linking.rules import Rules
 from earmark.linking.stopping import Stopping
 from earmark.linking.trust import link_with_care
 from earmark.options import DOUBTFUL_BELOW, Linkage
@@ -43,6 +43,17 @@ SYSTEMS = {
 }
 REFITS = 4
 LONG_SECONDS = 10
+
+
+class LinkedSides:
+    """The sides that take part in the linking."""
+
+    def __init__(self, calls, scorer):
+        chosen = [(row, n) for row, call in enumerate(calls) for n in range(len(call.ids)) if call.is_linked(n)]
+        self.points = scorer.points_of([calls[row].analysis.sides[n] for row, n in chosen])
+        self.calls = np.array([row for row, _ in chosen])
+        self.rules = Rules.from_calls(self.calls)
+        self.trusted = np.array([call.status == "ok" for call in calls])[self.calls]
 
 
 def load_folds(folder):
@@ -111,20 +122,20 @@ def measure(folder, layout, model, archive, folds):
         calls, scorer = store.calls(), store.scorer()
     truth, scores = load_rttm(reference), earmark.evaluate(archive, reference)
     outcomes = [Outcome.from_analysis(call.analysis, truth[call.id]) for call in calls]
-    sides, linked = true_sides(outcomes), LinkedSides.from_calls(calls, scorer)
+    sides, linked = true_sides(outcomes), LinkedSides(calls, scorer)
     if folds is None:
         fits = [(linked, Stopping.of(scorer), None)]
     elif model == "builtin":
         fits = list(refitted_thresholds(linked, sides, Stopping.of(scorer)))
     else:
-        fits = [(LinkedSides.from_calls(calls, fit.scorer), Stopping.of(fit.scorer), unseen) for fit, unseen in folds]
+        fits = [(LinkedSides(calls, fit.scorer), Stopping.of(fit.scorer), unseen) for fit, unseen in folds]
     methods = {
-        "linking": lambda own, rule: link_with_care(own.points, own.calls, own.trusted, rule),
-        "linking_all_trusted": lambda own, rule: link_with_care(own.points, own.calls, own.trusted | True, rule),
+        "linking": lambda own, rule: link_with_care(own.points, own.rules, own.trusted, rule),
+        "linking_all_trusted": lambda own, rule: link_with_care(own.points, own.rules, own.trusted | True, rule),
         "linking_no_crowding": lambda own, rule: link_with_care(
-            own.points, own.calls, own.trusted, replace(rule, rarity=-99)
+            own.points, own.rules, own.trusted, replace(rule, rarity=-99)
         ),
-        "linking_one_threshold": lambda own, rule: link(own.points, own.calls, Linkage.AVERAGE, rule.floor),
+        "linking_one_threshold": lambda own, rule: link(own.points, own.rules, Linkage.AVERAGE, rule.floor),
     }
     rates = {
         "der": scores.der,

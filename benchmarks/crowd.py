@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from earmark.files import scratch_beside
 from earmark.jobs.simulate import write_calls
 from earmark.progress import silent
 from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, Excerpt
 from earmark.simulation.corpus import load_corpus
 from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import by_speaker, scratch_beside, take_stock
+from earmark.simulation.stock import by_speaker, take_stock
 
 sys.path.append(str(Path(__file__).parent.parent / "recipes"))
 from fit_campplus import is_fitted_on

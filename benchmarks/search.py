@@ -26,8 +26,7 @@ from pathlib import Path
 import numpy as np
 from calls import load_folds
 
-from earmark.archive.database import open_for_reading, open_for_writing
-from earmark.archive.index import write_index
+from earmark.archive.database import open_for_reading
 from earmark.archive.records import speaker_number
 from earmark.archive.voices import Voice
 from earmark.audio.decode import load_audio
@@ -110,40 +109,14 @@ def detectors(given, scratch):
         print(f"{name:24}{seconds:6.1f} s{audio / seconds:8.0f} hours an hour", flush=True)
 
 
-def scale(given, scratch):
-    with open_for_reading(given.first) as store:
-        models, scorer, settings = store.calls(), store.scorer(), store.made_with()
-    rng, speakers = np.random.default_rng(0), {}
-
-    def varied(parts, shift):
-        return tuple(p if p.voiceprint is None else replace(p, voiceprint=np.roll(p.voiceprint, shift)) for p in parts)
-
-    with open_for_writing(given.second) as store:
-        store.configure(settings, scorer, outdate=False)
-        store.database.execute("PRAGMA synchronous = OFF")
-        for number in range(given.calls):
-            # One round in ten keeps the real voices, so that the search has many calls to list.
-            (round_, model), name = divmod(number, len(models)), f"call{number:07d}"
-            call, shift = models[model], int(round_ % 10 and rng.integers(1, 100))
-            parts = {key: varied(getattr(call.analysis, key), shift) for key in ("sides", "stretches")}
-            store.save_call(replace(call.recording, call=name), replace(call.analysis, **parts))
-            speakers |= {(name, n): speaker_number(label) + 1000 * shift for n, label in enumerate(call.ids)}
-        store.assign_speakers(speakers)
-        store.enrol("Sought", [], speaker=1)
-        write_index(given.second, store, store.calls())
-    runs = [timed("search", given.second, "Sought") for _ in range(5)]
-    print(runs[0][1], "Seconds:", *(f"{seconds:.2f}" for seconds, _ in runs))
-
-
 def main():
-    jobs = {job.__name__: job for job in (accuracy, detectors, scale)}
+    jobs = {job.__name__: job for job in (accuracy, detectors)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("first", type=Path)
     parser.add_argument("second", type=Path)
     parser.add_argument("--folds", type=Path)
     parser.add_argument("--seconds", type=int, help="cut each sample to so much speech")
-    parser.add_argument("--calls", type=int, default=100_000)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         jobs[given.job](given, Path(scratch))

@@ -19,6 +19,7 @@ from earmark.diarizers.confidence import Judge
 from earmark.diarizers.neural import NeuralDiarizer
 from earmark.diarizers.neural_speech import NeuralSpeechDetector
 from earmark.diarizers.segmentation import Segmenter
+from earmark.files import scratch_beside
 from earmark.models import download, serialise
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
 from earmark.parallel import in_batches
@@ -27,7 +28,7 @@ from earmark.progress import counted
 from earmark.shipped import CAMPPLUS_CALIBRATION_PATH, NetworkCalibration
 from earmark.simulation.corpus import load_corpus
 from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import by_speaker, scratch_beside, take_stock
+from earmark.simulation.stock import by_speaker, take_stock
 from earmark.training.calibration import UNFITTED, calibrate_scorer, fit_odds, plan_calibration, try_call
 from earmark.training.examples import examples_of
 from earmark.voice.network import SpeakerNetwork
@@ -105,7 +106,7 @@ def main():
     noises = load_noises(noise)
     sessions = [session for session in load_corpus(training) if is_fitted_on(session.speaker)]
     with scratch_beside(CAMPPLUS_CALIBRATION_PATH) as scratch, progress_bar() as progress:
-        graph, segmentation = download.campplus_graph(progress), download.fetch(download.SEGMENTATION, progress)
+        graph, segmentation = download.campplus_graph(progress), download.segmentation_graph(progress)
         speakers = list(by_speaker(take_stock(sessions, scratch, None, progress)).values())
         parts = in_batches(partial(embed_speakers, graph, noises), list(enumerate(speakers)), None)
         trained = reduce(add, counted(parts, "Embedding", len(speakers), progress))

@@ -1,7 +1,5 @@
 """Failures that a user can cause and cure. Each message is one line that names the cause."""
 
-from pathlib import Path
-
 
 class EarmarkError(Exception):
     """The base of every expected failure."""
@@ -14,7 +12,7 @@ class InputError(EarmarkError):
 class UnreadableAudioError(InputError):
     """A file cannot be decoded as a call."""
 
-    def __init__(self, path: Path, reason: str) -> None:
+    def __init__(self, path: str, reason: str) -> None:
         super().__init__(path, reason)
         self.path, self.reason = path, reason
 
@@ -34,3 +32,7 @@ class ModelUnavailableError(ModelError):
 
 class ArchiveError(EarmarkError):
     """An archive cannot be opened or changed."""
+
+
+def gone(path: str) -> str:
+    return f"{path} has moved, gone or changed: give 'earmark run' the folder that it is in now"

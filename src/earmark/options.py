@@ -52,11 +52,29 @@ class DetectorName(StrEnum):
 PAPER_DETECTORS = tuple(DetectorName)[1:]
 
 
+class Status(StrEnum):
+    OK = "ok"
+    DOUBTFUL = "doubtful"
+    NO_SPEECH = "no-speech"
+    UNREADABLE = "unreadable"
+
+
 class Norm(StrEnum):
     NONE = "none"
     Z = "z"
     T = "t"
     TZ = "tz"
+
+
+class ExportFormat(StrEnum):
+    KALDI = "kaldi"
+    LHOTSE = "lhotse"
+    CLIPS = "clips"
+    RTTM = "rttm"
+    JSON = "json"
+    TEXTGRID = "textgrid"
+    AUDACITY = "audacity"
+    VOICEPRINTS = "voiceprints"
 
 
 class Paper(StrEnum):

@@ -7,7 +7,6 @@ from functools import cache
 from itertools import chain
 from typing import TypeVar
 
-import joblib
 import threadpoolctl
 
 from earmark.errors import EarmarkError, InputError
@@ -23,6 +22,8 @@ def in_parallel(
     work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, *, ordered: bool = True
 ) -> Iterator[Result]:
     """`work` of each item, in `jobs` processes of one thread each. None means one for each core."""
+    import joblib  # slow to import, and most commands have no need of it
+
     workers = max(min(count_workers(jobs), len(items)), 1)
     pool = joblib.Parallel(workers, return_as="generator" if ordered else "generator_unordered", batch_size=1)
     try:
@@ -33,6 +34,8 @@ def in_parallel(
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
     """Like `in_parallel`, for matrix work on a model that is too large to copy to each process."""
+    import joblib
+
     pool = joblib.Parallel(min(count_workers(jobs), MOST_THREADS), "threading", return_as="generator")
     with on_one_thread():
         yield from pool(map(joblib.delayed(work), items))
@@ -49,7 +52,9 @@ def in_batches(
 def count_workers(jobs: int | None) -> int:
     if jobs is not None and jobs < 1:
         raise InputError("jobs must be at least 1")
-    return jobs or int(joblib.cpu_count())
+    import loky  # it knows of a container's share of the cores
+
+    return jobs or int(loky.cpu_count())
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from earmark.arrays import Floats, Mask
+from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.fingerprint import fingerprint
 from earmark.audio.track import Track
 from earmark.diarizers.channels import distinct_tracks, without_echo
@@ -53,11 +53,14 @@ class Pipeline:
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
     stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
+    seeds: Sequence[Ints] = ()  # spans of each of two voices: the split starts from these, and from nothing else
 
     def analyse(self, channels: Floats, given: Given | None = None) -> Analysis:
         seconds = channels.shape[1] / SAMPLE_RATE
         if seconds * FRAME_RATE < LEAST_SPEECH:
             return Analysis(seconds, reason="the recording is shorter than a second")
+        if given and not given.turns:
+            return Analysis(seconds, reason="no speech is given for it")
         if given and given.whole:
             track = Track.from_samples(channels.mean(axis=0))
             activity = activity_from_turns(given.turns, track.frames)
@@ -79,10 +82,7 @@ class Pipeline:
             return Analysis(seconds, reason="it holds less than a second of speech")
         if self.speakers == 1:
             return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
-        split, verdict = self._judged(track, self.diarizer.split(track, speech))
-        if self.refiner and verdict.confidence < self.second_pass_below:
-            again = self._judged(track, self.refiner.resplit(track, speech, None))
-            split, verdict = max((split, verdict), again, key=lambda judged: judged[1].confidence)
+        split, verdict = self._best_split(track, speech)
         stretches = self._stretches(track, split.activity) if verdict.confidence < self.stretches_below else ()
         activity = speech[None] if verdict.one_voice else split.activity
         certainty = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty.copy()
@@ -99,6 +99,15 @@ class Pipeline:
             for side in self._sides(track, voices)
         ]
         return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, stretches)
+
+    def _best_split(self, track: Track, speech: Mask) -> tuple[Split, Verdict]:
+        if self.refiner and self.seeds:
+            seeds = np.array([mask_from_runs(spans, track.frames) for spans in self.seeds])
+            return self._judged(track, self.refiner.resplit(track, speech, seeds))
+        tries = [self._judged(track, self.diarizer.split(track, speech))]
+        if self.refiner and tries[0][1].confidence < self.second_pass_below:
+            tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
+        return max(tries, key=lambda judged: judged[1].confidence)
 
     def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
         split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))

@@ -1,25 +1,20 @@
 """What the work on one call yields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints
-from earmark.timeline import FRAME_RATE, Seconds, Turn
+from earmark.options import Status
+from earmark.timeline import FRAME_RATE, Seconds, Turn, in_time_order
 
 
 class Layout(StrEnum):
     MONO = "mono"
     STEREO = "stereo"
     GIVEN = "given"
-
-
-class Status(StrEnum):
-    OK = "ok"
-    DOUBTFUL = "doubtful"
-    NO_SPEECH = "no-speech"
-    UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -33,8 +28,19 @@ class Side:
     fingerprint: bytes = b""
 
     @property
+    def frames(self) -> int:
+        return int((self.spans[:, 1] - self.spans[:, 0]).sum())
+
+    @property
     def seconds(self) -> Seconds:
-        return float(np.diff(self.spans).sum()) / FRAME_RATE
+        return self.frames / FRAME_RATE
+
+    def shared_frames(self, other: "Side") -> int:
+        starts, ends = (
+            np.maximum.outer(self.spans[:, 0], other.spans[:, 0]),
+            np.minimum.outer(self.spans[:, 1], other.spans[:, 1]),
+        )
+        return int((ends - starts).clip(0).sum())
 
     def longest_turns(self, count: int) -> tuple[tuple[Seconds, Seconds], ...]:
         """Their starts and ends, in order of time."""
@@ -65,8 +71,20 @@ class Analysis:
         return Status.DOUBTFUL if self.confidence < doubtful_below else Status.OK
 
     def sides_by_label(self) -> dict[str, Side]:
-        """The voice heard first is "A"."""
-        return {chr(ord("A") + number): side for number, side in enumerate(self.sides)}
+        """The voice heard first is "A". After "Z" comes "A1"."""
+        return {f"{chr(ord('A') + number % 26)}{number // 26 or ''}": side for number, side in enumerate(self.sides)}
 
     def turns(self) -> list[Turn]:
-        return sorted(turn for label, side in self.sides_by_label().items() for turn in side.turns(label))
+        return in_time_order(turn for label, side in self.sides_by_label().items() for turn in side.turns(label))
+
+
+def matching_sides(sides: Sequence[Side], earlier: Sequence[Side]) -> list[int | None]:
+    """For each side of a call that was split again, the earlier side that it covers."""
+    matches: list[int | None] = [None] * len(sides)
+    shared = [
+        (side.shared_frames(other), new, old) for new, side in enumerate(sides) for old, other in enumerate(earlier)
+    ]
+    for frames, new, old in sorted(shared, reverse=True):
+        if frames and matches[new] is None and old not in matches:
+            matches[new] = old
+    return matches

@@ -55,6 +55,16 @@ class System:
         stored = self.stored()
         return stored if isinstance(stored, TrainedModel) else _load_builtin()
 
+    def files(self) -> dict[str, Path]:
+        """What another machine needs of this one, by role."""
+        files = {"model": _model_path(self.model), "network": self.network, "segmentation": self.segmentation}
+        return {role: path for role, path in files.items() if path}
+
+    def with_files(self, files: dict[str, Path]) -> "System":
+        return replace(
+            self, model=str(files["model"]), network=files.get("network"), segmentation=files.get("segmentation")
+        )
+
     def recalibrated(self, scorer: Scorer, odds: Odds) -> TrainedModel | NetworkCalibration:
         stored = self.stored()
         if isinstance(stored, TrainedModel):
@@ -141,7 +151,7 @@ def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> Sy
             raise ModelError(f"{network} has gone or changed since {_model_path(model)} was calibrated for it")
     elif calibration or neural:
         network = download.campplus_graph(progress)
-    segmentation = download.fetch(download.SEGMENTATION, progress) if neural else None
+    segmentation = download.segmentation_graph(progress) if neural else None
     return replace(system, diarizer=diarizer, network=network, segmentation=segmentation)
 
 

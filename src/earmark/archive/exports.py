@@ -1,73 +1,83 @@
-"""The archive's plain files, written afresh from the database after each run."""
+"""The archive's plain files, kept in step with the database."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 
-from earmark.archive.index import write_index
-from earmark.archive.records import Call, Settings
-from earmark.archive.repeats import mark_repeats
-from earmark.archive.report import render_report
-from earmark.archive.speakers import Speaker, list_speakers
+from earmark.archive import speakers
+from earmark.archive.records import Call
+from earmark.archive.roster import Roster
+from earmark.archive.splice import splicing
 from earmark.archive.store import Store
-from earmark.archive.voices import name_speakers
 from earmark.files import replacing
 from earmark.rttm import to_rttm
-from earmark.tables import to_csv
+from earmark.tables import first_cell, to_csv, to_lines
+
+CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
+SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role")
+SPLICE_BELOW_SHARE = 0.2
 
 
-def publish(folder: Path, store: Store) -> tuple[list[Call], list[Speaker]]:
-    """Put the names on the speakers, and write the search index and every export."""
-    calls = store.calls()
-    if store.names() or any(call.ids != call.speakers for call in calls):
-        name_speakers(store, calls)
-        calls = store.calls()
-    calls = mark_repeats(calls)
-    speakers = list_speakers(calls)
-    write_index(folder, store, calls)
-    _write_exports(folder, store.made_with(), calls, speakers)
-    return calls, speakers
+@dataclass(frozen=True)
+class _Export:
+    header: str
+    lines: Callable[[Call], str]
+    call_of: Callable[[str], str]  # of a line
 
 
-def _write_exports(folder: Path, settings: Settings, calls: Sequence[Call], speakers: Sequence[Speaker]) -> None:
-    call_columns = "call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of"
-    texts = {
-        "turns.rttm": "".join(to_rttm(call.id, call.turns()) for call in calls),
-        "calls.csv": to_csv(call_columns, map(_call_row, calls)),
-        "sides.csv": to_csv(
-            ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording"),
-            (_side_row(call, side) for call in calls for side in range(len(call.ids))),
-        ),
-        "speakers.csv": to_csv(
-            ("speaker", "calls", "seconds", "partners", "first_call", "recording"),
-            (
-                (s.label, len(s.calls), f"{s.seconds:.2f}", len(s.talked_to), s.calls[0], int(s.recorded))
-                for s in speakers
-            ),
-        ),
-        "report.html": render_report(folder.resolve().name, settings, calls, speakers),
-    }
-    for name, text in texts.items():
-        with replacing(folder / name, private=True) as partial:
-            partial.write_text(text, "utf-8", "replace", newline="")
+def log_columns(store: Store) -> list[str]:
+    columns: list[str] = json.loads(store.value("SELECT log_columns FROM archive"))
+    return columns
 
 
-def _call_row(call: Call) -> tuple[object, ...]:
+def call_header(columns: Sequence[str]) -> list[str]:
+    return [*CALL_COLUMNS, *(f"log_{name}" if name.lower() in CALL_COLUMNS else name for name in columns)]
+
+
+def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
     analysis = call.analysis
     confidence = "" if analysis.confidence is None else f"{analysis.confidence:.4f}"
-    voices, seconds = len(set(call.speakers)), f"{analysis.seconds:.2f}"
-    path = str(call.recording.path)
-    return call.id, path, call.status, confidence, voices, call.reason, seconds, analysis.layout, call.duplicate_of
-
-
-def _side_row(call: Call, number: int) -> tuple[object, ...]:
-    side, linked, recorded = call.analysis.sides[number], int(call.is_linked(number)), int(number in call.recorded)
     return (
-        call.id,
-        number + 1,
-        call.speakers[number],
-        f"{side.seconds:.2f}",
-        len(side.spans),
-        linked,
-        call.ids[number],
-        recorded,
+        *(call.id, call.recording.source.path, call.status, confidence, len(set(call.speakers)), call.reason),
+        *(f"{analysis.seconds:.2f}", analysis.layout, call.duplicate_of, *(call.log.get(name, "") for name in columns)),
     )
+
+
+def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
+    """The files with lines for each call. If they are `intact`, only the stale calls' lines are made again."""
+    columns, stale = log_columns(store), store.column("SELECT call FROM stale ORDER BY call")
+    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(roster.calls)
+    exports = {
+        "turns.rttm": _Export("", lambda c: to_rttm(c.id, c.turns()), lambda line: line.split()[1]),
+        "calls.csv": _Export(to_lines([call_header(columns)]), lambda c: to_lines([call_row(c, columns)]), first_cell),
+        "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
+    }
+    calls = store.each_call(roster.calls["number"] if afresh else store.call_numbers(stale))
+    with ExitStack() as stack:
+        writers = [
+            (stack.enter_context(splicing(store.folder / name, own.header, own.call_of, afresh=afresh)), own.lines)
+            for name, own in exports.items()
+        ]
+        call = next(calls, None)
+        for name in roster.calls["id"] if afresh else stale:
+            for put, lines in writers:
+                put(name, lines(call) if call and call.id == name else "")
+            call = next(calls, None) if call and call.id == name else call
+
+
+def write_speakers(store: Store, people: speakers.Speakers) -> None:
+    write_text(store, "speakers.csv", to_csv(speakers.COLUMNS, people.rows()))
+
+
+def write_text(store: Store, name: str, text: str) -> None:
+    with replacing(store.folder / name, private=True) as partial:
+        partial.write_text(text, "utf-8", "replace", newline="")
+
+
+def _side_rows(call: Call) -> Iterator[tuple[object, ...]]:
+    for place, (side, member) in enumerate(zip(call.analysis.sides, call.members, strict=True)):
+        yield (
+            *(call.id, place + 1, member.label, f"{side.seconds:.2f}", len(side.spans), int(call.is_linked(place))),
+            *(member.speaker_id, int(member.recorded), member.role.word),
+        )

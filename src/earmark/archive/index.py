@@ -1,49 +1,96 @@
-"""The search index: every stored vector, ready to score, in a file that is mapped and never parsed."""
+"""The index: every stored vector, ready to score, in a file that is mapped and never parsed."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from earmark.archive.records import Call, speaker_number
-from earmark.archive.store import Store
+from earmark.archive.roster import Roster
+from earmark.archive.store import CALLS_AT_ONCE, Store
+from earmark.arrays import Ints
 from earmark.detectors.voiceprints import Vectors, to_rows
 from earmark.files import replacing
+from earmark.voice.scorer import Points
 
-CALLS_AT_ONCE = 5000
+BLOCK = 16_384
 
 
-def write_index(folder: Path, store: Store, calls: Sequence[Call]) -> None:
-    path = _path(folder, store)
-    if not path.exists():
+class Index:
+    """The last file's rows that still hold, and those of the calls stored since. No call number is used twice."""
+
+    def __init__(self, store: Store, roster: Roster) -> None:
+        self._roster, self._scorer = roster, store.scorer()
+        old = _mapped(store, store.value("SELECT indexed FROM archive"))
+        numbers = np.empty(0, int) if old is None else np.array(old["call"])
+        calls = roster.calls["number"][np.unique(roster.call_of[roster.indexed])]
+        new = calls[~np.isin(calls, numbers)]
+        batches = (store.calls(new[start : start + CALLS_AT_ONCE]) for start in range(0, len(new) or 1, CALLS_AT_ONCE))
+        added = [to_rows([(c.number, c.analysis, [0] * len(c.members)) for c in own], self._scorer) for own in batches]
+        self._parts = [added[0][:0] if old is None else old, np.concatenate(added)]
+        numbers = np.append(numbers, self._parts[1]["call"])
+        kept = np.flatnonzero(np.isin(numbers, calls))
+        self._order = kept[np.argsort(roster.call_rows(numbers[kept]), kind="stable")]
+        self._is_side = np.concatenate([part["is_stretch"] for part in self._parts])[self._order] == 0
+
+    def points(self, sides: Ints) -> Points:
+        """Of these rows of the roster, which must be indexed."""
+        wanted = self._order[self._is_side][self._roster.indexed.searchsorted(sides)]
+        width = self._parts[0]["shared"].shape[1]
+        shared, (own, shortness) = np.empty((len(sides), width), np.float32), np.empty((2, len(sides)), np.float32)
+        for start in range(0, len(sides), BLOCK):
+            block, rows = slice(start, start + BLOCK), self._take(wanted[start : start + BLOCK])
+            shared[block], own[block], shortness[block] = rows["shared"], rows["own"], rows["shortness"]
+        return Points(shared, own, shortness, self._scorer.calibration)
+
+    def rows(self, block: slice) -> np.ndarray:
+        """With today's speakers. A call that is not yet linked stands for itself."""
+        rows, is_side = self._take(self._order[block]), self._is_side[block]
+        first = int(self._is_side[: block.start or 0].sum())
+        sides = self._roster.sides[self._roster.indexed[first : first + is_side.sum()]]
+        rows["speaker"][is_side] = np.where(sides["speaker"] > 0, sides["speaker"], -sides["number"])
+        return rows
+
+    def write(self, store: Store) -> None:
+        path, layout = _path(store, store.revision()), np.lib.format.header_data_from_array_1_0(self._parts[1])
         with replacing(path, private=True) as partial, partial.open("wb") as file:
-            np.save(file, _rows(store, calls))
-    for stale in set(folder.glob("search-" + "[0-9a-f]" * 16 + ".npy")) - {path}:
+            np.lib.format.write_array_header_1_0(file, layout | {"shape": (len(self._order),)})
+            for start in range(0, len(self._order), BLOCK):
+                file.write(self.rows(slice(start, start + BLOCK)).view(np.uint8).data)
+        with store.database:
+            store.database.execute("UPDATE archive SET indexed = revision")
+
+    def _take(self, places: Ints) -> np.ndarray:
+        # As plain bytes, a record is copied whole and not field by field.
+        old, new = (np.asarray(part).view(f"V{part.itemsize}") for part in self._parts)
+        is_new = places >= len(old)
+        rows = old.take(places, mode="clip") if len(old) else np.empty(len(places), new.dtype)
+        rows[is_new] = new[places[is_new] - len(old)]
+        return rows.view(self._parts[1].dtype)
+
+
+def is_current(store: Store) -> bool:
+    return (
+        store.value("SELECT indexed FROM archive") == store.revision() and _mapped(store, store.revision()) is not None
+    )
+
+
+def remove_old_indexes(store: Store) -> None:
+    for stale in set(store.folder.glob("search-" + "[0-9a-f]" * 16 + ".npy")) - {_path(store, store.revision())}:
         stale.unlink()
 
 
-def load_index(folder: Path, store: Store) -> Vectors:
-    """After a run that was cut short, or while one goes on, the vectors come from the database."""
+def load_vectors(store: Store) -> Vectors:
+    """After a run that was cut short, or while one goes on, what the file lacks comes from the database."""
+    rows = _mapped(store, store.revision())
+    return Vectors(Index(store, Roster.load(store)).rows(slice(None)) if rows is None else rows, store.scorer())
+
+
+def _mapped(store: Store, revision: str) -> np.ndarray | None:
     try:
-        rows = np.load(_path(folder, store), "r")
+        rows: np.ndarray = np.load(_path(store, revision), "r")
     except (FileNotFoundError, ValueError, EOFError):
-        rows = _rows(store, store.calls())
-    return Vectors(rows, store.scorer())
+        return None
+    return rows
 
 
-def _path(folder: Path, store: Store) -> Path:
-    return folder / f"search-{store.revision()}.npy"
-
-
-def _speakers(call: Call) -> list[int]:
-    """A call that is not yet linked stands for itself."""
-    return [speaker_number(label) or -call.number for label in call.ids]
-
-
-def _rows(store: Store, calls: Sequence[Call]) -> np.ndarray:
-    numbered, scorer = (
-        [(call.number, call.analysis, _speakers(call)) for call in calls if call.comparable],
-        store.scorer(),
-    )
-    starts = range(0, max(len(numbered), 1), CALLS_AT_ONCE)
-    return np.concatenate([to_rows(numbered[start : start + CALLS_AT_ONCE], scorer) for start in starts])
+def _path(store: Store, revision: str) -> Path:
+    return store.folder / f"search-{revision}.npy"

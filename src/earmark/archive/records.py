@@ -2,12 +2,31 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from enum import IntEnum
 
 from earmark.arrays import Floats, Ints
-from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage
-from earmark.results import Analysis, Status
-from earmark.timeline import SAMPLE_RATE, Seconds, Turn
+from earmark.audio.source import Source
+from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage, Status
+from earmark.results import Analysis
+from earmark.timeline import SAMPLE_RATE, Seconds, Turn, in_time_order
+
+
+class Repair(IntEnum):
+    """Whether a call was split again with the archive's voices."""
+
+    UNTRIED = 0
+    TRIED = 1
+    REPAIRED = 2
+
+
+class Role(IntEnum):
+    UNKNOWN = 0
+    AGENT = 1
+    CUSTOMER = 2
+
+    @property
+    def word(self) -> str:
+        return self.name.lower() if self else ""
 
 
 @dataclass(frozen=True)
@@ -22,11 +41,17 @@ class Settings:
     doubtful_below: float = DOUBTFUL_BELOW
     speakers: int | None = None  # in each call, if the user forces it
     notice: str = ""  # why a default model was not used
+    raw: str = ""  # the layout of files with no header
 
     @property
     def method(self) -> str:
         """Calls analysed by another method are out of date."""
-        return f"{self.model_digest} {self.diarizer} {self.speakers or 'counted'}"
+        return f"{self.method_prefix} {self.diarizer} {self.speakers or 'counted'}"
+
+    @property
+    def method_prefix(self) -> str:
+        """The voiceprints of calls whose methods begin alike can be compared."""
+        return self.model_digest[:16]
 
 
 @dataclass(frozen=True)
@@ -34,7 +59,7 @@ class Recording:
     """A call's file, as it was when it was read."""
 
     call: str
-    path: Path
+    source: Source
     size: int = 0
     modified: int = 0
     digest: str = ""  # empty if the file could not be opened
@@ -55,21 +80,39 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Member:
+    """A side's place in the archive."""
+
+    side_id: int  # it stays the same when the call is read again
+    speaker_id: str
+    label: str  # the name, or else the id
+    role: Role
+    recorded: bool  # the same audio is a side of another call
+
+
+@dataclass(frozen=True)
 class Call:
     number: int  # its row in the database
     recording: Recording
     analysis: Analysis
     status: Status
-    ids: tuple[str, ...]  # the speaker of each side
-    speakers: tuple[str, ...]  # the same, with names in place of the ids that have one
+    members: tuple[Member, ...]  # one for each side
     comparable: bool  # its voiceprints are of the archive's present model
     dropped: bool  # it is doubtful, and the user keeps such calls out of the linking
-    duplicate_of: str = ""  # this and the next are known only once the whole archive has been gone through
-    recorded: frozenset[int] = frozenset()  # the sides that are a recording, heard in other calls too
+    duplicate_of: str
+    log: dict[str, str]  # its row in the phone system's call log
 
     @property
     def id(self) -> str:
         return self.recording.call
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(member.speaker_id for member in self.members)
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return tuple(member.label for member in self.members)
 
     @property
     def reason(self) -> str:
@@ -82,7 +125,7 @@ class Call:
 
     def turns(self) -> list[Turn]:
         sides = zip(self.analysis.sides, self.speakers, strict=True)
-        return sorted(turn for side, speaker in sides for turn in side.turns(speaker))
+        return in_time_order(turn for side, speaker in sides for turn in side.turns(speaker))
 
 
 def speaker_label(number: int) -> str:

@@ -1,13 +1,14 @@
 """Marking what is heard more than once: recorded greetings, and calls that were saved twice."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
-from earmark.archive.records import Call
+from earmark.archive.roster import Roster
+from earmark.archive.store import CALLS_AT_ONCE, Store
+from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
+from earmark.linking.rules import components, first_of_each
 from earmark.results import Analysis, Side
 
 NEIGHBOURS = 3
@@ -15,42 +16,71 @@ LEAST_LENGTH_RATIO = 0.7  # of two sides that are one recording
 DUPLICATE_SECONDS = 0.5
 LEAST_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
 
-Place = tuple[int, int]  # a call's row, and a side
+
+def mark_repeats(store: Store, roster: Roster) -> None:
+    """Compare the stale calls with their likes. A duplicate points to the first of its kind, by id."""
+    stale = np.isin(roster.calls["number"], store.column("SELECT number FROM stale JOIN calls USING (call)"))
+    found = list(_repeats(store, roster, stale[roster.call_of]))
+    with store.changing() as database:
+        database.executemany("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", found)
+        rows = np.array(database.execute("SELECT early, late, whole FROM repeats").fetchall(), int).reshape(-1, 3)
+        pairs, whole = roster.side_rows(rows[:, :2]), rows[:, 2] == 1
+        original = first_of_each(components(roster.call_of[pairs[whole]], len(roster.calls)))
+        origins = original[roster.call_of[pairs]]
+        heard = pairs[~whole & (origins[:, 0] != origins[:, 1])].ravel()
+        places = original[roster.call_of] * (roster.sides["side"].max(initial=0) + 1) + roster.sides["side"]
+        roster.update(store, {"recorded": np.isin(places, places[heard])})
+
+        is_copy, calls = original != np.arange(len(original)), roster.calls
+        database.executemany(
+            "UPDATE calls SET duplicate_of = ?1 WHERE number = ?2 AND duplicate_of != ?1",
+            [
+                (calls["id"][original[row]] if is_copy[row] else "", int(calls["number"][row]))
+                for row in np.flatnonzero(is_copy | calls["duplicate"])
+            ],
+        )
+        calls["duplicate"] = is_copy
 
 
-def mark_repeats(calls: Sequence[Call]) -> list[Call]:
-    """`calls` are in order of id, and a duplicate points to the first of its kind."""
-    first_with: dict[str, int] = {}
-    original = [first_with.setdefault(c.recording.digest, row) if c.ids else row for row, c in enumerate(calls)]
-    for (early, _), (late, _) in sorted(_neighbours(calls, lambda analysis, _: analysis.seconds)):
-        if _is_one_call(calls[early].analysis, calls[late].analysis, same_people=calls[early].ids == calls[late].ids):
-            original[late] = min(original[late], original[early])
-    recorded: dict[int, set[int]] = defaultdict(set)
-    for (early, one), (late, other) in _neighbours(calls, lambda analysis, side: analysis.sides[side].seconds):
-        sides = calls[early].analysis.sides[one], calls[late].analysis.sides[other]
-        if original[early] != original[late] and _is_one_recording(*sides):
-            recorded[original[early]].add(one)
-            recorded[original[late]].add(other)
-    return [
-        replace(call, duplicate_of=calls[first].id * (first != row), recorded=frozenset(recorded[first]))
-        for row, (call, first) in enumerate(zip(calls, original, strict=True))
-    ]
+def _repeats(store: Store, roster: Roster, stale: Mask) -> Iterator[tuple[int, int, bool]]:
+    """Two sides' ids, and whether their whole calls are one."""
+    yield from store.database.execute(
+        """SELECT one.id, other.id, 1 FROM stale JOIN calls AS late USING (call)
+        JOIN sides AS other ON other.number = late.number AND other.side = 0
+        JOIN calls AS early ON early.number IN (
+            SELECT number FROM calls WHERE digest = late.digest AND call != late.call ORDER BY call LIMIT 1)
+        JOIN sides AS one ON one.number = early.number AND one.side = 0"""
+    )
+    seconds, sides = roster.calls["seconds"][roster.call_of], roster.sides
+    by_call, by_side = (_neighbours(roster, lengths, stale) for lengths in (seconds, sides["frames"]))
+    by_call = by_call[np.ptp(seconds[by_call], axis=1) <= DUPLICATE_SECONDS]
+    for whole, pairs in ((True, by_call), (False, by_side)):
+        for start in range(0, len(pairs), CALLS_AT_ONCE):
+            batch = sides[pairs[start : start + CALLS_AT_ONCE]]
+            calls = {call.number: call for call in store.calls(np.unique(batch["number"]))}
+            for ids, numbers, places in zip(*(batch[key].tolist() for key in ("id", "number", "side")), strict=True):
+                one, other = calls[numbers[0]], calls[numbers[1]]
+                if (
+                    _is_one_call(one.analysis, other.analysis, same_people=one.ids == other.ids)
+                    if whole
+                    else _is_one_recording(one.analysis.sides[places[0]], other.analysis.sides[places[1]])
+                ):
+                    yield min(ids), max(ids), whole
 
 
-def _neighbours(calls: Sequence[Call], length: Callable[[Analysis, int], float]) -> Iterator[tuple[Place, Place]]:
+def _neighbours(roster: Roster, lengths: Floats, stale: Mask) -> Ints:
     """A repeat has the same speaker and the same length, so each side is paired with only a few others."""
-    by_speaker = defaultdict(list)
-    for row, call in enumerate(calls):
-        for side, speaker in enumerate(call.ids):
-            by_speaker[speaker].append((length(call.analysis, side), (row, side)))
-    for sides in map(sorted, by_speaker.values()):
-        for at, (_, place) in enumerate(sides):
-            yield from ((min(place, other), max(place, other)) for _, other in sides[at + 1 : at + 1 + NEIGHBOURS])
+    speakers = roster.sides["speaker"]
+    order = np.flatnonzero(np.isin(speakers, speakers[stale]))
+    order = order[np.lexsort((lengths[order], speakers[order]))]
+    pairs = np.vstack([np.column_stack([order[:-gap], order[gap:]]) for gap in range(1, NEIGHBOURS + 1)])
+    alike = (np.ptp(speakers[pairs], axis=1) == 0) & (np.ptp(roster.call_of[pairs], axis=1) > 0)
+    return pairs.compress(alike & stale[pairs].any(axis=1), axis=0)
 
 
 def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     """No two conversations have the same rhythm. Another line may blur it, and then the sound must tell."""
-    if abs(one.seconds - other.seconds) > DUPLICATE_SECONDS or len(one.sides) != len(other.sides):
+    if len(one.sides) != len(other.sides):
         return False
     both = [np.sort(np.concatenate([side.spans[:, 0] for side in own.sides])) for own in (one, other)]
     starts, others = sorted(both, key=len)

@@ -1,82 +1,93 @@
-"""Linking a whole archive, and the speakers that result."""
+"""An archive's speakers, with the sides of one name counted as one."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.archive.records import Call
-from earmark.archive.store import SideKey, Store
+from earmark.archive.records import Role
+from earmark.archive.roster import Roster, label_text
 from earmark.arrays import Ints, Mask
-from earmark.linking.identity import carry_ids
-from earmark.linking.linkage import link
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_with_care
-from earmark.options import Linkage
-from earmark.results import Status
-from earmark.timeline import Seconds
-from earmark.voice.scorer import Points, Scorer
+from earmark.linking.rules import Rules
+from earmark.timeline import FRAME_RATE, Seconds
+
+COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role")
 
 
 @dataclass(frozen=True)
 class Speaker:
-    label: str
-    calls: tuple[str, ...]
+    speaker: str  # the name, or else the id
+    calls: int
     seconds: Seconds
-    talked_to: tuple[str, ...]
-    recorded: bool  # most of its sides are one recording, such as a greeting
+    partners: int  # how many others they talked to
+    first_call: str
+    recording: bool  # most of its sides are one recording, such as a greeting
+    role: str  # "agent", "customer" or empty
+    accounts: tuple[str, ...] = ()  # in the call log, on which they were heard as anyone but an agent
 
 
-@dataclass(frozen=True)
-class LinkedSides:
-    """The sides that take part in the linking."""
+class Speakers:
+    """Those with the most calls first. `calls` may choose some of the roster's."""
 
-    keys: list[SideKey]
-    points: Points
-    calls: Ints
-    trusted: Mask  # its call is not doubtful
+    def __init__(self, roster: Roster, names: Mapping[int, str], calls: Mask | None = None) -> None:
+        self._roster, self._names = roster, names
+        self.sides = np.arange(len(roster.sides)) if calls is None else np.flatnonzero(calls[roster.call_of])
+        sides, call_of = roster.sides[self.sides], roster.call_of[self.sides]
+        labels, first, own = np.unique(roster.labels()[self.sides], return_index=True, return_inverse=True)
+        heard = np.bincount(_distinct(own, call_of)[0], minlength=len(labels))
+        order = np.lexsort((np.abs(labels), labels > 0, -heard))
+        self.rank_of: Ints = np.argsort(order)[own]  # for each of `sides`
+        self.labels, self.calls, self._first = labels[order], heard[order], call_of[first[order]]
+        self.seconds, recorded, agent, customer = (
+            np.bincount(self.rank_of, values, len(labels))
+            for values in (
+                sides["frames"] / FRAME_RATE,
+                sides["recorded"],
+                *(sides["role"] == r for r in list(Role)[1:]),
+            )
+        )
+        self._recorded, self.roles = 2 * recorded > self.calls, np.select([agent > 0, customer > 0], list(Role)[1:])
+        pairs = self.rank_of[Rules.from_calls(call_of).apart]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+        self._talker, self._partner = _distinct(pairs.ravel(), pairs[:, ::-1].ravel())
+        self._partners = np.bincount(self._talker, minlength=len(labels))
 
-    @classmethod
-    def from_calls(cls, calls: Sequence[Call], scorer: Scorer) -> "LinkedSides":
-        chosen = [(row, n) for row, call in enumerate(calls) for n in range(len(call.speakers)) if call.is_linked(n)]
-        points = scorer.points_of([calls[row].analysis.sides[n] for row, n in chosen])
-        rows = np.array([row for row, _ in chosen], int)
-        trusted = np.array([call.status is Status.OK for call in calls], bool)[rows]
-        return cls([(calls[row].id, n) for row, n in chosen], points, rows, trusted)
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def label(self, rank: int) -> str:
+        return label_text(int(self.labels[rank]), self._names)
+
+    def longest_side(self, rank: int) -> int:
+        """Its row in the roster."""
+        own = self.sides[self.rank_of == rank]
+        return int(own[self._roster.sides["frames"][own].argmax()])
+
+    def partners(self, rank: int) -> Ints:
+        """Their ranks."""
+        start, end = self._talker.searchsorted([rank, rank + 1])
+        return self._partner[start:end]
+
+    def rows(self, ranks: Ints | slice = slice(None)) -> Iterator[tuple[str, int, float, int, str, int, str]]:
+        """As COLUMNS."""
+        words = [role.word for role in Role]
+        return zip(
+            [label_text(label, self._names) for label in self.labels[ranks].tolist()],
+            self.calls[ranks].tolist(),
+            self.seconds[ranks].round(2).tolist(),
+            self._partners[ranks].tolist(),
+            self._roster.calls["id"][self._first[ranks]].tolist(),
+            self._recorded[ranks].astype(int).tolist(),
+            [words[role] for role in self.roles[ranks].tolist()],
+            strict=True,
+        )
+
+    def describe(self, ranks: Ints | slice) -> list[Speaker]:
+        return [Speaker(*row[:5], bool(row[5]), row[6]) for row in self.rows(ranks)]
 
 
-def link_archive(store: Store, linkage: Linkage) -> None:
-    """Give every side a speaker."""
-    calls, scorer = store.calls(), store.scorer()
-    sides = LinkedSides.from_calls(calls, scorer)
-    if linkage is Linkage.SINGLE:
-        found = link(sides.points, sides.calls, linkage, scorer.single_threshold)
-    else:
-        found = link_with_care(sides.points, sides.calls, sides.trusted, Stopping.of(scorer))
-    cluster_of = dict(zip(sides.keys, found.tolist(), strict=True))
-    previous, first_free = store.speaker_ids()
-    # Sides of an earlier model cannot be compared with these, so they stay as they are.
-    outdated = {call.id for call in calls if not call.comparable}
-    keys = [key for key, speaker in previous.items() if key[0] not in outdated or speaker is None]
-    clusters = [cluster_of.get(key, len(previous) + alone) for alone, key in enumerate(keys)]
-    store.assign_speakers(
-        dict(zip(keys, carry_ids(clusters, [previous[key] for key in keys], first_free), strict=True))
-    )
-
-
-def list_speakers(calls: Sequence[Call]) -> list[Speaker]:
-    """The speakers, those with the most calls first."""
-    heard_in: dict[str, dict[str, Call]] = defaultdict(dict)
-    seconds: dict[str, Seconds] = defaultdict(float)
-    recorded: Counter[str] = Counter()
-    for call in calls:
-        recorded.update(call.speakers[side] for side in call.recorded)
-        for side, label in zip(call.analysis.sides, call.speakers, strict=True):
-            heard_in[label][call.id] = call
-            seconds[label] += side.seconds
-    speakers = []
-    for label, own in heard_in.items():
-        partners = sorted({other for call in own.values() for other in call.speakers} - {label})
-        speakers.append(Speaker(label, tuple(own), seconds[label], tuple(partners), 2 * recorded[label] > len(own)))
-    return sorted(speakers, key=lambda speaker: (-len(speaker.calls), speaker.label))
+def _distinct(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """The distinct pairs, in order."""
+    width = second.max(initial=0) + 1
+    keys = np.sort(first * width + second)
+    return np.divmod(keys[np.diff(keys, prepend=-1) != 0], width)

@@ -1,18 +1,17 @@
 """Enrolled voices: the names in an archive, with the samples and sides that define them."""
 
 import difflib
+import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from earmark.archive.records import Call, Sample, speaker_number
-from earmark.archive.store import SideKey, Store
-from earmark.arrays import Floats
+from earmark.archive.records import Sample, speaker_label, speaker_number
+from earmark.archive.store import Store, to_side, to_vector
 from earmark.errors import InputError
-from earmark.linking.naming import NOBODY, assign_names
-from earmark.linking.stopping import Stopping
 from earmark.results import Side
 from earmark.voice.scorer import Points, Scorer
 from earmark.words import name_key
@@ -27,11 +26,11 @@ class Voice:
 
     name: str
     samples: Sequence[Sample] = ()
-    sides: Sequence[tuple[SideKey, Side]] = ()  # in the archive, the longest first
+    sides: Sequence[tuple[int, int, Side]] = ()  # in the archive, the longest first: call number, place, side
 
     def point(self, scorer: Scorer) -> Points | None:
         """None if no part of it has a voiceprint of the archive's present model."""
-        every: list[Sample | Side] = [*self.samples, *(side for _, side in self.sides)]
+        every: list[Sample | Side] = [*self.samples, *(side for *_, side in self.sides)]
         parts = [part for part in every if part.voiceprint is not None]
         vectors = np.array([part.voiceprint for part in parts])
         return scorer.points(vectors, [part.seconds for part in parts]).pooled() if parts else None
@@ -46,23 +45,85 @@ def checked_name(name: str) -> str:
     return tidy
 
 
-def enrolled_as(store: Store, name: str) -> str | None:
-    """The name as it was enrolled, in whatever case and spacing it is typed."""
-    return {name_key(known): known for known in store.names()}.get(name_key(name))
+def all_names(store: Store) -> dict[int, str]:
+    return dict(store.database.execute("SELECT name, text FROM names ORDER BY text"))
+
+
+def name_number(store: Store, name: str) -> int | None:
+    """In whatever case and spacing it is typed."""
+    return {name_key(text): number for number, text in all_names(store).items()}.get(name_key(name))
+
+
+def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
+    """Within a transaction. A name that the user gives outlives the call log."""
+    if (number := name_number(store, name)) is None:
+        return store.database.execute("INSERT INTO names VALUES (NULL, ?, ?)", (name, from_log)).lastrowid or 0
+    store.database.execute("UPDATE names SET from_log = from_log AND ? WHERE name = ?", (from_log, number))
+    return number
+
+
+def remove_name(store: Store, number: int) -> None:
+    """Within a transaction."""
+    store.database.execute("DELETE FROM names WHERE name = ?", [number])
+    store.database.execute("UPDATE sides SET name = 0, pin = 0 WHERE name = ?", [number])
+
+
+def add_samples(store: Store, name: int, samples: Sequence[Sample]) -> None:
+    """Within a transaction. A sample that the name already has gets the new voiceprint."""
+    for sample in samples:
+        audio, voiceprint = sample.audio.astype("<i2").tobytes(), np.array(sample.voiceprint, "<f4").tobytes()
+        store.database.execute(
+            "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)",
+            (name, hashlib.sha256(audio).hexdigest(), store.made_with().model_digest, voiceprint, audio),
+        )
+
+
+def samples_of(store: Store, name: int) -> list[Sample]:
+    rows = store.database.execute(
+        "SELECT audio, iif(model_digest = ?, voiceprint, NULL) FROM samples WHERE name = ? ORDER BY digest",
+        (store.made_with().model_digest, name),
+    )
+    return [Sample(np.frombuffer(audio, "<i2"), to_vector(voiceprint)) for audio, voiceprint in rows]
+
+
+def named_voice(store: Store, name: int, text: str) -> Voice:
+    return Voice(text, samples_of(store, name), _longest_sides(store, "pin", name))
 
 
 def find_voice(store: Store, label: str) -> Voice | None:
     """The voice with this name, or the speaker with this id."""
-    if name := enrolled_as(store, label):
-        return Voice(name, store.samples(name), store.sides_where("pin", name, MOST_SIDES))
-    number = speaker_number(label)
-    sides = [] if number is None else store.sides_where("speaker", number, MOST_SIDES)
-    return Voice(label, sides=sides) if sides else None
+    if name := name_number(store, label):
+        return named_voice(store, name, all_names(store)[name])
+    speaker = present_speaker(store, label)
+    return Voice(label, sides=_longest_sides(store, "speaker", speaker)) if speaker else None
+
+
+def present_speaker(store: Store, label: str) -> int | None:
+    """The speaker with this id or, if it was merged away, its successor."""
+    number, seen = speaker_number(label.strip()), set()
+    while number and number not in seen:
+        if store.value("SELECT 1 FROM sides WHERE speaker = ?", number):
+            return number
+        seen.add(number)
+        number = store.value("SELECT successor FROM successors WHERE speaker = ?", number)
+    return None
+
+
+def sides_of(store: Store, label: str) -> list[int]:
+    """The ids of every side that bears this name, or is of the speaker with this id."""
+    name, speaker = name_number(store, label), present_speaker(store, label)
+    if name:
+        return store.column("SELECT id FROM sides WHERE name = ? ORDER BY id", name)
+    if speaker:
+        return store.column("SELECT id FROM sides WHERE speaker = ? ORDER BY id", speaker)
+    if speaker_number(label.strip()) is not None:
+        raise InputError(f"there is no speaker '{label}': the ids, like {speaker_label(7)}, are in sides.csv")
+    raise InputError(f"there is no speaker '{label}': {near_names(store, label)}")
 
 
 def near_names(store: Store, name: str) -> str:
     """The end of a message about a name that is not enrolled."""
-    names = {name_key(known): known for known in store.names()}
+    names = {name_key(known): known for known in all_names(store).values()}
     key = name_key(name)
     near = [known for known in names if key in known.split("_") or known.startswith(key)]
     near = list(dict.fromkeys(near + difflib.get_close_matches(key, names, 5)))
@@ -72,30 +133,12 @@ def near_names(store: Store, name: str) -> str:
     return f"did you mean {listed}?" if near else f"the names are {listed}{' and more' * (len(names) > 5)}"
 
 
-def name_speakers(store: Store, calls: Sequence[Call]) -> None:
-    """Work out afresh which sides bear which name."""
-    names, scorer, pins = store.names(), store.scorer(), store.pins()
-    keys = [(call.id, side) for call in calls for side in range(len(call.ids))]
-    chosen: Mapping[SideKey, str] = {}
-    if names and keys:
-        number_of = {name: number for number, name in enumerate(names)}
-        assigned = assign_names(
-            _scores(store, calls, names),
-            np.array([speaker for call in calls for speaker in call.ids]),
-            np.array([call.number for call in calls for _ in call.ids]),
-            np.array([number_of.get(pins.get(key, ""), NOBODY) for key in keys]),
-            Stopping.of(scorer),
-        )
-        chosen = {key: names[name] for key, name in zip(keys, assigned.tolist(), strict=True) if name != NOBODY}
-    store.assign_names(chosen)
-
-
-def _scores(store: Store, calls: Sequence[Call], names: Sequence[str]) -> Floats:
-    scorer = store.scorer()
-    sides = [(side, call.is_linked(n)) for call in calls for n, side in enumerate(call.analysis.sides)]
-    points = scorer.points_of([side for side, linked in sides if linked])
-    scores, linked = np.full((len(sides), len(names)), np.nan, np.float32), np.array([linked for _, linked in sides])
-    for column, name in enumerate(names):
-        if (voice := find_voice(store, name)) and (point := voice.point(scorer)):
-            scores[linked, column] = points.scores(point)[:, 0]
-    return scores
+def _longest_sides(store: Store, column: Literal["pin", "speaker"], value: int) -> list[tuple[int, int, Side]]:
+    """A voiceprint of an earlier model is left out."""
+    rows = store.database.execute(
+        f"""SELECT number, side, spans, iif(method GLOB ?, voiceprint, NULL), track
+        FROM (SELECT * FROM sides WHERE {column} = ? AND {column} > 0 ORDER BY frames DESC LIMIT ?)
+        JOIN prints USING (id) JOIN calls USING (number) ORDER BY frames DESC, digest, side""",
+        (store.made_with().method_prefix + "*", value, MOST_SIDES),
+    )
+    return [(number, place, to_side(*side)) for number, place, *side in rows]

@@ -1,79 +1,162 @@
 """Any file that FFmpeg can read, as samples at the telephone rate."""
 
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, zip_longest
+from typing import IO
 
 import av
 import numpy as np
 import soxr
 
 from earmark.arrays import Floats
+from earmark.audio.headerless import RawLayout, layout_of
+from earmark.audio.source import Audio, Source
 from earmark.errors import UnreadableAudioError
-from earmark.timeline import SAMPLE_RATE
+from earmark.timeline import HOP, SAMPLE_RATE, Seconds
 
 MOST_CHANNELS = 8
-CHUNK_SAMPLES = 1 << 16
-
-# Files without a header, at the rates that Asterisk means. FFmpeg would guess 44.1 kHz for some.
-HEADERLESS = {
-    ".ulaw": ("mulaw", 8000),
-    ".ul": ("mulaw", 8000),
-    ".alaw": ("alaw", 8000),
-    ".al": ("alaw", 8000),
-    ".sln": ("s16le", 8000),
-    ".sln16": ("s16le", 16000),
-}
+LEAST_RATE, MOST_RATE = 4000, 384_000
+MOST_HOURS = 24
+MOST_BAD_PACKETS = 10
+LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
+PART = 8 * 60 * SAMPLE_RATE  # a recording of over one and a half of these is analysed in parts
+CUT_WITHIN = 15 * SAMPLE_RATE
+BLOCK = 1 << 16
 
 
-def load_mono(path: Path) -> Floats:
-    mono: Floats = load_audio(path).mean(axis=0)
+def load_mono(audio: Audio) -> Floats:
+    mono: Floats = load_audio(audio).mean(axis=0)
     return mono
 
 
-def load_audio(path: Path) -> Floats:
+def load_audio(audio: Audio) -> Floats:
     """(channel, sample) at 8 kHz. Wideband files are narrowed, so that all calls compare alike."""
+    source = Source.of(audio)
+    with source.opened() as files:
+        return np.hstack(list(read_blocks(source, files)))
+
+
+def read_parts(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
+    """`load_audio` in parts of a few minutes, cut where it is quiet, so that any length fits in memory."""
+    blocks, held = [], 0
+    for block in read_blocks(source, files):
+        blocks.append(block)
+        if (held := held + block.shape[1]) > 1.5 * PART:
+            whole = np.hstack(blocks)
+            loudness = whole[:, PART : PART + CUT_WITHIN].reshape(len(whole), -1, 30 * HOP).var(axis=2).sum(axis=0)
+            cut = PART + int(loudness.argmin()) * 30 * HOP + 15 * HOP
+            part, blocks, held = whole[:, :cut].copy(), [whole[:, cut:].copy()], held - cut
+            del whole
+            yield part
+    yield np.hstack(blocks)
+
+
+def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
+    """At least one, all of one length but the last."""
     try:
-        if not path.stat().st_size:
-            raise ValueError("the file is empty")
-        with path.open("rb") as file:
-            return decode(file, HEADERLESS.get(path.suffix.lower()))
+        streams = [_blocks(file, layout_of(source)) for file in files]
+        yield from streams[0] if len(streams) == 1 else _side_by_side(streams)
     except av.FFmpegError as error:
-        raise UnreadableAudioError(path, f"not audio that FFmpeg can decode ({error.strerror})") from error
+        raise UnreadableAudioError(source.path, f"not audio that FFmpeg can decode ({error.strerror})") from error
     except OSError as error:
-        raise UnreadableAudioError(path, f"cannot read it ({error.strerror})") from error
+        raise UnreadableAudioError(source.path, f"cannot read it ({error.strerror})") from error
     except ValueError as error:
-        raise UnreadableAudioError(path, str(error)) from error
+        raise UnreadableAudioError(source.path, str(error)) from error
 
 
-def decode(file: BinaryIO, headerless: tuple[str, int] | None = None) -> Floats:
+def stated_length(source: Source) -> Seconds | None:
+    """What the header says, or the size implies, of a file with one channel."""
+    with (
+        suppress(av.FFmpegError, OSError, ValueError, UnreadableAudioError),
+        source.opened() as (file,),
+        _container(file, layout_of(source)) as container,
+    ):
+        if _first_stream(container).codec_context.channels == 1:
+            return (container.duration or 0) / av.time_base
+    return None
+
+
+def _side_by_side(streams: Sequence[Iterator[Floats]]) -> Iterator[Floats]:
+    for blocks in zip_longest(*streams, fillvalue=np.zeros((1, 0), np.float32)):
+        length = max(block.shape[1] for block in blocks)
+        yield np.array([np.pad(block.mean(axis=0), (0, length - block.shape[1])) for block in blocks])
+
+
+def _container(file: IO[bytes], layout: RawLayout | None) -> av.container.InputContainer:
+    if not file.read(1):
+        raise ValueError("the file is empty")
+    file.seek(0)
     # With no protocol allowed, a playlist that poses as audio cannot open anything else.
-    options = {"protocol_whitelist": "none"} | ({"sample_rate": str(headerless[1])} if headerless else {})
-    encoding = headerless[0] if headerless else None
-    with av.open(file, "r", encoding, container_options=options, metadata_errors="ignore") as container:
-        return _decode_first_stream(container)
+    options = {"protocol_whitelist": "none"} | (layout.options if layout else {})
+    return av.open(file, "r", layout.encoding if layout else None, container_options=options, metadata_errors="ignore")
 
 
-def _decode_first_stream(container: av.container.InputContainer) -> Floats:
+def _first_stream(container: av.container.InputContainer) -> av.AudioStream:
     if not container.streams.audio:
         raise ValueError("it holds no audio")
     stream = container.streams.audio[0]
-    if stream.codec_context is None or not stream.codec_context.sample_rate:
+    if stream.codec_context is None and container.format.name == "nistsphere":
+        raise ValueError("FFmpeg cannot decode this SPHERE coding, such as shortened mu-law: convert it with sph2pipe")
+    if stream.codec_context is None:
         raise ValueError("its audio is in a format that FFmpeg cannot decode")
-    channels, rate = stream.codec_context.channels, stream.codec_context.sample_rate
+    return stream
+
+
+def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
     if channels > MOST_CHANNELS:
         raise ValueError(f"it has {channels} channels, and the limit is {MOST_CHANNELS}")
-    to_float = av.AudioResampler("flt", frame_size=CHUNK_SAMPLES)
-    to_rate = soxr.ResampleStream(rate, SAMPLE_RATE, channels)
-    chunks = []
+    if not LEAST_RATE <= rate <= MOST_RATE:
+        raise ValueError(f"its rate is {rate:,} Hz, and the limits are {LEAST_RATE:,} and {MOST_RATE:,}")
+    if seconds > MOST_HOURS * 3600:
+        raise ValueError(f"it is longer than the limit of {MOST_HOURS} hours: cut it into several files")
 
-    def keep(frame: av.AudioFrame | None) -> None:
-        for converted in to_float.resample(frame):
-            chunk = np.nan_to_num(converted.to_ndarray().reshape(-1, channels), posinf=0, neginf=0)
-            chunks.append(chunk if rate == SAMPLE_RATE else to_rate.resample_chunk(chunk))
 
-    for frame in container.decode(stream):
-        frame.pts = None
-        keep(frame)
-    keep(None)
-    chunks.append(to_rate.resample_chunk(np.zeros((0, channels), np.float32), last=True))
-    return np.ascontiguousarray(np.concatenate(chunks).T)
+def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
+    with _container(file, layout) as container:
+        stream = _first_stream(container)
+        codec, frames = stream.codec_context, _frames(container, stream)
+        first = next(frames, None)
+        # A header can be wrong about these; the first frame cannot.
+        channels, rate = (first.layout.nb_channels, first.sample_rate) if first else (codec.channels, codec.sample_rate)
+        # A WAV header that was never finished claims any length, so that is believed only of a file large enough.
+        stated = (container.duration or 0) / av.time_base
+        _check_limits(
+            channels, rate, min(stated, 8 * (container.size or 0) / codec.bit_rate) if codec.bit_rate else stated
+        )
+        to_float, to_rate = av.AudioResampler("flt", frame_size=BLOCK), soxr.ResampleStream(rate, SAMPLE_RATE, channels)
+        pending, heard = np.zeros((0, channels), np.float32), 0
+        for frame in chain([first], frames, [None]) if first else ():
+            for converted in to_float.resample(frame):
+                heard += converted.samples
+                _check_limits(channels, rate, heard / rate)
+                chunk = converted.to_ndarray().reshape(-1, channels)
+                chunk = np.where(np.abs(chunk) <= LARGEST_SAMPLE, chunk, 0)
+                pending = np.vstack([pending, chunk if rate == SAMPLE_RATE else to_rate.resample_chunk(chunk)])
+                while len(pending) >= BLOCK:
+                    block, pending = np.split(pending, [BLOCK])
+                    yield np.ascontiguousarray(block.T)
+        pending = np.vstack([pending, to_rate.resample_chunk(pending[:0], last=True)])
+        yield from (np.ascontiguousarray(block.T) for block in np.split(pending, range(BLOCK, len(pending), BLOCK)))
+
+
+def _frames(container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    """A file that was cut off ends in a broken packet, and a stray tag is another. Many more would shift the times."""
+    damage, decoded = list[av.FFmpegError](), False
+    try:
+        for packet in container.demux(stream):
+            try:
+                frames = packet.decode()
+            except av.FFmpegError as error:
+                damage.append(error)
+                frames = []
+            if len(damage) > MOST_BAD_PACKETS:
+                raise ValueError(f"it is damaged ({damage[0].strerror})")
+            for frame in frames:
+                assert isinstance(frame, av.AudioFrame)
+                frame.pts, decoded = None, True
+                yield frame
+    except (av.error.InvalidDataError, av.error.EOFError) as error:
+        damage.append(error)
+    if damage and not decoded:
+        raise damage[0]

@@ -1,12 +1,16 @@
-"""Find the recordings below the folders that a user named."""
+"""Find the recordings below the folders and URLs that a user named."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from earmark.audio.source import Stamp, file_system, is_url
 from earmark.errors import InputError
+from earmark.files import PathLike
 
 # Phone systems use any extension or none, so a file counts as audio unless it is known not to be.
 NOT_AUDIO = frozenset(
@@ -19,55 +23,89 @@ NOTE_NAMES = frozenset({"readme", "license", "licence", "notes"})
 
 @dataclass
 class Found:
-    """Recordings by absolute path, each with the id that it asks for."""
+    """Recordings by absolute path or URL, each with the id that it asks for."""
 
-    ids: dict[Path, str] = field(default_factory=dict)
+    ids: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, Stamp] = field(default_factory=dict)
     passed_over: int = 0
 
 
-def find_recordings(sources: Iterable[Path], leave_out: Path | None = None) -> Found:
+def find_recordings(sources: Iterable[PathLike], leave_out: Path | None = None) -> Found:
     found = Found()
-    visited = {leave_out.resolve()} if leave_out else set()
-    for source in sources:
-        if source.is_dir():
-            for path in _walk(source, visited - {source.resolve()}):
-                if looks_like_audio(path):
-                    found.ids.setdefault(_absolute(path), call_id(path.relative_to(source)))
-                else:
-                    found.passed_over += 1
-        elif source.is_file():
-            found.ids.setdefault(_absolute(source), call_id(Path(source.name)))
-        else:
-            raise InputError(f"{source} is not a file or a folder")
+    for source in (os.fspath(given) for given in sources):
+        for path, relative, stamp, named in _listed(source) if is_url(source) else _local(Path(source), leave_out):
+            if named or looks_like_audio(relative):
+                found.ids.setdefault(path, call_id(relative))
+                found.stamps[path] = stamp
+            else:
+                found.passed_over += 1
     return found
 
 
-def call_id(relative: Path) -> str:
+def call_id(relative: PathLike) -> str:
     """The path without its extension, as one printable word."""
     # Asterisk names calls like 1700000000.42, where the digits are no extension.
-    stem = relative if not relative.suffix or relative.suffix[1:].isdigit() else relative.with_suffix("")
-    return re.sub(r"\s+", "_", "".join(char if char.isprintable() else " " for char in stem.as_posix()))
+    stem = re.sub(r"(?<=[^/])\.(?![0-9]+\Z)[^./]+\Z", "", os.fspath(relative).replace(os.sep, "/"))
+    return re.sub(r"\s+", "_", stem if stem.isprintable() else "".join(c if c.isprintable() else " " for c in stem))
 
 
-def looks_like_audio(path: Path) -> bool:
-    name = path.name.lower()
-    return not (name.startswith(".") or name in NOTE_NAMES or path.suffix[1:].lower() in NOT_AUDIO)
+def looks_like_audio(relative: str) -> bool:
+    name = relative.rpartition("/")[2].lower()
+    return not (name.startswith(".") or name in NOTE_NAMES or ("." in name and name.rpartition(".")[2] in NOT_AUDIO))
 
 
-def _absolute(path: Path) -> Path:
-    return path.parent.resolve() / path.name
+def stamp_of(path: str) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files takes longer than the call)
+    except OSError:
+        return 0, 0  # reading it will fail too, and say why
+    return status.st_size, status.st_mtime_ns
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in visited:
+def _local(source: Path, leave_out: Path | None) -> Iterator[tuple[str, str, Stamp, bool]]:
+    """Each file's path, its path below `source`, its stamp, and whether it was named by itself."""
+    if source.is_file():
+        path = str(source.parent.resolve() / source.name)
+        yield path, source.name, stamp_of(path), True
+    elif source.is_dir():
+        visited = {leave_out.resolve()} - {source.resolve()} if leave_out else set()
+        yield from ((path, relative, stamp_of(path), False) for path, relative in _walk(source, "", visited))
+    else:
+        raise InputError(f"{source} is not a file or a folder")
+
+
+def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[tuple[str, str]]:
+    if (folder := folder.resolve()) in visited:
         return
-    visited.add(folder.resolve())
+    visited.add(folder)
     if not os.access(folder, os.R_OK | os.X_OK):
-        yield folder  # to be reported as unreadable
+        yield str(folder), prefix.rstrip("/") or folder.name  # to be reported as unreadable
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name)):
-        if entry.is_dir():
-            if not entry.name.startswith("."):
-                yield from _walk(Path(entry.path), visited)
-        elif entry.is_file() or not Path(entry.path).exists():  # a broken link is reported too
-            yield Path(entry.path)
+        if entry.is_symlink() and not os.access(entry.path, os.F_OK):
+            yield entry.path, prefix + entry.name  # a broken link is reported too
+        elif entry.is_file():
+            yield entry.path, prefix + entry.name
+        elif entry.is_dir() and not entry.name.startswith("."):
+            yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", visited)
+
+
+def _listed(url: str) -> Iterator[tuple[str, str, Stamp, bool]]:
+    system, top = file_system(url)
+    try:
+        system.invalidate_cache()
+        entries = {top: info} if (info := system.info(top))["type"] == "file" else system.find(top, detail=True)
+    except FileNotFoundError:
+        raise InputError(f"there is nothing at {url}") from None
+    except Exception as error:  # each kind of store has errors of its own
+        raise InputError(f"cannot list {url}: {error}") from None
+    for path, info in sorted(entries.items()):
+        relative = path.rpartition("/")[2] if path == top else path.removeprefix(top.rstrip("/") + "/")
+        if relative and not re.search(r"(^|/)\.[^/]*/|/$", relative):
+            yield system.unstrip_protocol(path), relative, (info.get("size") or 0, _changed_at(info)), path == top
+
+
+def _changed_at(info: dict[str, Any]) -> int:
+    moment = next((info[key] for key in ("LastModified", "mtime", "last_modified") if info.get(key)), 0)
+    seconds = moment.timestamp() if isinstance(moment, datetime) else moment if isinstance(moment, float | int) else 0
+    return int(seconds) * 10**9  # a listing and a single object give it to different precisions

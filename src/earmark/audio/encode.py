@@ -1,7 +1,10 @@
 """Samples at the telephone rate, as the bytes of an audio file."""
 
 import io
+import wave
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
@@ -19,6 +22,17 @@ class Codec:
 
 MU_LAW = Codec("pcm_mulaw", "wav")
 OPUS_OPTIONS = {"application": "voip", "compression_level": "0"}
+
+
+def to_pcm(samples: Floats) -> bytes:
+    return np.rint(samples * 32767).clip(-32768, 32767).astype("<i2").tobytes()
+
+
+def wav_writer(target: Path | IO[bytes]) -> wave.Wave_write:
+    """For one channel from `to_pcm`."""
+    writer = wave.open(str(target) if isinstance(target, Path) else target, "wb")  # noqa: SIM115
+    writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+    return writer
 
 
 def encode(channels: Floats, codec: Codec) -> bytes:

@@ -6,13 +6,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-import soxr
 
 from earmark.arrays import Floats, Mask
 from earmark.numerics.features import level, log_mel
-from earmark.timeline import HOP, SAMPLE_RATE
+from earmark.timeline import HOP
 
-WIDEBAND_RATE = 16000
 LOUD_LEVEL = 0.1
 LOUD_QUANTILE = 0.98
 
@@ -55,12 +53,6 @@ class Track:
     @cached_property
     def level(self) -> Floats:
         return level(self.mel)
-
-    @cached_property
-    def wideband(self) -> Floats:
-        """The samples at the rate that the pretrained networks expect."""
-        upsampled: Floats = soxr.resample(self.samples, SAMPLE_RATE, WIDEBAND_RATE)
-        return upsampled
 
 
 def _gain(frames: Floats) -> np.float32:

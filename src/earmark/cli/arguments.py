@@ -16,6 +16,19 @@ class ScoresFormat(StrEnum):
     JSON = "json"
 
 
+class TableFormat(StrEnum):
+    TEXT = "text"
+    CSV = "csv"
+    JSON = "json"
+
+
+Archive = Annotated[Path, Argument(help="A folder that 'earmark run' made.")]
+Speaker = Annotated[str, Argument(help="An id, such as S0007, or a name.")]
+Style = Annotated[TableFormat, Option("--format")]
+Where = Annotated[
+    list[str] | None, Option(metavar="CONDITION", help="Choose calls by the call log: agent=Ann, 'date>=2024-06-01'.")
+]
+Raw = Annotated[str | None, Option(metavar="LAYOUT", help="Of .raw and .pcm files, like s16le:8000 or mulaw:8000:2.")]
 Model = Annotated[
     str | None,
     Option(metavar="NAME|FILE", help="campplus (the default), builtin, a file from 'train' or 'calibrate', or ONNX."),

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import earmark
 from earmark import options
-from earmark.cli.arguments import SOME_UNREADABLE, Diarizer, Jobs, Model, Speakers, Speech
+from earmark.cli.arguments import SOME_UNREADABLE, Diarizer, Jobs, Model, Raw, Speakers, Speech
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.options import Linkage
 
@@ -23,7 +23,7 @@ class TurnsFormat(StrEnum):
 
 
 def run(
-    calls: Annotated[list[Path], Argument(help="Recordings, or folders of them.")],
+    calls: Annotated[list[str], Argument(help="Recordings, folders of them, or URLs such as s3://bucket/calls.")],
     archive: Annotated[Path, Option("--output", "-o", metavar="ARCHIVE", help="The folder for the results.")],
     model: Model = None,
     diarizer: Diarizer = None,
@@ -31,6 +31,11 @@ def run(
     speech: Speech = None,
     turns: Annotated[
         Path | None, Option(metavar="RTTM", help="Take who spoke when from this file, and only link.")
+    ] = None,
+    raw: Raw = None,
+    metadata: Annotated[Path | None, Option(metavar="CSV", help="The phone system's call log.")] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read the log's 01/02/2024, if it does not show.")
     ] = None,
     linkage: Annotated[Linkage | None, Option(help="The default is average.")] = None,
     drop_doubtful: Annotated[
@@ -40,7 +45,12 @@ def run(
         float | None, Option(help=f"Confidence under which a call is doubtful ({options.DOUBTFUL_BELOW}).")
     ] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Read every call again. Speakers keep their ids.")] = False,
+    relink: Annotated[bool, Option("--relink", help="Link a large archive afresh, not only what is new.")] = False,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Read N calls, and estimate what the rest will cost.")
+    ] = None,
     jobs: Jobs = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, like tcp://host:8786.")] = None,
 ) -> None:
     """Find who spoke when in each call, and link the voices across calls.
 
@@ -59,11 +69,17 @@ def run(
             speakers=speakers,
             speech=speech,
             turns=turns,
+            raw=raw,
+            metadata=metadata,
+            day_first=day_first,
             linkage=linkage,
             drop_doubtful=drop_doubtful,
             doubtful_below=doubtful_below,
             rebuild=rebuild,
+            relink=relink,
+            sample=sample,
             jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
             notify=say,
         )
@@ -75,11 +91,12 @@ def run(
 
 
 def diarize(
-    call: Annotated[Path, Argument(help="A recording.")],
+    call: Annotated[str, Argument(help="A recording.")],
     model: Model = None,
     diarizer: Diarizer = None,
     speakers: Speakers = None,
     speech: Speech = None,
+    raw: Raw = None,
     style: Annotated[TurnsFormat, Option("--format")] = TurnsFormat.TEXT,
 ) -> None:
     """Print one call's turns: start and end in seconds, and the voice.
@@ -90,7 +107,14 @@ def diarize(
 
     with progress_bar() as progress:
         result = earmark.diarize(
-            call, model=model, diarizer=diarizer, speakers=speakers, speech=speech, progress=progress, notify=say
+            call,
+            model=model,
+            diarizer=diarizer,
+            speakers=speakers,
+            speech=speech,
+            raw=raw,
+            progress=progress,
+            notify=say,
         )
     if style is TurnsFormat.JSON:
         print(json.dumps(asdict(result)))

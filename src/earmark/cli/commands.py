@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import earmark
-from earmark.cli import calls, research, voices
+from earmark.cli import calls, research, results, review, voices
 from earmark.cli.arguments import REFUSED, SOME_UNREADABLE
 from earmark.cli.terminal import say
 from earmark.errors import EarmarkError, UnreadableAudioError
@@ -23,6 +23,8 @@ app = typer.Typer(
 for _command in (
     *(calls.run, calls.diarize),
     *(voices.enroll, voices.search, voices.verify),
+    *(review.review, review.name, review.merge, review.split, review.undo, review.corrections, review.forget),
+    *(results.speakers, results.calls, review.report, results.label, results.export),
     *(research.evaluate, research.calibrate, research.train, research.simulate, research.experiment),
 ):
     app.command()(_command)

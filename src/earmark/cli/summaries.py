@@ -5,7 +5,8 @@ from __future__ import annotations  # naming a result's type would load its job
 from collections.abc import Iterable, Iterator, Sequence
 
 import earmark
-from earmark.results import Status
+from earmark.cli.tables import aligned
+from earmark.options import Status
 from earmark.tables import to_csv
 from earmark.timeline import format_duration
 
@@ -19,6 +20,7 @@ def count(number: int, noun: str) -> str:
 def describe_run(run: earmark.RunSummary) -> Iterator[str]:
     skipped = f"; {run.unchanged:,} unchanged" if run.unchanged else ""
     skipped += f"; passed over {count(run.passed_over, 'other file')}" if run.passed_over else ""
+    skipped += f"; left out {run.forgotten:,} forgotten" if run.forgotten else ""
     yield (
         f"Read {count(run.read, 'call')} ({format_duration(run.audio_seconds)}) "
         f"in {format_duration(run.elapsed_seconds)} with {run.model}{skipped}."
@@ -27,6 +29,29 @@ def describe_run(run: earmark.RunSummary) -> Iterator[str]:
     yield f"The archive has {count(sum(run.statuses.values()), 'call')}: {statuses}."
     yield f"{count(run.speakers, 'speaker')}, {run.returning_speakers:,} of them in more than one call."
     yield f"Report: {run.archive / 'report.html'}"
+    if rest := run.estimate:
+        yield (
+            f"The other {count(rest.calls, 'call')} (about {format_duration(rest.audio_seconds)}) will take about "
+            f"{format_duration(rest.seconds)} and {_size(rest.disk_bytes)} of disk: run again without --sample."
+            if rest.calls
+            else "The sample was all that there was to read."
+        )
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):.1f} MB"
+
+
+def describe_forgetting(gone: earmark.Forgotten) -> Iterator[str]:
+    parts = [count(gone.calls, "call")] * bool(gone.calls) + [count(gone.sides, "side")] * bool(gone.sides)
+    parts += [f"the name {name}" for name in gone.names]
+    yield f"Forgot {' and '.join(parts)}. The recordings themselves are untouched." if parts else "No call is that old."
+
+
+def describe_export(done: earmark.Exported) -> Iterator[str]:
+    speech = f"{format_duration(done.seconds)} of speech by {count(done.speakers, 'speaker')}"
+    yield f"Exported {speech} from {count(done.calls, 'call')} to {done.folder}."
+    yield from (f"The {name} filter lost {count(lost, 'speaker')}." for name, lost in done.lost.items())
 
 
 def describe_failures(run: earmark.RunSummary) -> Iterator[str]:
@@ -57,8 +82,7 @@ def describe_search(results: Sequence[earmark.Search]) -> Iterator[str]:
             (f"{hit.score:5.1f}", "yes" if hit.match else "no", hit.call, str(hit.side or ""), hit.speaker, _times(hit))
             for hit in result.hits
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        yield from aligned(rows)
 
 
 def describe_verdict(hit: earmark.Hit) -> Iterator[str]:

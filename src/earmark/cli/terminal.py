@@ -14,10 +14,10 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show(lines: Iterable[str]) -> None:
+def show(lines: Iterable[str], *, flush: bool = False) -> None:
     """Results, which do go to standard output."""
     for line in lines:
-        print(printable(line))
+        print(printable(line), flush=flush)
 
 
 def printable(text: str) -> str:

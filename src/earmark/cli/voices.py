@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,18 +9,10 @@ from typer import Argument, Option
 
 import earmark
 from earmark import options
-from earmark.cli.arguments import Jobs, Model
+from earmark.cli.arguments import Archive, Jobs, Model, Style, TableFormat, Where
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.options import DetectorName, Norm
 
-
-class HitsFormat(StrEnum):
-    TEXT = "text"
-    CSV = "csv"
-    JSON = "json"
-
-
-Archive = Annotated[Path, Argument(help="A folder that 'earmark run' made.")]
 Side = Annotated[
     str | None, Option(metavar="A|B", help="Which voice to take from a sample that has two, as 'diarize' labels them.")
 ]
@@ -31,7 +22,6 @@ Detector = Annotated[
 ]
 Normalisation = Annotated[Norm | None, Option(help="For the paper's detectors. The default is tz.")]
 BySide = Annotated[bool, Option("--by-side", help="Let the paper's detectors score each side, not the summed call.")]
-Style = Annotated[HitsFormat, Option("--format")]
 
 
 def enroll(
@@ -69,13 +59,14 @@ def search(
     voices: Annotated[list[str], Argument(help="Enrolled names, speakers' ids, or recordings of one person each.")],
     all_calls: Annotated[bool, Option("--all", help="List every call, not only those that match.")] = False,
     top: Annotated[int | None, Option(metavar="N", help="List the best N calls, whether or not they match.")] = None,
+    where: Where = None,
     side: Side = None,
     detector: Detector = DetectorName.VOICEPRINT,
     norm: Normalisation = None,
     by_side: BySide = False,
     model: Annotated[str | None, Option(metavar="FILE", help="Take the paper's detectors from this model.")] = None,
     jobs: Jobs = None,
-    style: Style = HitsFormat.TEXT,
+    style: Style = TableFormat.TEXT,
 ) -> None:
     """Find the calls that a voice is in, the likeliest first.
 
@@ -91,6 +82,7 @@ def search(
             voices,
             all_calls=all_calls,
             top=top,
+            where=where or (),
             side=side,
             detector=detector,
             norm=norm,
@@ -100,9 +92,9 @@ def search(
             progress=progress,
             notify=say,
         )
-    if style is HitsFormat.JSON:
+    if style is TableFormat.JSON:
         print(json.dumps([asdict(result) for result in results], default=str))
-    elif style is HitsFormat.CSV:
+    elif style is TableFormat.CSV:
         show(hits_to_csv(hit for result in results for hit in result.hits))
         for result in results:
             if not result.hits:
@@ -119,7 +111,7 @@ def verify(
     norm: Normalisation = None,
     by_side: BySide = False,
     model: Model = None,
-    style: Style = HitsFormat.TEXT,
+    style: Style = TableFormat.TEXT,
 ) -> None:
     """Say whether the voice in one recording is heard in another.
 
@@ -139,7 +131,7 @@ def verify(
             progress=progress,
             notify=say,
         )
-    if style is HitsFormat.JSON:
+    if style is TableFormat.JSON:
         print(json.dumps(asdict(hit), default=str))
     else:
-        show(hits_to_csv([hit]) if style is HitsFormat.CSV else describe_verdict(hit))
+        show(hits_to_csv([hit]) if style is TableFormat.CSV else describe_verdict(hit))

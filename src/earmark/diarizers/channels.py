@@ -75,10 +75,8 @@ def cancel_echo(near: Track, far: Track) -> Track:
     response = (heard * said.conj()).sum(axis=0) / (power + 1e-6 * power.mean() + 1e-12)
     if np.abs(response) ** 2 @ power <= LEAST_COHERENCE * (np.abs(heard) ** 2).sum():
         return near
-    from scipy.signal import oaconvolve  # slow to import, and most calls have no echo
-
     taps = fft.fftshift(fft.irfft(response)).astype(np.float32)
-    echo = np.pad(oaconvolve(far.samples, taps), (delay * HOP, 0))[FILTER_TAPS // 2 :]
+    echo = np.pad(_convolve(far.samples, taps), (delay * HOP, 0))[FILTER_TAPS // 2 :]
     return Track(near.samples - echo[: len(near.samples)])
 
 
@@ -92,6 +90,13 @@ def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -
     own = widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
     exposed = widen(far_speech | np.roll(far_speech, leak.delay), 30)
     return drop_short(near_speech & (own | ~exposed), 10)
+
+
+def _convolve(samples: Floats, taps: Floats) -> Floats:
+    """scipy.signal would take longer to import than this takes on a hundred calls."""
+    size = fft.next_fast_len(len(samples) + len(taps), real=True)
+    result: Floats = fft.irfft(fft.rfft(samples, size) * fft.rfft(taps, size), size)
+    return result
 
 
 def _onsets(track: Track) -> Floats:

@@ -16,7 +16,7 @@ from earmark.voice.network import SpeakerNetwork
 
 OVERLAP_PROBABILITY = 0.6
 EMBEDDED_FRAMES = 3500  # for each five minutes; the mixtures carry the labels to the rest
-THOROUGH = 4  # times as many, in a second pass
+THOROUGH_FRAMES = 14_000  # in a second pass
 SEED_FRAMES = 600
 ROUNDS = 3
 
@@ -36,7 +36,7 @@ class NeuralDiarizer:
         return self._split(track, speech, None, EMBEDDED_FRAMES)
 
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
-        return self._split(track, speech, seeds, THOROUGH * EMBEDDED_FRAMES)
+        return self._split(track, speech, seeds, THOROUGH_FRAMES)
 
     def _split(self, track: Track, speech: Mask, seeds: Mask | None, budget: float) -> Split:
         segmentation = self._segmenter.segment(track)

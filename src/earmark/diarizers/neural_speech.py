@@ -4,13 +4,14 @@ import numpy as np
 
 from earmark.arrays import Mask
 from earmark.audio.track import Track
-from earmark.diarizers.segmentation import Segmenter
+from earmark.diarizers.segmentation import Segmentation, Segmenter
 from earmark.diarizers.tones import without_tones
 from earmark.timeline import drop_short, fill_gaps, mask_from_runs, runs, widen
 
 SPEECH_PROBABILITY = 0.2  # how far a span of likely speech extends
 SURE_SPEECH_PROBABILITY = 0.9
 LEAST_SURE_FRAMES = 10
+LONGEST_PAUSE = 25
 MURMUR_FRAMES, MURMUR_PROBABILITY = 120, 0.75
 
 
@@ -19,7 +20,8 @@ class NeuralSpeechDetector:
         self._segmenter = segmenter
 
     def detect(self, track: Track) -> Mask:
-        probability = self._segmenter.segment(track).speech
+        segmentation = self._segmenter.segment(track)
+        probability = segmentation.speech
         if (probability > SURE_SPEECH_PROBABILITY).sum() < LEAST_SURE_FRAMES:
             return np.zeros(track.frames, bool)  # noise and music sound like speech at times, but never surely
         likely = [
@@ -36,5 +38,14 @@ class NeuralSpeechDetector:
         # The network's spans run on into the silence around them, so the level trims their ends.
         quiet, loud = np.quantile(track.level, 0.05), np.quantile(track.level[speech], 0.7)
         audible = widen(track.level > quiet + 0.3 * (loud - quiet), 3)
-        speech = fill_gaps(speech & (audible | (probability > SURE_SPEECH_PROBABILITY)), 25)
-        return without_tones(track, speech, music=False)
+        speech &= audible | (probability > SURE_SPEECH_PROBABILITY)
+        return without_tones(track, _with_pauses(speech, segmentation), music=False)
+
+
+def _with_pauses(speech: Mask, segmentation: Segmentation) -> Mask:
+    """A short pause belongs to a turn, unless another voice follows it."""
+    pauses = runs(fill_gaps(speech, LONGEST_PAUSE) & ~speech)
+    sides = (pauses + np.array([-5, 4])).clip(0, len(speech) - 1)
+    voices, windows = segmentation.lone[sides].argmax(axis=2), segmentation.edges.searchsorted(sides, "right")
+    own = (voices[:, 0] == voices[:, 1]) | (windows[:, 0] != windows[:, 1])
+    return speech | mask_from_runs(pauses[own], len(speech))

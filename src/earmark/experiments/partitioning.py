@@ -8,6 +8,7 @@ import numpy as np
 from earmark.arrays import Floats, Ints
 from earmark.diarizers.measures import PAPER_MEASURES
 from earmark.linking.linkage import merge_tree
+from earmark.linking.rules import Rules
 from earmark.options import Linkage
 from earmark.scoring.der import Errors
 from earmark.scoring.impurity import EqualImpurity, equal_impurity, impurity_curve
@@ -106,5 +107,6 @@ class Laboratory:
         points = replace(self.scorer, calibration=None).points_of([side for call in calls for side in call.sides])
         call_of = np.repeat(np.arange(len(calls)), counts)
         return {
-            linkage: equal_impurity(impurity_curve(merge_tree(points, call_of, linkage), sides)) for linkage in Linkage
+            linkage: equal_impurity(impurity_curve(merge_tree(points, Rules.from_calls(call_of), linkage), sides))
+            for linkage in Linkage
         }

@@ -12,7 +12,7 @@ from earmark.audio.decode import load_audio
 from earmark.audio.discover import find_recordings
 from earmark.audio.track import Track
 from earmark.errors import InputError, UnreadableAudioError
-from earmark.files import PathLike, replacing, sha256
+from earmark.files import PathLike, replacing, scratch_beside, sha256
 from earmark.models import serialise
 from earmark.numerics.plda import Projection
 from earmark.options import CAMPPLUS, UNKNOWN
@@ -30,7 +30,6 @@ from earmark.shipped import (
     refuse_to_overwrite,
 )
 from earmark.simulation.line import telephone_line
-from earmark.simulation.stock import scratch_beside
 from earmark.systems import System, choose_system
 from earmark.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Turn, activity_from_turns, clear_of_others
 from earmark.training.adaptation import Heard, Trials, adapt_odds, adapt_scorer, confidence_loss, has_repeat_callers
@@ -82,7 +81,7 @@ def calibrate(
     target, truth = Path(output or calibration_beside(model)), load_rttm(Path(reference)) if reference else None
     refuse_to_overwrite(target)
     found = find_recordings([Path(calls)]).ids.items()
-    chosen = [(path, truth[call] if truth else None) for path, call in found if truth is None or call in truth]
+    chosen = [(Path(path), truth[call] if truth else None) for path, call in found if truth is None or call in truth]
     _require_enough(len(chosen), labelled=truth is not None)
     chosen = chosen[:: -(-len(chosen) // MOST_CALLS)]
     with scratch_beside(target) as scratch, on_one_thread():

@@ -1,17 +1,14 @@
 """`diarize`: who spoke when in one call."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from earmark.audio.decode import load_audio
 from earmark.audio.discover import call_id
-from earmark.errors import InputError
+from earmark.audio.source import Audio, Source
 from earmark.files import PathLike, optional_path
 from earmark.jobs.given import load_given, parse_given
-from earmark.options import DOUBTFUL_BELOW, DiarizerName, check_speakers
-from earmark.parallel import on_one_thread
+from earmark.jobs.reading import analyse
+from earmark.options import DOUBTFUL_BELOW, DiarizerName, Status, check_speakers
 from earmark.progress import Notify, Progress, silent, warn
-from earmark.results import Status
 from earmark.systems import choose_system, forcing
 from earmark.timeline import Seconds, Turn
 
@@ -27,26 +24,23 @@ class Diarization:
 
 
 def diarize(
-    call: PathLike,
+    call: Audio,
     *,
     model: PathLike | None = None,
     diarizer: DiarizerName | str | None = None,
     speakers: int | None = None,
     speech: PathLike | None = None,
+    raw: str | None = None,
     progress: Progress = silent,
     notify: Notify = warn,
 ) -> Diarization:
     """Split one recording into turns, exactly as `run` would, without an archive."""
-    path = Path(call)
+    source = replace(Source.of(call), raw=raw or "").require_file(": use 'earmark run' for a folder")
     check_speakers(speakers)
-    if not path.is_file():
-        raise InputError(f"{path} is not a file" + (": use 'earmark run' for a folder" if path.is_dir() else ""))
-    name = call_id(Path(path.name))
+    name = call_id(source.name)
     given = parse_given(load_given(optional_path(speech), None, [name], notify).get(name, ""))
-    channels = load_audio(path)
-    system, _ = choose_system(model, diarizer, progress=progress, notify=notify)
-    with on_one_thread():
-        analysis = replace(forcing(system, speakers or None).pipeline(), voice=None).analyse(channels, given)
+    system = forcing(choose_system(model, diarizer, progress=progress, notify=notify)[0], speakers or None)
+    analysis = analyse(source, system, given, voiceprints=False)
     status = analysis.status(DOUBTFUL_BELOW)
     reason = "" if status is Status.OK else analysis.reason
     return Diarization(name, analysis.seconds, status, analysis.confidence, reason, analysis.turns())

@@ -1,16 +1,19 @@
-"""`enroll`: put a name on a voice."""
+"""`enroll` and `name`: put a name on a voice."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.archive.database import open_for_writing, require_archive
-from earmark.archive.exports import publish
-from earmark.archive.records import speaker_number
+from earmark.archive import voices
+from earmark.archive.corrections import Fact, Kind, add_fact
+from earmark.archive.database import open_for_changing
+from earmark.archive.publish import publish
+from earmark.archive.records import Sample
 from earmark.archive.store import Store
-from earmark.archive.voices import Voice, checked_name, enrolled_as, find_voice, near_names
+from earmark.archive.voices import Voice
+from earmark.audio.source import Audio, Source, as_sources
 from earmark.errors import InputError
-from earmark.files import PathLike, as_paths
+from earmark.files import PathLike
 from earmark.progress import Notify, Progress, silent, warn
 from earmark.timeline import Seconds
 
@@ -28,7 +31,7 @@ class Enrolled:
 def enroll(
     archive: PathLike,
     name: str,
-    audio: PathLike | Iterable[PathLike] = (),
+    audio: Audio | Iterable[Audio] = (),
     *,
     speaker: str | None = None,
     side: str | None = None,
@@ -38,63 +41,67 @@ def enroll(
     notify: Notify = warn,
 ) -> Enrolled:
     """Define a name by recordings of the person, by a speaker of the archive, or both. A known name gains them."""
-    folder, name, paths = Path(archive), checked_name(name), as_paths(audio)
-    if remove == bool(paths or speaker):
+    name, sources = voices.checked_name(name), as_sources(audio)
+    if remove == bool(sources or speaker):
         raise InputError("give recordings of the person or a --speaker; or, with neither, --remove")
-    require_archive(folder)
-    with open_for_writing(folder) as store:
-        known = enrolled_as(store, name)
+    with open_for_changing(Path(archive)) as store:
+        number = voices.name_number(store, name)
+        name = voices.all_names(store)[number] if number else name
         if not remove:
-            _add(store, known or name, paths, speaker, side, jobs, progress, notify)
-        elif known:
-            store.remove_name(known)
+            number = _add(store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify)
+        elif number:
+            with store.changing():
+                voices.remove_name(store, number)
         else:
-            raise InputError(f"'{name}' is not enrolled: {near_names(store, name)}")
-        name, (calls, _) = known or name, publish(folder, store)
-        samples = store.samples(name)
-    return Enrolled(name, len(samples), sum(s.seconds for s in samples), sum(name in call.speakers for call in calls))
+            raise InputError(f"'{name}' is not enrolled: {voices.near_names(store, name)}")
+        publish(store)
+        samples = voices.samples_of(store, number)
+        calls = store.value("SELECT count(DISTINCT number) FROM sides WHERE name = ?", number)
+    return Enrolled(name, len(samples), sum(sample.seconds for sample in samples), calls)
+
+
+def name(archive: PathLike, speaker: str, name: str, *, notify: Notify = warn) -> Enrolled:
+    """Name a speaker of the archive. It is a correction, which `undo` takes back."""
+    return enroll(archive, name, speaker=speaker, notify=notify)
+
+
+def _read(store: Store, sources: list[Source], side: str | None, jobs: int | None, progress: Progress) -> list[Sample]:
+    if not sources:
+        return []
+    from earmark.jobs.samples import read_samples  # slow to load, and naming a speaker needs no audio
+    from earmark.systems import archive_system
+
+    return read_samples(sources, archive_system(store.made_with(), progress), side, jobs, progress)
 
 
 def _add(
-    store: Store,
-    name: str,
-    paths: list[Path],
-    speaker: str | None,
-    side: str | None,
-    jobs: int | None,
-    progress: Progress,
-    notify: Notify,
-) -> None:
-    parts, samples = [_free_speaker(store, speaker, name)] if speaker else [], []
-    if paths:
-        from earmark.jobs.samples import read_samples  # slow to load, and naming a speaker needs no audio
-        from earmark.systems import archive_system
-
-        samples = read_samples(paths, archive_system(store.made_with(), progress), side, jobs, progress)
-        parts += [Voice(str(path), [sample]) for path, sample in zip(paths, samples, strict=True)]
-    _point_out_doubts(store, name, parts, notify)
-    store.enrol(name, samples, speaker_number(speaker or ""))
+    store: Store, name: str, speaker: str | None, sources: list[Source], samples: list[Sample], notify: Notify
+) -> int:
+    sides = voices.sides_of(store, speaker) if speaker else []
+    parts = [voices.find_voice(store, speaker)] if speaker else []
+    parts += [Voice(source.path, [sample]) for source, sample in zip(sources, samples, strict=True)]
+    doubts = _doubts(store, name, [part for part in parts if part])
+    with store.changing():
+        number = voices.add_name(store, name)
+        voices.add_samples(store, number, samples)
+        if sides:
+            add_fact(store, Fact(Kind.NAME, sides, name=number))
+    for doubt in doubts:
+        notify(doubt)
+    return number
 
 
-def _free_speaker(store: Store, label: str, name: str) -> Voice:
-    if speaker_number(label) is None or not (voice := find_voice(store, label)):
-        raise InputError(f"there is no speaker '{label}': the ids, like S0007, are in sides.csv")
-    pins = store.pins()
-    if others := sorted({pins.get(key, name) for key, _ in voice.sides} - {name}):
-        raise InputError(f"{label} is enrolled as '{others[0]}': remove that name first, with --remove")
-    return voice
-
-
-def _point_out_doubts(store: Store, name: str, parts: list[Voice], notify: Notify) -> None:
+def _doubts(store: Store, name: str, parts: list[Voice]) -> list[str]:
     """The user's word stands, but a slip is easier to mend now."""
-    scorer = store.scorer()
-    enrolled = {known: voice.point(scorer) for known in store.names() if (voice := find_voice(store, known))}
+    scorer, doubts = store.scorer(), []
+    enrolled = {text: voices.named_voice(store, n, text).point(scorer) for n, text in voices.all_names(store).items()}
     for part in parts:
         if point := part.point(scorer):
             for known, other in enrolled.items():
                 score = point.scores(other)[0, 0] if other else 0
                 if known == name and score < SURELY_ANOTHER:
-                    notify(f"{part.name} does not sound like the rest of '{name}'")
+                    doubts.append(f"{part.name} does not sound like the rest of '{name}'")
                 elif known != name and score > scorer.threshold:
-                    notify(f"{part.name} also sounds like '{known}'")
+                    doubts.append(f"{part.name} also sounds like '{known}'")
             enrolled.setdefault(name, point)
+    return doubts

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import overload
 
+import numpy as np
+
 from earmark.archive.database import open_for_reading
 from earmark.archive.records import Call
-from earmark.archive.speakers import LinkedSides
 from earmark.errors import InputError
 from earmark.files import PathLike, optional_path
 from earmark.jobs.evaluate_trials import evaluate_trials
 from earmark.linking.linkage import merge_tree
+from earmark.linking.rules import Rules
 from earmark.options import COLLAR, UNKNOWN, Linkage
 from earmark.rttm import load_rttm
 from earmark.scoring.der import Comparison, Errors
@@ -21,6 +23,8 @@ from earmark.scoring.impurity import equal_impurity, impurities, impurity_curve
 from earmark.scoring.outcome import is_known
 from earmark.timeline import Seconds, Turn
 from earmark.voice.scorer import Scorer
+
+MOST_FOR_ALL_PAIRS = 20_000  # sides: the equal impurity then needs 3 GB
 
 TrueSide = tuple[str, str, str | None]  # call, true speaker, and the label that covers most of their speech
 
@@ -82,10 +86,9 @@ def evaluate(
     if path.is_file():
         return _score_turns(truth, load_rttm(path), collar, overlap, unknown)[0]
     with open_for_reading(path) as store:
-        calls, settings = store.calls(), store.settings()
-        if not (calls and settings):
+        settings, scorer = store.made_with(), store.scorer()
+        if not (calls := store.calls(store.call_numbers(truth) or store.column("SELECT min(number) FROM calls"))):
             raise InputError(f"{path} holds no calls")
-        scorer = store.scorer()
     evaluation, sides = _score_turns(truth, {call.id: call.turns() for call in calls}, collar, overlap, unknown)
     return _score_linking(evaluation, sides, calls, scorer, settings.linkage)
 
@@ -136,15 +139,16 @@ def _score_turns(
 def _score_linking(
     evaluation: Evaluation, sides: Sequence[TrueSide], calls: Sequence[Call], scorer: Scorer, linkage: Linkage
 ) -> Evaluation:
-    linked = LinkedSides.from_calls(calls, scorer)
-    by_id = {call.id: call for call in calls}
-    leaf_of = {(call, by_id[call].speakers[side]): leaf for leaf, (call, side) in enumerate(linked.keys)}
+    linked = [(call, side) for call in calls for side in range(len(call.members)) if call.is_linked(side)]
+    leaf_of = {(call.id, call.speakers[side]): leaf for leaf, (call, side) in enumerate(linked)}
     dropped = {call.id for call in calls if call.dropped}
     leaves = [(speaker, leaf_of.get((call, label or ""))) for call, speaker, label in sides if call not in dropped]
     lost = evaluation.speakers - len({speaker for speaker, leaf in leaves if leaf is not None})
-    if not leaves:
+    if not leaves or len(linked) > MOST_FOR_ALL_PAIRS:
         return replace(evaluation, speakers_lost=lost)
-    crossing = equal_impurity(impurity_curve(merge_tree(linked.points, linked.calls, linkage), leaves))
+    points = scorer.points_of([call.analysis.sides[side] for call, side in linked])
+    rules = Rules.from_calls(np.array([call.number for call, _ in linked], int))
+    crossing = equal_impurity(impurity_curve(merge_tree(points, rules, linkage), leaves))
     return replace(
         evaluation, equal_impurity=crossing.impurity, equal_impurity_clusters=crossing.clusters, speakers_lost=lost
     )

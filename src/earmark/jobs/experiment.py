@@ -63,7 +63,7 @@ def experiment(
     require_matplotlib()
     refuse_used_folder(folder)
     labelled = {
-        call: (path, truth[call])
+        call: (Path(path), truth[call])
         for path, call in find_recordings([Path(calls)]).ids.items()
         if any(is_known(turn.speaker, unknown) for turn in truth.get(call, ()))
     }

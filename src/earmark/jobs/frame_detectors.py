@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.special import logsumexp
@@ -12,11 +11,11 @@ from earmark.archive.store import Store
 from earmark.archive.voices import Voice
 from earmark.arrays import Floats
 from earmark.audio.decode import load_audio
+from earmark.audio.source import Source
 from earmark.detectors.front_end import speech_cepstra
 from earmark.detectors.panel import Enrolment, Panel
 from earmark.detectors.two_wire import TwoWireModel
 from earmark.errors import InputError, UnreadableAudioError
-from earmark.files import sha256
 from earmark.jobs.samples import sample_track
 from earmark.options import DetectorName, Norm
 from earmark.pipeline import LEAST_SPEECH, side_tracks
@@ -30,19 +29,19 @@ MOST_ENROLLED_SIDES = 8
 class Recorded:
     """A call's analysis, and the file that it came from."""
 
-    path: Path
+    source: Source
     digest: str
     analysis: Analysis
 
     @classmethod
     def from_call(cls, call: Call) -> "Recorded":
-        return cls(call.recording.path, call.recording.digest, call.analysis)
+        return cls(call.recording.source, call.recording.digest, call.analysis)
 
     def channels(self) -> Floats | None:
         """None if the file has gone or changed."""
         try:
-            return load_audio(self.path) if sha256(self.path) == self.digest else None
-        except (OSError, UnreadableAudioError):
+            return load_audio(self.source) if self.source.digest() == self.digest else None
+        except UnreadableAudioError:
             return None
 
 
@@ -81,10 +80,10 @@ class FrameDetector:
 def enrolment_of(voice: Voice, store: Store | None = None) -> Enrolment:
     """A voice's sides in the archive are read from their recordings."""
     sessions = [speech_cepstra(sample_track(sample.audio).mel) for sample in voice.samples]
-    for (call_id, side), _ in voice.sides:
+    for number, side, _ in voice.sides:
         if store is None or len(sessions) >= MOST_ENROLLED_SIDES:
             break
-        call = Recorded.from_call(store.calls(store.call_numbers([call_id]))[0])
+        call = Recorded.from_call(store.calls([number])[0])
         if (channels := call.channels()) is not None:
             track, frames = side_tracks(channels, call.analysis)[side]
             sessions += [speech_cepstra(track.mel[frames])] if frames.sum() >= LEAST_SPEECH else []

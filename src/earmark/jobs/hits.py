@@ -1,15 +1,13 @@
 """What `search` and `verify` share: the choice of detector, and the description of a call that was scored."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from earmark.detectors.voiceprints import CallScores
 from earmark.errors import InputError
-from earmark.options import DetectorName, Norm, parse_choice
-from earmark.results import Analysis, Side, Status
+from earmark.options import DetectorName, Norm, Status, parse_choice
+from earmark.results import Analysis, Side
 from earmark.timeline import Seconds
 
 PLACES_TO_LISTEN = 3
@@ -22,7 +20,7 @@ class Hit:
 
     voice: str
     call: str
-    path: Path
+    path: str  # or a URL
     score: float  # the natural logarithm of the likelihood ratio that the voice is in the call
     match: bool
     side: int | None = None  # the likeliest; 1 spoke first. None if the call could not be searched
@@ -48,12 +46,6 @@ def locate(analysis: Analysis, scores: CallScores, row: int) -> tuple[int, tuple
         side = int(scores.sides[row].argmax())
         return side, analysis.sides[side].longest_turns(PLACES_TO_LISTEN)
     joined = Side(np.concatenate([stretch.spans for stretch in best]), None)
-    return _covering(joined, analysis.sides), joined.longest_turns(PLACES_TO_LISTEN)
-
-
-def _covering(part: Side, sides: Sequence[Side]) -> int:
-    shared = [
-        (np.minimum.outer(part.spans[:, 1], side.spans[:, 1]) - np.maximum.outer(part.spans[:, 0], side.spans[:, 0]))
-        for side in sides
-    ]
-    return int(np.argmax([frames.clip(0).sum() for frames in shared]))
+    return int(np.argmax([joined.shared_frames(side) for side in analysis.sides])), joined.longest_turns(
+        PLACES_TO_LISTEN
+    )

@@ -1,13 +1,19 @@
 """Work out which recordings a run has to read, and under which ids."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
-from pathlib import Path
 
-from earmark.archive.records import Recording
-from earmark.files import sha256
+from earmark.archive.erasure import has_forgotten, is_forgotten
+from earmark.archive.records import Recording, Settings
+from earmark.archive.store import Store
+from earmark.audio.discover import Found, call_id, stamp_of
+from earmark.audio.headerless import needs_layout
+from earmark.audio.source import Samples, Source
+
+PAIR_SECONDS, PAIR_SHARE = 2.0, 0.1  # by which the two files of a call may differ in length
 
 
 @dataclass
@@ -15,59 +21,95 @@ class Plan:
     to_read: list[Recording] = field(default_factory=list)
     moved: list[Recording] = field(default_factory=list)  # the same content in a new place, or with a new date
     unchanged: int = 0
+    forgotten: int = 0
 
 
-def plan_run(
-    wanted_ids: Mapping[Path, str], stored: Mapping[str, Recording], method: str, given: Mapping[str, str]
-) -> Plan:
+Wanted = list[tuple[Recording, Recording | None]]
+"""Each recording as it is now, and what the archive has under its id."""
+
+
+def from_files(found: Found, raw: str, store: Store | None) -> Iterator[Recording]:
+    """Asterisk's NAME-in and NAME-out are the two channels of one call."""
+    sources = {path: Source(path, raw=raw * needs_layout(path)) for path in found.ids}
+    for path in found.ids:
+        other = re.sub(r"-(in|IN)(?=(\.[^./]*)?$)", lambda end: "-out" if end[1] == "in" else "-OUT", path)
+        if other != path and other in sources and _is_pair(sources[path], sources[other], store):
+            sources[path] = replace(sources[path], partner=sources.pop(other).path)
+    for path, source in sources.items():
+        sizes, dates = zip(*(found.stamps[own] for own in source.paths), strict=True)
+        call = re.sub(r"(?i)(?<=[^/])-in$", "", found.ids[path]) if source.partner else found.ids[path]
+        yield Recording(call, source, sum(sizes), max(dates))
+
+
+def from_arrays(arrays: Mapping[str, Samples]) -> Iterator[Recording]:
+    for name, samples in arrays.items():
+        source = Source.of(samples, name)
+        yield Recording(call_id(f"{name}.wav"), source, len(source.contents[0]), zlib.crc32(source.contents[0]))
+
+
+def assign_ids(recordings: Sequence[Recording], store: Store | None) -> Wanted:
+    """A known file keeps its id, even after a move. Another file that wants that id gets a number after it."""
+    known = [store.recordings("path", new.source.path) if store else [] for new in recordings]
+    wanted, taken = Wanted(), {old.call for olds in known for old in olds}
+    for new, olds in zip(recordings, known, strict=True):
+        for call in () if olds else chain([new.call], (f"{new.call}~{n}" for n in count(2))):
+            olds = store.recordings("call", call) if store else []
+            if call not in taken and (not olds or _is_moved(olds[0], new)):
+                new = replace(new, call=call)
+                taken.add(call)
+                break
+        wanted.append((replace(new, call=olds[0].call), olds[0]) if olds else (new, None))
+    return wanted
+
+
+def plan_run(wanted: Wanted, store: Store, settings: Settings, given: Mapping[str, str]) -> Plan:
     """`given` holds, by call, what the user supplied for it in this run."""
-    plan = Plan()
-    ids = assign_ids(wanted_ids, stored)
-    named = set(ids.values())
-    # After a change of method, the archive's other calls are read again too.
-    ids |= {old.path: call for call, old in stored.items() if call not in named and old.method not in (method, "")}
-    for path, call in ids.items():
-        old, new = stored.get(call), _stat(Recording(call, path, method=method, given=given.get(call, "")))
+    plan, method, named, wary = Plan(), settings.method, {new.call for new, _ in wanted}, has_forgotten(store)
+    for new, old in wanted:
+        if wary and not old and is_forgotten(store, new):
+            plan.forgotten += 1
+            continue
+        supplied = given.get(new.call, "")
         if old and _has_same_content(old, new):
-            new = replace(new, digest=old.digest, given=new.given or old.given)
-            if (old.path, old.modified) != (new.path, new.modified):
+            supplied = supplied or old.given
+            if (old.source.paths, old.modified) != (new.source.paths, new.modified):
                 plan.moved.append(new)
-            if (old.method, old.given) == (new.method, new.given):
+            if (old.method, old.given, old.source.raw) == (method, supplied, new.source.raw):
                 plan.unchanged += 1
                 continue
-        plan.to_read.append(new)
+        plan.to_read.append(replace(new, method=method, given=supplied))
+    # After a change of method, the archive's other calls are read again too.
+    for earlier in set(store.methods()) - {method, ""}:
+        others = (old for old in store.recordings("method", earlier) if old.call not in named)
+        plan.to_read += [replace(_as_it_is(old), method=method) for old in others]
     # The longest first, so that no worker is left alone with one at the end.
-    plan.to_read.sort(key=lambda recording: -recording.size)
+    plan.to_read.sort(key=lambda recording: (-recording.size, recording.call))
     return plan
 
 
-def assign_ids(wanted_ids: Mapping[Path, str], stored: Mapping[str, Recording]) -> dict[Path, str]:
-    """A known file keeps its id, even after a move. Another file that wants that id gets a number after it."""
-    known = {recording.path: call for call, recording in stored.items()}
-    ids = {path: known[path] for path in wanted_ids if path in known}
-    taken = set(ids.values())
-    for path, wanted in wanted_ids.items():
-        if path not in ids:
-            for call in chain([wanted], (f"{wanted}~{n}" for n in count(2))):
-                if call not in taken and (
-                    call not in stored or _has_same_content(stored[call], _stat(Recording(call, path)))
-                ):
-                    break
-            ids[path] = call
-            taken.add(call)
-    return ids
+def _as_it_is(old: Recording) -> Recording:
+    sizes, dates = zip(*map(stamp_of, old.source.paths), strict=True)
+    new = replace(old, size=sum(sizes), modified=max(dates))
+    return old if not new.size else new if _has_same_content(old, new) else replace(new, given="")
 
 
-def _stat(recording: Recording) -> Recording:
-    with suppress(OSError):  # reading it will fail too, and say why
-        status = recording.path.stat()
-        return replace(recording, size=status.st_size, modified=status.st_mtime_ns)
-    return recording
+def _is_pair(one: Source, other: Source, store: Store | None) -> bool:
+    """check-in.wav and check-out.wav are two calls, and would differ in length."""
+    from earmark.audio.decode import stated_length  # slow to import
+
+    stored = [store.recordings("path", own.path) if store else [] for own in (one, other)]
+    if stored[0] and (stored[0][0].source.partner or stored[1]):
+        return stored[0][0].source.partner == other.path
+    first, second = stated_length(one), stated_length(other)
+    return first is not None and second is not None and abs(first - second) <= PAIR_SECONDS + PAIR_SHARE * first
+
+
+def _is_moved(old: Recording, new: Recording) -> bool:
+    never_opened = not old.digest and old.source.name == new.source.name and stamp_of(old.source.path) == (0, 0)
+    return never_opened or _has_same_content(old, new)
 
 
 def _has_same_content(old: Recording, new: Recording) -> bool:
     if not old.digest or old.size != new.size:
         return False
-    with suppress(OSError):
-        return (old.path, old.modified) == (new.path, new.modified) or sha256(new.path) == old.digest
-    return False
+    return (old.source.paths, old.modified) == (new.source.paths, new.modified) or new.source.digest() == old.digest

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from earmark.archive.records import Sample
 from earmark.arrays import Floats, Ints
-from earmark.audio.decode import load_audio
+from earmark.audio.decode import read_parts
+from earmark.audio.source import Source
 from earmark.audio.track import Track
 from earmark.errors import InputError
 from earmark.options import DiarizerName
@@ -29,13 +29,13 @@ LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
 
 
 def read_samples(
-    paths: Sequence[Path], system: System, side: str | None, jobs: int | None, progress: Progress
+    sources: Sequence[Source], system: System, side: str | None, jobs: int | None, progress: Progress
 ) -> list[Sample]:
     """`side` picks a voice, by the letter that `diarize` gives it, in a recording that has several."""
-    if missing := [path for path in paths if not path.is_file()]:
-        raise InputError(f"{missing[0]} is not a file")
-    samples = in_parallel(partial(_read_sample, system, side and side.upper()), paths, jobs)
-    return list(counted(samples, "Reading samples", len(paths), progress))
+    samples = in_parallel(
+        partial(_read_sample, system, side and side.upper()), [s.require_file() for s in sources], jobs
+    )
+    return list(counted(samples, "Reading samples", len(sources), progress))
 
 
 def embedded(system: System, audio: Ints) -> Sample:
@@ -48,8 +48,9 @@ def sample_track(audio: Ints) -> Track:
     return Track.from_samples(audio.astype(np.float32) / FULL_SCALE)
 
 
-def _read_sample(system: System, side: str | None, path: Path) -> Sample:
-    pipeline, channels = replace(system.pipeline(), voice=None), load_audio(path)
+def _read_sample(system: System, side: str | None, source: Source) -> Sample:
+    with source.opened() as files:
+        pipeline, channels, path = replace(system.pipeline(), voice=None), next(read_parts(source, files)), source.path
     analysis = (pipeline if side else replace(pipeline, refiner=None)).analyse(channels)
     if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline, system):
         spoken = mask_from_runs([span for own in analysis.sides for span in own.spans], to_frames(analysis.seconds))
@@ -79,7 +80,7 @@ def _plainly_two(analysis: Analysis, pipeline: Pipeline, system: System) -> bool
     )
 
 
-def _choose_side(analysis: Analysis, side: str | None, path: Path) -> int:
+def _choose_side(analysis: Analysis, side: str | None, path: str) -> int:
     sides, seconds = analysis.sides_by_label(), [side.seconds for side in analysis.sides]
     if side:
         if side not in sides:

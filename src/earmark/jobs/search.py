@@ -3,7 +3,6 @@
 A search by name reads only the archive. What handles audio is imported when it is needed, being slow to load.
 """
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from earmark.archive.database import open_for_reading
-from earmark.archive.index import load_index
+from earmark.archive.index import load_vectors
+from earmark.archive.log import calls_where
 from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice, find_voice, near_names
 from earmark.arrays import Floats, Ints, Mask
+from earmark.audio.source import Audio, as_audios, as_sources
 from earmark.detectors.voiceprints import CallScores, matches
 from earmark.errors import InputError
 from earmark.files import PathLike
@@ -24,6 +25,7 @@ from earmark.jobs.hits import Hit, choose_detector, locate, unsearched_score
 from earmark.linking.stopping import Stopping
 from earmark.options import DetectorName, Norm
 from earmark.progress import Notify, Progress, silent, warn
+from earmark.words import as_list
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,11 @@ class Search:
 
 def search(
     archive: PathLike,
-    voices: PathLike | Iterable[PathLike],
+    voices: Audio | Iterable[Audio],
     *,
     all_calls: bool = False,
     top: int | None = None,
+    where: str | Iterable[str] = (),
     side: str | None = None,
     detector: DetectorName | str = DetectorName.VOICEPRINT,
     norm: Norm | str | None = None,
@@ -60,30 +63,35 @@ def search(
         raise InputError("give either --all or a --top of at least 1")
     if model and name is DetectorName.VOICEPRINT:
         raise InputError("voiceprints are compared with the archive's own model: --model is for the other detectors")
-    wanted = [voices] if isinstance(voices, str | os.PathLike) else list(voices)
     with open_for_reading(Path(archive)) as store:
-        sought = _find_voices(store, wanted, side, jobs, progress)
-        vectors, scorer = load_index(Path(archive), store), store.scorer()
-        rescored = None
+        among = calls_where(store, conditions) if (conditions := as_list(where)) else None
+        sought = _find_voices(store, as_audios(voices), side, jobs, progress)
+        vectors, scorer = load_vectors(store), store.scorer()
+        chosen, rescored = np.isin(vectors.calls, vectors.calls if among is None else among), None
         if name is not DetectorName.VOICEPRINT:
-            rescored = _rescore(store, sought, vectors.calls, model, name, norm, by_side, jobs, progress)
-        every = {call.number: call for call in store.calls()} if all_calls else {}
+            rescored = np.full((len(sought), len(chosen)), np.nan)
+            rescored[:, chosen] = _rescore(
+                store, sought, vectors.calls[chosen], model, name, norm, by_side, jobs, progress
+            )
+        every = {call.number: call for call in store.calls(among)} if all_calls else {}
         results = []
         for number, voice in enumerate(sought):
             if (point := voice.point(scorer)) is None:
                 raise InputError(f"'{voice.name}' has no voiceprint to search with: enrol a sample of the voice")
             located = vectors.score(point)
             scores = located.scores if rescored is None else rescored[number]
-            rows = np.flatnonzero(np.isfinite(scores))
+            rows = np.flatnonzero(np.isfinite(scores) & chosen)
             found = np.zeros(len(scores), bool)
-            handicap = Stopping.of(scorer).crowding(located.speakers[None]) if rescored is None else 0
+            handicap = (
+                Stopping.of(scorer).crowding(located.speakers[None], len(located.speakers)) if rescored is None else 0
+            )
             found[rows] = matches(scores[rows] - handicap)
             shown = rows if all_calls or top else np.flatnonzero(found)
             shown = shown[np.argsort(-scores[shown], kind="stable")][:top]
-            calls = every or {call.number: call for call in store.calls(vectors.calls[shown].tolist())}
+            calls = every or {call.number: call for call in store.calls(vectors.calls[shown])}
             hits = list(_hits(voice.name, dict(calls), vectors.calls, shown, scores, found, located))
             results.append(Search(voice.name, len(rows), int(found.sum()), sorted(hits, key=lambda hit: -hit.score)))
-        _report_gaps(store, len(vectors.calls), results[0].searched, notify)
+        _report_gaps(store, int(chosen.sum()), results[0].searched, notify)
     return results
 
 
@@ -95,33 +103,34 @@ def _hits(
         call = calls.pop(int(numbers[row]))
         side, listen = locate(call.analysis, located, row)
         score, match = float(scores[row]), bool(found[row])
-        yield Hit(voice, call.id, call.recording.path, score, match, side + 1, call.speakers[side], listen)
+        yield Hit(voice, call.id, call.recording.source.path, score, match, side + 1, call.speakers[side], listen)
     for call in calls.values():
-        yield Hit(voice, call.id, call.recording.path, unsearched_score(call.status), match=False)
+        yield Hit(voice, call.id, call.recording.source.path, unsearched_score(call.status), match=False)
 
 
 def _find_voices(
-    store: Store, wanted: Sequence[PathLike], side: str | None, jobs: int | None, progress: Progress
+    store: Store, wanted: Sequence[Audio], side: str | None, jobs: int | None, progress: Progress
 ) -> list[Voice]:
     if not wanted:
         raise InputError("give a voice to search for")
     settings = store.made_with()
-    known = {given: find_voice(store, given) if isinstance(given, str) else None for given in wanted}
-    files = {given: Path(given) for given, voice in known.items() if voice is None}
-    for given, path in files.items():
-        if not path.is_file():
-            hint = "give the files in it" if path.is_dir() else near_names(store, str(given))
-            raise InputError(f"'{given}' is not a file, an enrolled name or a speaker's id: {hint}")
+    sources = dict(zip(as_sources(wanted), wanted, strict=True))
+    known = {source: find_voice(store, given) if isinstance(given, str) else None for source, given in sources.items()}
+    files = [source for source, voice in known.items() if voice is None]
+    for source in files:
+        if not source.is_there():
+            hint = "give the files in it" if Path(source.path).is_dir() else near_names(store, source.path)
+            raise InputError(f"'{source.path}' is not a file, an enrolled name or a speaker's id: {hint}")
     if side and not files:
         raise InputError("--side picks a voice in a recording, and none was given")
     if files:
         from earmark.jobs.samples import read_samples
         from earmark.systems import archive_system
 
-        samples = read_samples(list(files.values()), archive_system(settings, progress), side, jobs, progress)
-        uses = Counter([path.stem for path in files.values()] + [voice.name for voice in known.values() if voice])
-        for (given, path), sample in zip(files.items(), samples, strict=True):
-            known[given] = Voice(path.stem if uses[path.stem] == 1 else str(path), [sample])
+        samples = read_samples(files, archive_system(settings, progress), side, jobs, progress)
+        uses = Counter([file.name.stem for file in files] + [voice.name for voice in known.values() if voice])
+        for file, sample in zip(files, samples, strict=True):
+            known[file] = Voice(file.name.stem if uses[file.name.stem] == 1 else file.path, [sample])
     return [voice for voice in known.values() if voice]
 
 
@@ -140,10 +149,12 @@ def _rescore(
     from earmark.systems import trained_model
 
     detector = FrameDetector(trained_model(model or store.made_with().model).two_wire, name, norm, by_side)
-    calls = [Recorded.from_call(call) for call in store.calls(numbers.tolist())]
+    calls = [Recorded.from_call(call) for call in store.calls(numbers)]
     scores = detector.score([enrolment_of(voice, store) for voice in voices], calls, jobs, progress)
     if calls and np.isnan(scores).all():
-        raise InputError(f"this detector needs the recordings, and none is as it was read, such as {calls[0].path}")
+        raise InputError(
+            f"this detector needs the recordings, and none is as it was read, such as {calls[0].source.path}"
+        )
     return scores
 
 

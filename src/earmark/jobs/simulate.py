@@ -11,7 +11,7 @@ import numpy as np
 from earmark.arrays import Floats
 from earmark.audio.encode import MU_LAW, encode
 from earmark.errors import InputError
-from earmark.files import PathLike, optional_path, refuse_used_folder
+from earmark.files import PathLike, optional_path, refuse_used_folder, scratch_beside
 from earmark.options import SIMULATED_CALLS, SIMULATED_SECONDS
 from earmark.parallel import in_parallel
 from earmark.progress import Progress, counted, silent
@@ -19,7 +19,7 @@ from earmark.rttm import to_rttm
 from earmark.simulation.calls import CallPlan, plan_calls
 from earmark.simulation.corpus import load_corpus
 from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import scratch_beside, take_stock
+from earmark.simulation.stock import take_stock
 from earmark.timeline import SAMPLE_RATE, Seconds, Turn
 
 

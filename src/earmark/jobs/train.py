@@ -12,7 +12,7 @@ from earmark.arrays import Floats
 from earmark.detectors.two_wire import TwoWireModel
 from earmark.diarizers.confidence import Odds
 from earmark.errors import InputError
-from earmark.files import PathLike, optional_path, replacing
+from earmark.files import PathLike, optional_path, replacing, scratch_beside
 from earmark.models import serialise
 from earmark.options import DiarizerName, PresetName, parse_choice
 from earmark.parallel import count_workers, in_batches, in_parallel, on_one_thread
@@ -22,7 +22,7 @@ from earmark.shipped import TrainedModel, load_trained, refuse_to_overwrite
 from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, plan_practice_calls
 from earmark.simulation.corpus import load_corpus
 from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import Speech, by_speaker, scratch_beside, take_stock, total_seconds
+from earmark.simulation.stock import Speech, by_speaker, take_stock, total_seconds
 from earmark.timeline import Seconds
 from earmark.training.calibration import UNFITTED, calibrate_scorer, fit_odds, plan_calibration, try_call
 from earmark.training.components import train_ivectors, train_speaker_spaces

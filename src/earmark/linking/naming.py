@@ -3,33 +3,56 @@
 import numpy as np
 
 from earmark.arrays import Floats, Ints
+from earmark.linking.neighbours import pool
+from earmark.linking.rules import renumbered
 from earmark.linking.stopping import Stopping
+from earmark.voice.scorer import Points
 
 NOBODY = -1
+NAMES_AT_ONCE = 16
 
 
-def assign_names(scores: Floats, speakers: Ints, calls: Ints, pins: Ints, stopping: Stopping) -> Ints:
-    """A name's number, or NOBODY, for each side.
+def assign_names(
+    points: Points, rows: Ints, voices: Points, speakers: Ints, pins: Ints, apart: Ints, stopping: Stopping
+) -> Ints:
+    """A name's number, or NOBODY, for each side. `rows` are the sides that have `points`.
 
-    `scores` is (side, name), with NaN where there is no voiceprint. `pins` holds the names that the user put
-    on sides, which always stand. The rest of such a speaker's sides follow them. Any other speaker takes the
-    name that its sides match best, if their mean score would link two clusters. No name is twice in one call.
+    The first names have `voices`. `pins` holds the names that are known for sides, which always stand. The rest of such
+    a speaker's sides follow them. Any other speaker takes the name that its sides match best, if their mean score
+    would link two clusters. Two speakers with sides that are `apart` never share a name.
     """
-    _, speaker = np.unique(speakers, return_inverse=True)
-    sums, counts, pinned = np.zeros((3, speaker.max(initial=-1) + 1, scores.shape[1]))
-    np.add.at(sums, speaker, np.nan_to_num(scores))
-    np.add.at(counts, speaker, np.isfinite(scores))
-    np.add.at(pinned, (speaker[pins != NOBODY], pins[pins != NOBODY]), 1)
-    means = np.where(counts > 0, sums / counts.clip(1), -np.inf)
-    means -= stopping.crowding(means.T)
-    offers = np.where(
-        pinned.any(axis=1, keepdims=True)[speaker],
-        np.where(pinned[speaker] > 0, np.nan_to_num(scores), -np.inf),
-        np.where(means > stopping.bar(len(means), counts), means, -np.inf)[speaker],
-    )
-    names = np.where(pins != NOBODY, pins, np.where(np.isfinite(offers).any(axis=1), offers.argmax(axis=1), NOBODY))
-    claim = np.where(pins != NOBODY, np.inf, offers.max(axis=1))
-    order = np.lexsort((-claim, names, calls))
-    repeated = order[1:][(np.diff(calls[order]) == 0) & (np.diff(names[order]) == 0)]
-    names[repeated] = pins[repeated]
+    speaker = renumbered(speakers)
+    heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
+    best, claims = np.full(len(speakers), NOBODY), np.full(len(speakers), -np.inf)
+    if len(heard) and len(voices):
+        best[heard], claims[heard] = _best_names(pool(points, own), sizes, voices, stopping)
+    names, claims = best[speaker], claims[speaker]
+
+    pinned, row_of = pins != NOBODY, np.full(len(speakers), -1)
+    row_of[rows] = np.arange(len(rows))
+    followers = np.flatnonzero(np.isin(speaker, speaker[pinned]) & ~pinned)
+    names[followers], claims[followers] = NOBODY, -np.inf
+    for name in np.unique(pins[pinned]).tolist():
+        sides = followers[np.isin(speaker[followers], speaker[pins == name])]
+        scores, known = np.zeros(len(sides)), row_of[sides] >= 0
+        if name < len(voices):
+            scores[known] = points[row_of[sides[known]]].scores(voices[name : name + 1])[:, 0]
+        better = scores > claims[sides]
+        names[sides[better]], claims[sides[better]] = name, scores[better]
+    names[pinned], claims[pinned] = pins[pinned], np.inf
+
+    first, second = apart[(names[apart[:, 0]] == names[apart[:, 1]]) & (names[apart[:, 0]] != NOBODY)].T
+    weaker = np.where(claims[first] < claims[second], first, second)[speaker[first] != speaker[second]]
+    names[weaker] = pins[weaker]
+    names[np.isin(speaker, np.setdiff1d(speaker[weaker], speaker[pinned]))] = NOBODY
     return names
+
+
+def _best_names(speakers: Points, sizes: Ints, voices: Points, stopping: Stopping) -> tuple[Ints, Floats]:
+    names, claims = np.full(len(speakers), NOBODY), stopping.bar(len(speakers), sizes)
+    for start in range(0, len(voices), NAMES_AT_ONCE):
+        scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)
+        scores -= stopping.crowding(scores, len(speakers))[:, None]
+        names = np.where(scores.max(axis=0) > claims, start + scores.argmax(axis=0), names)
+        claims = np.maximum(claims, scores.max(axis=0))
+    return names, claims

@@ -31,13 +31,12 @@ class Stopping:
         bar: Floats = np.maximum(self.floor, np.log(self.caution * max(speakers, 1) / np.maximum(pairs, 1)))
         return bar
 
-    def crowding(self, scores: Floats) -> Floats:
-        """What to take off each voice's scores, from its (voice, speaker) scores against an archive's other speakers.
+    def crowding(self, scores: Floats, speakers: int) -> Floats:
+        """What to take off each voice's scores, from its scores against the nearest, or all, of so many speakers.
 
         People who share a language, a script or a kind of phone sound more alike than the calibration expects. It
         shows in how many of them score highly: they cannot all be the same person.
         """
-        speakers = scores.shape[1]
         ranks = NEIGHBOURS[speakers >= 2 * NEIGHBOURS]
         if not len(ranks):
             return np.zeros(len(scores))

@@ -1,72 +1,77 @@
 """The default linking: trusted sides first, so that a badly split call cannot join two speakers."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from earmark.arrays import Floats, Ints, Mask
-from earmark.linking.linkage import BLOCK, cut_forest, merge_forest
-from earmark.linking.stopping import Stopping
-from earmark.options import Linkage
+from earmark.linking.linkage import average_tree
+from earmark.linking.neighbours import nearest, pool
+from earmark.linking.rules import Rules, first_of_each, renumbered
+from earmark.linking.stopping import NEIGHBOURS, Stopping
+from earmark.linking.tree import Bar
 from earmark.voice.scorer import Points
 
 SURE_MARGIN = 2.0
+CANDIDATES = int(NEIGHBOURS[-1])
+REGULAR_SIDES = 8  # a speaker with so many has a bar low enough to be reached from beyond the nearest few
 
-Bar: TypeAlias = Callable[[Floats], Floats]
+
+def link_with_care(points: Points, rules: Rules, trusted: Mask, stopping: Stopping) -> Ints:
+    """For each side, one side of its cluster."""
+    return link_trusted_first(with_crowding(points, rules, stopping), rules, trusted, stopping)
 
 
-def link_with_care(points: Points, calls: Ints, trusted: Mask, stopping: Stopping) -> Ints:
-    """For each side, one side of its cluster. The doubtful ones join a trusted speaker, each other, or nobody."""
-    cautious, _ = _link_all(replace(points, handicap=np.full(len(points), SURE_MARGIN / 2)), calls, stopping)
-    points = _with_crowding(points, cautious, stopping)
+def with_crowding(points: Points, rules: Rules, stopping: Stopping) -> Points:
+    """Each side bears half of its `crowding`, since a pair has two."""
+    cautious = replace(points, handicap=np.full(len(points), SURE_MARGIN / 2, np.float32))
+    own = renumbered(_link_all(cautious, rules, stopping, 0)[0])
+    speakers = pool(replace(points, handicap=None), own)
+    found, scores = nearest(points, speakers, CANDIDATES + 1)
+    scores[found == own[:, None]] = -np.inf
+    return replace(points, handicap=(stopping.crowding(scores, len(speakers)) / 2).astype(np.float32))
+
+
+def link_trusted_first(points: Points, rules: Rules, trusted: Mask, stopping: Stopping, others: int = 0) -> Ints:
+    """A doubtful side joins a trusted speaker, other doubtful sides, or nobody. `others` counts speakers elsewhere."""
+    group = first_of_each(rules.together)
+    trusted = trusted | (np.bincount(group)[group] > 1)
     clusters, sure, doubtful = np.arange(len(points)), np.flatnonzero(trusted), np.flatnonzero(~trusted)
-    found, bar = _link_all(points[sure], calls[sure], stopping, others=len(doubtful))
+    found, bar = _link_all(points[sure] if len(doubtful) else points, rules[sure], stopping, others + len(doubtful))
     clusters[sure] = sure[found]
     if len(sure) and len(doubtful):
-        _attach(points, calls, sure, doubtful, clusters, bar)
+        _attach(points, rules, trusted, clusters, bar)
     rest = doubtful[clusters[doubtful] == doubtful]
-    clusters[rest] = rest[cut_forest(merge_forest(points[rest], calls[rest], Linkage.AVERAGE, stopping.floor), bar)]
+    clusters[rest] = rest[average_tree(points[rest], rules[rest], stopping.floor).cut(bar)]
     return clusters
 
 
-def _with_crowding(points: Points, clusters: Ints, stopping: Stopping) -> Points:
-    """Each side bears half of its `crowding`, since a pair has two."""
-    handicap, (_, own) = np.zeros(len(points)), np.unique(clusters, return_inverse=True)
-    for block, scores in _mean_scores(points, np.arange(len(points)), np.arange(len(points)), own):
-        scores[np.arange(len(block)), own[block]] = -np.inf
-        handicap[block] = stopping.crowding(scores) / 2
-    return replace(points, handicap=handicap)
+def candidates(sides: Points, speakers: Points, sizes: Ints) -> tuple[Ints, Floats]:
+    """(side, candidate): the speakers that each side might join and its scores, the nearest of all coming first."""
+    regulars = np.flatnonzero(sizes >= REGULAR_SIDES)
+    (anyone, scores), (regular, more) = nearest(sides, speakers, CANDIDATES), nearest(sides, speakers[regulars], 2)
+    return np.hstack([anyone, regulars[regular]]), np.hstack([scores, more])
 
 
-def _link_all(points: Points, calls: Ints, stopping: Stopping, others: int = 0) -> tuple[Ints, Bar]:
-    forest, bar = merge_forest(points, calls, Linkage.AVERAGE, stopping.floor), partial(stopping.bar, 1)
+def _link_all(points: Points, rules: Rules, stopping: Stopping, others: int) -> tuple[Ints, Bar]:
+    tree, bar = average_tree(points, rules, stopping.floor), partial(stopping.bar, 1 + others)
     for _ in range(2):  # the bar depends on the number of speakers, and that on the bar
-        bar = partial(stopping.bar, len(set(cut_forest(forest, bar).tolist())) + others)
-    return cut_forest(forest, bar), bar
+        bar = partial(stopping.bar, int((tree.cut(bar) == np.arange(len(points))).sum()) + others)
+    return tree.cut(bar), bar
 
 
-def _mean_scores(points: Points, sides: Ints, members: Ints, member_of: Ints) -> Iterator[tuple[Ints, Floats]]:
-    """Blocks of `sides`, with their mean scores against each cluster of `members`."""
-    if len(members):
-        averaging = csr_array((1 / np.bincount(member_of)[member_of], (np.arange(len(members)), member_of)))
-        for block in np.split(sides, range(BLOCK, len(sides), BLOCK)):
-            yield block, points[block].scores(points[members]) @ averaging
-
-
-def _attach(points: Points, calls: Ints, sure: Ints, doubtful: Ints, clusters: Ints, bar: Bar) -> None:
-    speakers, member_of, sizes = np.unique(clusters[sure], return_inverse=True, return_counts=True)
-    offers: list[tuple[float, int, int]] = []
-    for block, scores in _mean_scores(points, doubtful, sure, member_of):
-        margins = scores - bar(sizes.astype(float))
-        offers += zip(
-            margins.max(axis=1).tolist(), block.tolist(), speakers[margins.argmax(axis=1)].tolist(), strict=True
-        )
-    taken = set()
-    for margin, side, speaker in sorted(offers, reverse=True):
-        if margin > 0 and (calls[side], speaker) not in taken:
-            clusters[side] = speaker
-            taken.add((calls[side], speaker))
+def _attach(points: Points, rules: Rules, trusted: Mask, clusters: Ints, bar: Bar) -> None:
+    labels, doubtful = np.full(len(points), -1), np.flatnonzero(~trusted)
+    speakers, labels[trusted], sizes = np.unique(clusters[trusted], return_inverse=True, return_counts=True)
+    found, scores = candidates(points[doubtful], pool(points, labels), sizes)
+    margins = scores - bar(sizes[found].astype(float))
+    best, rivals = speakers[found[np.arange(len(found)), margins.argmax(axis=1)]], defaultdict(list)
+    for one, other in rules.apart[~trusted[rules.apart].all(axis=1)].tolist():
+        rivals[one].append(other)
+        rivals[other].append(one)
+    margins = margins.max(axis=1)
+    for row in np.argsort(-margins, kind="stable")[: (margins > 0).sum()]:
+        if best[row] not in clusters[rivals[doubtful[row]]]:
+            clusters[doubtful[row]] = best[row]

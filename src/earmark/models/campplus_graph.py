@@ -1,132 +1,131 @@
 """Build CAM++ (Wang et al., Interspeech 2023) as an ONNX graph from its checkpoint's weights.
 
-The graph maps (1, 1, band, frame) filterbanks to a (1, 192) embedding.
+The graph maps (1, 1, band, frame) filterbanks to a (1, 192) embedding. Its large convolutions work on bytes.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
 from earmark.arrays import Floats
+from earmark.models.graph import SIGNED_ZERO, Bytes, Graph
 
 DENSE_BLOCKS = ((12, 1), (24, 2), (16, 2))  # layers, dilation
+GROWTH = 32  # channels that each layer adds
 CONTEXT_FRAMES = 100
 NORM_EPSILON = 1e-5
+FBANK_STEP = 0.12
 
 
 def build_campplus(weights: Mapping[str, Floats]) -> bytes:
-    graph = _Graph(weights)
-    x = _front_end(graph, "fbank")
-    x = graph.node("Reshape", x, np.array([1, 320, 1, -1]))
-    x = graph.relu(graph.conv(x, "xvector.tdnn.linear", "xvector.tdnn.nonlinear.batchnorm", stride=(1, 2)))
-    spread = _segment_spreader(graph, x)
+    graph = _CamGraph(weights)
+    x, spread = graph.front_end("fbank"), ""
     for block, (layers, dilation) in enumerate(DENSE_BLOCKS, 1):
+        spread = spread or graph.segment_spreader(x.name)
+        transit = f"xvector.transit{block}"
+        grown = graph.entering(f"{transit}.nonlinear.batchnorm")
         for layer in range(1, layers + 1):
-            grown = _dense_layer(graph, x, f"xvector.block{block}.tdnnd{layer}", dilation, spread)
-            x = graph.node("Concat", x, grown, axis=1)
-        x = graph.relu(graph.norm(x, f"xvector.transit{block}.nonlinear.batchnorm"))
-        last = block == len(DENSE_BLOCKS)
-        x = graph.conv(x, f"xvector.transit{block}.linear", "xvector.out_nonlinear.batchnorm" if last else None)
-    return graph.serialise("fbank", _embedding(graph, graph.relu(x)))
+            x = graph.dense_layer(x, f"xvector.block{block}.tdnnd{layer}", dilation, spread, grown)
+        x = graph.affine_relu(x, *graph.affine(f"{transit}.nonlinear.batchnorm"))
+        if block < len(DENSE_BLOCKS):
+            following = graph.entering(f"xvector.block{block + 1}.tdnnd1.nonlinear1.batchnorm")
+            x = graph.conv(x, *graph.folded(f"{transit}.linear"), following)
+        else:
+            x = graph.conv_relu(x, f"{transit}.linear", "xvector.out_nonlinear.batchnorm")
+    return graph.serialise("fbank", [1, 1, 80, "frames"], graph.embedding(x))
 
 
-def _embedding(graph: "_Graph", x: str) -> str:
-    mean = graph.node("GlobalAveragePool", x)
-    centred = graph.node("Sub", x, mean)
-    squares = graph.node("ReduceSumSquare", centred, axes=[3])
-    freedom = graph.node("Cast", graph.node("Sub", graph.length(x), np.array(1)), to=onnx.TensorProto.FLOAT)
-    pooled = graph.node("Concat", mean, graph.node("Sqrt", graph.node("Div", squares, freedom)), axis=1)
-    return graph.node("Flatten", graph.conv(pooled, "xvector.dense.linear", "xvector.dense.nonlinear.batchnorm"))
-
-
-def _front_end(graph: "_Graph", x: str) -> str:
-    x = graph.relu(graph.conv(x, "head.conv1", "head.bn1"))
-    for name in ("head.layer1.0", "head.layer1.1", "head.layer2.0", "head.layer2.1"):
-        halves = name.endswith("0")
-        y = graph.relu(graph.conv(x, f"{name}.conv1", f"{name}.bn1", stride=(1 + halves, 1)))
-        y = graph.conv(y, f"{name}.conv2", f"{name}.bn2")
-        if halves:
-            x = graph.conv(x, f"{name}.shortcut.0", f"{name}.shortcut.1", stride=(2, 1))
-        x = graph.relu(graph.node("Add", y, x))
-    return graph.relu(graph.conv(x, "head.conv2", "head.bn2", stride=(2, 1)))
-
-
-def _segment_spreader(graph: "_Graph", x: str) -> str:
-    """A (segment, frame) matrix of ones that repeats each segment's value over its frames."""
-    one = np.array(1)
-    frames = graph.node("Range", np.array(0), graph.length(x), one)
-    segment = graph.node("Div", frames, np.array(CONTEXT_FRAMES))
-    count = graph.node("Add", graph.node("ReduceMax", segment, keepdims=0), one)
-    return graph.node("OneHot", segment, count, np.array([0, 1], np.float32), axis=0)
-
-
-def _dense_layer(graph: "_Graph", x: str, name: str, dilation: int, spread: str) -> str:
-    x = graph.relu(graph.norm(x, f"{name}.nonlinear1.batchnorm"))
-    x = graph.relu(graph.conv(x, f"{name}.linear1", f"{name}.nonlinear2.batchnorm"))
-    local = graph.conv(x, f"{name}.cam_layer.linear_local", dilation=dilation)
-    # The gate is constant within a segment, so it is computed once for each, not for each frame.
-    span = [1, CONTEXT_FRAMES]
-    segments = graph.node("AveragePool", x, kernel_shape=span, strides=span, pads=[0, 0, 0, CONTEXT_FRAMES - 1])
-    context = graph.node("Add", segments, graph.node("GlobalAveragePool", x))
-    hidden = graph.relu(graph.conv(context, f"{name}.cam_layer.linear1"))
-    gate = graph.node("Sigmoid", graph.conv(hidden, f"{name}.cam_layer.linear2"))
-    return graph.node("Mul", local, graph.node("MatMul", gate, spread))
-
-
-def _norm_as_affine(weights: Mapping[str, Floats], name: str) -> tuple[Floats, Floats]:
-    scale = weights.get(f"{name}.weight", 1) / np.sqrt(weights[f"{name}.running_var"] + NORM_EPSILON)
-    return scale, weights.get(f"{name}.bias", 0) - scale * weights[f"{name}.running_mean"]
-
-
-class _Graph:
-    """Collects nodes; each method returns the name of the tensor that it made."""
-
+class _CamGraph(Graph):
     def __init__(self, weights: Mapping[str, Floats]) -> None:
-        self.weights = weights
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        super().__init__()
+        self._weights = weights
 
-    def node(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        output = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+    def front_end(self, fbank: str) -> Bytes:
+        steps = self.node("Div", fbank, np.array(FBANK_STEP))
+        x = self.from_steps(steps, Bytes("", np.full(1, FBANK_STEP), np.zeros(1), np.ones(1), zero=SIGNED_ZERO))
+        x = self.conv_relu(x, "head.conv1", "head.bn1")
+        for layer in ("head.layer1", "head.layer2"):
+            x = self._residual_pair(x, layer)
+        x = self.conv_relu(x, "head.conv2", "head.bn2", stride=(2, 1))
+        flat = self.node("Reshape", self.node("Transpose", x.name, perm=[0, 2, 3, 1]), np.array([1, 1, -1, 320]))
+        x = Bytes(flat, x.step.repeat(10), x.mean.repeat(10), x.deviation.repeat(10))
+        x = self.conv_relu(x, "xvector.tdnn.linear", "xvector.tdnn.nonlinear.batchnorm", stride=(1, 2))
+        return replace(x, offset=x.step * SIGNED_ZERO, zero=SIGNED_ZERO)  # the same zero as the channels to come
 
-    def length(self, x: str) -> str:
-        return self.node("Gather", self.node("Shape", x), np.array(3))
+    def _residual_pair(self, x: Bytes, layer: str) -> Bytes:
+        """Two blocks, the first of which halves the bands. What they add up shares one scale."""
+        norms = [self._leaving(f"{layer}.{name}") for name in ("0.shortcut.1", "0.bn2", "1.bn2")]
+        middle = Bytes.rectified(norms[0][0] + norms[1][0], np.hypot(norms[0][1], norms[1][1]))
+        last = Bytes.rectified(middle.mean + norms[2][0], np.hypot(middle.deviation, norms[2][1]))
+        step = np.maximum(middle.step, last.step)
+        branch = Bytes("", 1.5 * step, *norms[0], zero=SIGNED_ZERO)
+        shortcut = self.conv(x, *self.folded(f"{layer}.0.shortcut.0", f"{layer}.0.shortcut.1"), branch, (2, 1))
+        for name, stride, total in ((f"{layer}.0", (2, 1), middle), (f"{layer}.1", (1, 1), last)):
+            y = self.conv_relu(x, f"{name}.conv1", f"{name}.bn1", stride)
+            y = self.conv(y, *self.folded(f"{name}.conv2", f"{name}.bn2"), branch)
+            x = shortcut = self.add(y, shortcut, replace(total, step=step))
+        return x
 
-    def relu(self, x: str) -> str:
-        return self.node("Relu", x)
+    def segment_spreader(self, x: str) -> str:
+        """A (segment, frame) matrix of ones that repeats each segment's value over its frames."""
+        one = np.array(1)
+        segment = self.node("Div", self.node("Range", np.array(0), self._length(x), one), np.array(CONTEXT_FRAMES))
+        count = self.node("Add", self.node("ReduceMax", segment, keepdims=0), one)
+        return self.node("OneHot", segment, count, np.array([0.0, 1]), axis=0)
 
-    def norm(self, x: str, name: str) -> str:
-        # As a depthwise convolution, ONNX Runtime fuses it with the ReLU and keeps its fast layout.
-        scale, bias = _norm_as_affine(self.weights, name)
-        return self.node("Conv", x, scale.reshape(-1, 1, 1, 1), bias, group=len(scale))
+    def dense_layer(self, x: Bytes, name: str, dilation: int, spread: str, grown: Bytes) -> Bytes:
+        """`x` with the layer's channels added. `grown` describes all the channels of the finished block."""
+        known, new = len(x.step), slice(len(x.step), len(x.step) + GROWTH)
+        hidden = self.affine_relu(x, *self.affine(f"{name}.nonlinear1.batchnorm"))
+        hidden = self.conv_relu(hidden, f"{name}.linear1", f"{name}.nonlinear2.batchnorm")
+        steps, cam = self.to_steps(hidden), f"{name}.cam_layer"
+        wide = self.folded(f"{cam}.linear_local")[0] * hidden.step[:, None, None] / grown.step[new, None, None, None]
+        local = self.node("Conv", steps, wide, pads=[0, dilation] * 2, dilations=[1, dilation])
+        # The gate is constant within a segment, so it is computed once for each, not for each frame.
+        span = [1, CONTEXT_FRAMES]
+        segments = self.node("AveragePool", steps, kernel_shape=span, strides=span, pads=[0, 0, 0, CONTEXT_FRAMES - 1])
+        context = self.node("Add", segments, self.node("GlobalAveragePool", steps))
+        kernel, bias = self.folded(f"{cam}.linear1")
+        context = self.node("Relu", self.node("Conv", context, kernel * hidden.step[:, None, None], bias))
+        gate = self.node("Sigmoid", self.node("Conv", context, *self.folded(f"{cam}.linear2")))
+        added = self.from_steps(self.node("Mul", local, self.node("MatMul", gate, spread)), grown)
+        joined, step = self.node("Concat", x.name, added.name, axis=3), np.append(x.step, grown.step[new])
+        offset = np.append(np.broadcast_to(x.offset, known), np.zeros(GROWTH))
+        return Bytes(joined, step, grown.mean[: new.stop], grown.deviation[: new.stop], offset, SIGNED_ZERO)
 
-    def conv(
-        self, x: str, name: str, norm: str | None = None, stride: tuple[int, int] = (1, 1), dilation: int = 1
-    ) -> str:
-        """A convolution that keeps the length, with the normalisation after it folded in."""
-        kernel = self.weights[f"{name}.weight"]
+    def embedding(self, x: Bytes) -> str:
+        steps = self.to_steps(x)
+        mean = self.node("GlobalAveragePool", steps)
+        squares = self.node("ReduceSumSquare", self.node("Sub", steps, mean), axes=[3])
+        freedom = self.node("Cast", self.node("Sub", self._length(x.name), np.array(1)), to=onnx.TensorProto.FLOAT)
+        pooled = self.node("Concat", mean, self.node("Sqrt", self.node("Div", squares, freedom)), axis=1)
+        kernel, bias = self.folded("xvector.dense.linear", "xvector.dense.nonlinear.batchnorm")
+        return self.node("Flatten", self.node("Conv", pooled, kernel * np.tile(x.step, 2)[:, None, None], bias))
+
+    def conv_relu(self, x: Bytes, name: str, norm: str, stride: tuple[int, int] = (1, 1)) -> Bytes:
+        return self.conv(x, *self.folded(name, norm), Bytes.rectified(*self._leaving(norm)), stride)
+
+    def folded(self, name: str, norm: str | None = None) -> tuple[Floats, Floats]:
+        """A convolution's kernel and bias, with the normalisation after it folded in."""
+        kernel = self._weights[f"{name}.weight"].astype(float)
         kernel = kernel.reshape(*kernel.shape[:2], -1, kernel.shape[-1])
-        bias = self.weights.get(f"{name}.bias", np.zeros(len(kernel), np.float32))
-        if norm:
-            scale, shift = _norm_as_affine(self.weights, norm)
-            kernel, bias = kernel * scale[:, None, None, None], bias * scale + shift
-        pads = [kernel.shape[2] // 2, kernel.shape[3] // 2 * dilation] * 2
-        return self.node("Conv", x, kernel, bias, strides=stride, pads=pads, dilations=[1, dilation])
+        scale, shift = self.affine(norm) if norm else (np.ones(len(kernel)), np.zeros(len(kernel)))
+        return kernel * scale[:, None, None, None], self._weights.get(f"{name}.bias", 0) * scale + shift
 
-    def serialise(self, source: str, result: str) -> bytes:
-        inputs = [helper.make_tensor_value_info(source, onnx.TensorProto.FLOAT, [1, 1, 80, "frames"])]
-        outputs = [helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, [1, 192])]
-        graph = helper.make_graph(self.nodes, "campplus", inputs, outputs, self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        return bytes(model.SerializeToString())
+    def affine(self, norm: str) -> tuple[Floats, Floats]:
+        mean, variance = (self._weights[f"{norm}.running_{part}"].astype(float) for part in ("mean", "var"))
+        scale = self._weights.get(f"{norm}.weight", 1) / np.sqrt(variance + NORM_EPSILON)
+        return scale, self._weights.get(f"{norm}.bias", 0) - scale * mean
 
-    def _constant(self, value: np.ndarray) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(value, name))
-        return name
+    def entering(self, norm: str) -> Bytes:
+        mean, variance = (self._weights[f"{norm}.running_{part}"].astype(float) for part in ("mean", "var"))
+        return Bytes.signed(mean, np.sqrt(variance + NORM_EPSILON))
+
+    def _leaving(self, norm: str) -> tuple[Floats, Floats]:
+        """The mean and deviation of what a normalisation gives."""
+        return self._weights[f"{norm}.bias"].astype(float), np.abs(self._weights[f"{norm}.weight"].astype(float))
+
+    def _length(self, x: str) -> str:
+        return self.node("Gather", self.node("Shape", x), np.array(2))

@@ -16,7 +16,7 @@ from earmark.progress import Progress
 
 TIMEOUT_SECONDS = 30
 CHUNK_BYTES = 1 << 18
-GRAPH_VERSION = 1  # raise it with any change to campplus_graph.py
+GRAPH_VERSION = 2  # raise it with any change to how the graphs are built
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,24 @@ def fetch(model: ModelFile, progress: Progress) -> Path:
 
 
 def campplus_graph(progress: Progress) -> Path:
-    """CAM++ as ONNX, built from its checkpoint once. The name holds the graph's own checksum."""
-    checkpoint, folder = fetch(CAMPPLUS, progress), cache_folder()
-    for graph in folder.glob(f"campplus-v{GRAPH_VERSION}-*.onnx"):
+    return _cached_graph("campplus", fetch(CAMPPLUS, progress))
+
+
+def segmentation_graph(progress: Progress) -> Path:
+    return _cached_graph("segmentation", fetch(SEGMENTATION, progress))
+
+
+def _cached_graph(name: str, source: Path) -> Path:
+    """Our graph of a pretrained network, built once. The file's name holds its own checksum."""
+    folder, prefix = cache_folder(), f"{name}-v{GRAPH_VERSION}"
+    for graph in folder.glob(f"{prefix}-*.onnx"):
         if graph.stem.endswith(sha256(graph)):
             return graph
     from earmark.models.campplus_graph import build_campplus  # onnx is slow to import
+    from earmark.models.segmentation_graph import build_segmentation
 
-    built = build_campplus(load_weights(checkpoint))
-    graph = folder / f"campplus-v{GRAPH_VERSION}-{hashlib.sha256(built).hexdigest()}.onnx"
+    built = build_campplus(load_weights(source)) if name == "campplus" else build_segmentation(source)
+    graph = folder / f"{prefix}-{hashlib.sha256(built).hexdigest()}.onnx"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(graph) as partial:

@@ -10,6 +10,7 @@ from pathlib import Path
 from earmark.audio.discover import find_recordings
 from earmark.errors import InputError
 from earmark.files import load_text
+from earmark.options import ExportFormat
 from earmark.tables import read_table
 from earmark.timeline import Seconds
 from earmark.words import one_word
@@ -48,6 +49,10 @@ Entry = tuple[str, str, Clip]  # speaker, session, clip
 
 def load_corpus(source: Path) -> list[Session]:
     """Sessions in sorted order, from a CSV file, a Kaldi data directory or a folder of recordings."""
+    if (source / "kaldi" / "wav.scp").is_file():  # from `export`, like the next
+        source = source / "kaldi"
+    elif (source / "clips").is_dir() and {path.name for path in source.glob("[!.]*")} <= {*ExportFormat, "audio"}:
+        source = source / "clips"
     if source.is_file():
         entries, genders = _read_table(source)
     elif (source / "wav.scp").is_file():
@@ -66,8 +71,8 @@ def load_corpus(source: Path) -> list[Session]:
 
 
 def _read_folders(folder: Path) -> Iterator[Entry]:
-    for path, name in find_recordings([folder]).ids.items():
-        *parents, stem = name.split("/")
+    for found, name in find_recordings([folder]).ids.items():
+        path, (*parents, stem) = Path(found), name.split("/")
         if (match := LIBRISPEECH_NAME.fullmatch(stem)) and match.groups() == path.parts[-3:-1]:
             yield match[1], match[2], Clip(path)
         elif parents:

@@ -1,6 +1,5 @@
 """A random telephone line: room, background noise, handset, band limits, level and codec."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,8 +7,9 @@ import soxr
 from scipy import fft, signal
 
 from earmark.arrays import Floats
-from earmark.audio.decode import decode
+from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, Codec, encode
+from earmark.audio.source import Source
 from earmark.timeline import SAMPLE_RATE
 
 HANDSET_TAPS = 256
@@ -78,7 +78,7 @@ def _random_colour(bins: int, spread_db: float, rng: np.random.Generator) -> Flo
 
 def _through_codec(samples: Floats, rng: np.random.Generator) -> Floats:
     coded = encode(samples[None], CODECS[rng.integers(len(CODECS))])
-    decoded = decode(io.BytesIO(coded))[0, : len(samples)]
+    decoded = load_audio(Source("line", contents=(coded,)))[0, : len(samples)]
     return np.pad(decoded, (0, len(samples) - len(decoded)))
 
 

@@ -3,8 +3,7 @@
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,14 +35,6 @@ class Speech:
         samples = np.fromfile(self.path, np.float16, last - first, offset=2 * first).astype(np.float32)
         edges = np.load(self.path.with_suffix(".npy"))
         return np.split(samples, edges[(first < edges) & (edges < last)] - first)
-
-
-@contextmanager
-def scratch_beside(target: Path) -> Iterator[Path]:
-    """A private folder for work files. The system's temporary folder may be held in memory."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".earmark-", dir=target.parent) as scratch:
-        yield Path(scratch)
 
 
 def take_stock(sessions: Sequence[Session], scratch: Path, jobs: int | None, progress: Progress) -> list[Speech]:

@@ -14,6 +14,7 @@ from earmark.detectors.voiceprints import Vectors, to_rows
 from earmark.diarizers.confidence import Odds, turn_measures
 from earmark.errors import InputError
 from earmark.linking.linkage import merge_tree
+from earmark.linking.rules import Rules
 from earmark.linking.stopping import Stopping
 from earmark.linking.trust import link_with_care
 from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
@@ -105,9 +106,9 @@ def calibrate_scorer(scorer: Scorer, plans: Sequence[CallPlan], outcomes: Sequen
 
 def _fit_caution(points: Points, calls: Ints, speakers: Sequence[str], floor: float, rarity: float) -> float:
     """The most that splits few more people than none would. A weak model cannot afford what a strong one can."""
-    trusted = np.ones(len(calls), bool)
+    rules, trusted = Rules.from_calls(calls), np.ones(len(calls), bool)
     split = [
-        impurities(speakers, link_with_care(points, calls, trusted, Stopping(floor, c, rarity)).tolist())[1]
+        impurities(speakers, link_with_care(points, rules, trusted, Stopping(floor, c, rarity)).tolist())[1]
         for c in CAUTIONS
     ]
     return next(
@@ -142,7 +143,7 @@ def fit_threshold(points: Points, calls: Ints, speakers: Sequence[str], linkage:
     Cluster impurity counts double: joining strangers does more harm than splitting one person,
     and it grows with the archive.
     """
-    tree = merge_tree(points, calls, linkage)
+    tree = merge_tree(points, Rules.from_calls(calls), linkage)
     curve = impurity_curve(tree, [(speaker, leaf) for leaf, speaker in enumerate(speakers)])[1:]
     worse = np.maximum(2 * curve[:, 0], curve[:, 1])
     last_merge = np.flatnonzero(worse <= worse.min() + THRESHOLD_TOLERANCE)[0]

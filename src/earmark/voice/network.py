@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import soxr
 
 from earmark.arrays import Floats, Ints, Mask
-from earmark.audio.track import WIDEBAND_RATE, Track
+from earmark.audio.track import Track
 from earmark.errors import ModelError
 from earmark.models.runtime import Network
 from earmark.numerics.features import log_mel
@@ -13,6 +14,7 @@ from earmark.numerics.plda import unit
 from earmark.timeline import SAMPLE_RATE, widen
 from earmark.voice.excerpts import Excerpts, cut_excerpts
 
+WIDEBAND_RATE = 16000
 BANDS = 80
 QUIET_SHARE = 0.35
 EXCERPT_FRAMES = 400
@@ -53,7 +55,9 @@ class SpeakerNetwork:
     def _fbank(self, track: Track) -> Floats:
         if self._narrowband:
             return track.remember("narrow fbank", lambda: log_mel(track.samples, BANDS))
-        return track.remember("fbank", lambda: log_mel(track.wideband, BANDS, WIDEBAND_RATE))
+        return track.remember(
+            "fbank", lambda: log_mel(soxr.resample(track.samples, SAMPLE_RATE, WIDEBAND_RATE), BANDS, WIDEBAND_RATE)
+        )
 
     def _run(self, fbank: Floats) -> Floats:
         return unit(

@@ -45,12 +45,24 @@ class Points:
     calibration: Calibration | None = None
     handicap: Floats | None = None  # taken off each one's calibrated scores
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Points"]) -> "Points":
+        shared, own, shortness = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("shared", "own", "shortness")
+        )
+        return cls(shared, own, shortness, parts[0].calibration)
+
     def __len__(self) -> int:
         return len(self.own)
 
     def __getitem__(self, which: Ints | Mask | slice) -> "Points":
         handicap = None if self.handicap is None else self.handicap[which]
         return Points(self.shared[which], self.own[which], self.shortness[which], self.calibration, handicap)
+
+    def __setitem__(self, which: Ints, points: "Points") -> None:
+        self.shared[which], self.own[which], self.shortness[which] = points.shared, points.own, points.shortness
+        if self.handicap is not None:
+            self.handicap[which] = points.handicap
 
     def pooled(self) -> "Points":
         """One point for a voice, whose raw score is the mean of these voiceprints', the short ones counting less."""
@@ -67,6 +79,15 @@ class Points:
             scores = self.calibration(scores, self.shortness[:, None] + others.shortness)
         if self.handicap is not None and others.handicap is not None:
             scores -= self.handicap[:, None] + others.handicap
+        return scores
+
+    def paired_scores(self, others: "Points") -> Floats:
+        """The diagonal of `scores`."""
+        scores: Floats = np.vecdot(self.shared, others.shared) + self.own + others.own
+        if self.calibration:
+            scores = self.calibration(scores, self.shortness + others.shortness)
+        if self.handicap is not None and others.handicap is not None:
+            scores -= self.handicap + others.handicap
         return scores
 
 

@@ -1,0 +1,71 @@
+"""Linking at scale, on generated voiceprints.
+
+    python benchmarks/linking.py ARCHIVE SIDES... [--exact] [--increments N]
+
+ARCHIVE is a real one, whose voiceprints give the spread. Each size prints its seconds, peak memory, and cluster and
+speaker impurity. `--exact` also links from all pairs, and `--increments` in so many equal steps.
+"""
+
+import argparse
+import resource
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from voices import World
+
+from earmark.linking import linkage, neighbours
+from earmark.linking.growth import link_fresh
+from earmark.linking.rules import Rules
+from earmark.linking.stopping import Stopping
+from earmark.linking.trust import link_trusted_first, link_with_care, with_crowding
+from earmark.scoring.impurity import impurities
+
+DOUBTFUL_SHARE = 0.05
+
+
+def exactly(points, rules, trusted, stopping):
+    with patch.object(linkage, "EXACT_UP_TO", len(points)), patch.object(neighbours, "LEAST_TO_INDEX", np.inf):
+        return link_with_care(points, rules, trusted, stopping)
+
+
+def in_steps(steps, points, rules, trusted, stopping):
+    first, *later = (np.arange(end) for end in np.linspace(0, len(points), steps + 1, dtype=int)[1:])
+    start = with_crowding(points[first], rules[first], stopping)
+    clusters, handicap = link_trusted_first(start, rules[first], trusted[first], stopping), start.handicap
+    for sides in later:
+        added = (0, len(sides) - len(clusters))
+        grown = replace(points[sides], handicap=np.pad(handicap, added))
+        earlier, fresh = np.pad(clusters, added), sides >= len(clusters)
+        clusters, handicap = link_fresh(grown, rules[sides], trusted[sides], stopping, earlier, fresh)
+    return clusters
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("sides", type=int, nargs="+")
+    parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--increments", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    world, methods = World(given.archive), {"graph": link_with_care}
+    methods |= {"increments": lambda *all_: in_steps(given.increments, *all_)} if given.increments else {}
+    methods |= {"exact": exactly} if given.exact else {}
+    for count in given.sides:
+        rng = np.random.default_rng(given.seed)
+        speakers = world.speakers(count, rng)
+        points, rules = world.points(speakers, rng), Rules.from_calls(np.arange(count) // 2)
+        trusted = (rng.random(count // 2) > DOUBTFUL_SHARE).repeat(2)
+        for name, method in methods.items():
+            began = time.perf_counter()
+            clusters = method(points, rules, trusted, Stopping.of(world.scorer))
+            seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            mixed, split = impurities(speakers.tolist(), clusters.tolist())
+            print(f"{count:9} {name:10} {seconds:7.1f} s {peak:5.2f} GB {mixed:7.2%} {split:7.2%}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

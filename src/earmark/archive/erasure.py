@@ -1,0 +1,78 @@
+"""Removing calls and speakers for good, and keeping just enough to stop a later run from bringing them back."""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from earmark.archive.records import Call, Recording, Repair
+from earmark.archive.store import Store, to_blobs, to_spans
+from earmark.results import Analysis, Side
+
+MOST_SHARED = 0.5  # of a side that is read again, with one that was forgotten
+
+
+def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
+    """Within a transaction, like the next."""
+    for recording in recordings:
+        store.database.execute("INSERT INTO forgotten VALUES (?, ?, NULL)", (recording.digest, _place(recording)))
+        for table in ("calls", "log"):
+            store.database.execute(f"DELETE FROM {table} WHERE call = ?", [recording.call])
+    _tidy(store)
+
+
+def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> None:
+    """The rest of each call stays, but for its row in the log, which may say who it was."""
+    for call in calls:
+        gone = [side for side, member in zip(call.analysis.sides, call.members, strict=True) if member.side_id in ids]
+        store.database.execute("INSERT INTO forgotten VALUES (?, '', ?)", (call.recording.digest, to_blobs(gone)[0]))
+        store.database.execute("DELETE FROM log WHERE call = ?", [call.id])
+        kept = [side for side in call.analysis.sides if not any(side is other for other in gone)]
+        store.replace_call(_without_labels(call.recording), _with_only(call.analysis, kept), Repair.TRIED)
+    _tidy(store)
+
+
+def is_forgotten(store: Store, recording: Recording) -> bool:
+    """Known by its content or, before it is read, by its place, size and date."""
+    query = "SELECT 1 FROM forgotten WHERE spans IS NULL AND (place = ?1 OR digest = ?2 AND ?2 != '')"
+    return bool(store.value(query, _place(recording), recording.digest))
+
+
+def has_forgotten(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM forgotten"))
+
+
+def without_forgotten(store: Store, recording: Recording, analysis: Analysis) -> tuple[Recording, Analysis]:
+    blobs = store.column("SELECT spans FROM forgotten WHERE digest = ? AND spans IS NOT NULL", recording.digest)
+    if not (blobs and analysis.sides):
+        return recording, analysis
+    gone = Side(to_spans(b"".join(blobs)), None)
+    kept = [side for side in analysis.sides if side.shared_frames(gone) < MOST_SHARED * side.frames]
+    return _without_labels(recording), _with_only(analysis, kept)
+
+
+def _with_only(analysis: Analysis, sides: Sequence[Side]) -> Analysis:
+    reason = analysis.reason if sides else "its speakers were forgotten"
+    return replace(
+        analysis, sides=tuple(sides), stretches=(), reason=reason, confidence=analysis.confidence if sides else None
+    )
+
+
+def _without_labels(recording: Recording) -> Recording:
+    """Turns that the user gave may carry names."""
+    if not recording.given:
+        return recording
+    given = json.loads(recording.given)
+    labels = sorted({label for *_, label in given["turns"]})
+    turns = [[start, end, label and f"{labels.index(label):04d}"] for start, end, label in given["turns"]]
+    return replace(recording, given=json.dumps(given | {"turns": turns}))
+
+
+def _tidy(store: Store) -> None:
+    store.database.execute("DELETE FROM members WHERE id NOT IN (SELECT id FROM sides)")
+    store.database.execute("DELETE FROM corrections WHERE correction NOT IN (SELECT correction FROM members)")
+
+
+def _place(recording: Recording) -> str:
+    return hashlib.sha256(os.fsencode(f"{recording.size} {recording.modified} {recording.source.path}")).hexdigest()

@@ -1,0 +1,58 @@
+"""An archive's calls as audio to listen to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from earmark.archive.records import Call, Recording
+from earmark.arrays import Floats
+from earmark.audio.decode import read_parts
+from earmark.audio.source import digest_of
+from earmark.audio.track import Track
+from earmark.errors import InputError, UnreadableAudioError, gone
+from earmark.results import Layout, Side
+from earmark.timeline import FRAME_RATE, HOP, clear_of_others, mask_from_runs, runs
+
+SAMPLE_FRAMES = 8 * FRAME_RATE
+PAUSE_FRAMES = 20
+LOUDNESS = 1.5  # times a track's usual level
+
+
+def whole_call(recording: Recording) -> Floats:
+    return np.concatenate([_audible(_mixed(part)) for part in _parts(recording)])
+
+
+def voice_sample(call: Call, place: int) -> Floats:
+    """A few seconds of a side's longest stretches, in which nobody else speaks."""
+    sides, frames = call.analysis.sides, max(int(side.spans.max()) for side in call.analysis.sides)
+    clear = runs(clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in sides]))[place])
+    longest = Side(clear if len(clear) else sides[place].spans, None).longest_turns(4)
+    wanted, pieces, done = [(round(a * FRAME_RATE) * HOP, round(b * FRAME_RATE) * HOP) for a, b in longest], [], 0
+    for part in _parts(call.recording):
+        samples = part[sides[place].track] if call.analysis.layout is Layout.STEREO else _mixed(part)
+        spans = [samples[max(start - done, 0) : max(end - done, 0)] for start, end in wanted]
+        pieces += [np.pad(span, (0, PAUSE_FRAMES * HOP)) for span in spans if len(span)]
+        if (done := done + len(samples)) >= wanted[-1][1]:
+            break
+    return _audible(np.concatenate(pieces)[: SAMPLE_FRAMES * HOP])
+
+
+def _parts(recording: Recording) -> Iterator[Floats]:
+    """Only the file that was read is played, whatever may since have taken its place."""
+    try:
+        with recording.source.opened() as files:
+            if digest_of(files) != recording.digest:
+                raise InputError(gone(recording.source.path))
+            yield from read_parts(recording.source, files)
+    except UnreadableAudioError:
+        raise InputError(gone(recording.source.path)) from None
+
+
+def _mixed(channels: Floats) -> Floats:
+    """One channel may be the negative of the other, and would cancel it."""
+    mixed: Floats = channels.sum(axis=0)
+    return mixed if mixed.var() >= channels.var(axis=1).max() / 2 else channels[channels.var(axis=1).argmax()]
+
+
+def _audible(samples: Floats) -> Floats:
+    return LOUDNESS * np.pad(Track.from_samples(samples).samples, (0, len(samples) % HOP))

@@ -1,0 +1,63 @@
+"""Settling an archive after any change: links, marks and names, and then every file beside the database."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from earmark.archive import index
+from earmark.archive.database import EXPORTS
+from earmark.archive.roster import STATUSES, Roster
+from earmark.archive.store import Store
+from earmark.audio.discover import stamp_of
+from earmark.options import Status
+
+
+@dataclass(frozen=True)
+class Totals:
+    statuses: dict[Status, int]
+    speakers: int
+    returning_speakers: int  # those heard in more than one call
+
+
+def is_settled(store: Store) -> bool:
+    return not store.value("SELECT changed FROM archive") and _is_intact(store) and index.is_current(store)
+
+
+def publish(store: Store, roster: Roster | None = None) -> Totals:
+    """Every step can be cut short and done again. `roster`, if given, is up to date."""
+    if not is_settled(store):
+        _settle(store, roster or Roster.load(store))
+    index.remove_old_indexes(store)
+    totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
+    return Totals(**totals | {"statuses": {Status(status): count for status, count in totals["statuses"].items()}})
+
+
+def _settle(store: Store, roster: Roster) -> None:
+    # A run that finds nothing to do never gets here, and these are slow to load.
+    from earmark.archive import exports, links, naming, repeats, report, speakers, voices
+
+    links.link_archive(store, roster)
+    repeats.mark_repeats(store, roster)
+    if not index.is_current(store):
+        index.Index(store, roster).write(store)
+    naming.name_speakers(store, roster)
+    people = speakers.Speakers(roster, voices.all_names(store))
+    exports.write_calls(store, roster, intact=_is_intact(store))
+    exports.write_speakers(store, people)
+    exports.write_text(store, "report.html", report.render_report(store, roster, people))
+    counts = zip(STATUSES, np.bincount(roster.statuses).tolist(), strict=False)
+    totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
+    with store.database:
+        store.database.execute("DELETE FROM stale")
+        published = json.dumps({"stamps": _stamps(store), "totals": asdict(totals)})
+        store.database.execute("UPDATE archive SET changed = 0, published = ?", [published])
+
+
+def _is_intact(store: Store) -> bool:
+    """Whether the exports are as they were left."""
+    return bool(json.loads(store.value("SELECT published FROM archive")).get("stamps") == _stamps(store))
+
+
+def _stamps(store: Store) -> list[list[int]]:
+    return [list(stamp_of(str(store.folder / name))) for name in EXPORTS]

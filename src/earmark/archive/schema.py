@@ -1,0 +1,79 @@
+"""The database's format. Migration n takes it from version n to n + 1, and a released one never changes.
+
+`calls` and `sides` are narrow, so that millions are soon scanned. What is bulky is in `analyses` and `prints`.
+"""
+
+MIGRATIONS: tuple[str, ...] = (
+    """
+    CREATE TABLE archive (
+        id INTEGER PRIMARY KEY CHECK (id = 1), settings TEXT NOT NULL, scorer BLOB NOT NULL, revision TEXT NOT NULL,
+        next_speaker INTEGER NOT NULL DEFAULT 1, relink INTEGER NOT NULL DEFAULT 0, changed INTEGER NOT NULL DEFAULT 1,
+        indexed TEXT NOT NULL DEFAULT '', published TEXT NOT NULL DEFAULT '{}', log_columns TEXT NOT NULL DEFAULT '[]'
+    );
+    CREATE TABLE calls (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, call TEXT NOT NULL UNIQUE,
+        path BLOB NOT NULL, partner BLOB NOT NULL, raw TEXT NOT NULL, size INTEGER NOT NULL, modified INTEGER NOT NULL,
+        digest TEXT NOT NULL, method TEXT NOT NULL, given TEXT NOT NULL,
+        seconds REAL NOT NULL, layout TEXT, confidence REAL, reason TEXT NOT NULL, readable INTEGER NOT NULL,
+        repair INTEGER NOT NULL, duplicate_of TEXT NOT NULL DEFAULT ''
+    );
+    CREATE INDEX calls_by_method ON calls (method);
+    CREATE INDEX calls_by_path ON calls (path);
+    CREATE INDEX calls_by_digest ON calls (digest, call);
+    CREATE TABLE analyses (
+        number INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE,
+        measures TEXT NOT NULL, stretches BLOB NOT NULL, voiceprints BLOB NOT NULL
+    );
+    CREATE TABLE names (name INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE, from_log INTEGER NOT NULL);
+    CREATE TABLE sides (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+        side INTEGER NOT NULL, frames INTEGER NOT NULL, printed INTEGER NOT NULL, speaker INTEGER NOT NULL,
+        fresh INTEGER NOT NULL DEFAULT 1, handicap REAL NOT NULL DEFAULT 0, recorded INTEGER NOT NULL DEFAULT 0,
+        name INTEGER NOT NULL DEFAULT 0, pin INTEGER NOT NULL DEFAULT 0, role INTEGER NOT NULL DEFAULT 0,
+        UNIQUE (number, side)
+    );
+    CREATE INDEX sides_by_speaker ON sides (speaker);
+    CREATE INDEX sides_by_pin ON sides (pin) WHERE pin > 0;
+    CREATE INDEX fresh_sides ON sides (number) WHERE fresh;
+    CREATE TABLE prints (
+        id INTEGER PRIMARY KEY REFERENCES sides ON DELETE CASCADE, track INTEGER NOT NULL,
+        spans BLOB NOT NULL, voiceprint BLOB, confidences BLOB, fingerprint BLOB NOT NULL
+    );
+    CREATE TABLE samples (
+        name INTEGER NOT NULL REFERENCES names ON DELETE CASCADE, digest TEXT NOT NULL,
+        model_digest TEXT NOT NULL, voiceprint BLOB NOT NULL, audio BLOB NOT NULL,
+        PRIMARY KEY (name, digest)
+    );
+    CREATE TABLE repeats (
+        early INTEGER NOT NULL REFERENCES sides ON DELETE CASCADE,
+        late INTEGER NOT NULL REFERENCES sides ON DELETE CASCADE,
+        whole INTEGER NOT NULL, PRIMARY KEY (early, late, whole)
+    ) WITHOUT ROWID;
+    CREATE INDEX repeats_by_late ON repeats (late);
+    CREATE TABLE corrections (
+        correction INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, spot_check INTEGER NOT NULL,
+        name INTEGER REFERENCES names ON DELETE CASCADE
+    );
+    CREATE TABLE members (
+        correction INTEGER NOT NULL REFERENCES corrections ON DELETE CASCADE, id INTEGER NOT NULL,
+        others INTEGER NOT NULL, speaker INTEGER NOT NULL, PRIMARY KEY (correction, id)
+    ) WITHOUT ROWID;
+    CREATE TABLE successors (speaker INTEGER PRIMARY KEY, successor INTEGER NOT NULL);
+    CREATE TABLE log (
+        call TEXT PRIMARY KEY, day TEXT NOT NULL, agent TEXT NOT NULL, account TEXT NOT NULL, fields TEXT NOT NULL
+    ) WITHOUT ROWID;
+    CREATE TABLE forgotten (digest TEXT NOT NULL, place TEXT NOT NULL, spans BLOB);
+    CREATE INDEX forgotten_by_digest ON forgotten (digest);
+    CREATE INDEX forgotten_by_place ON forgotten (place);
+
+    -- The calls whose lines in the exports are out of date.
+    CREATE TABLE stale (call TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TRIGGER call_added AFTER INSERT ON calls BEGIN INSERT OR IGNORE INTO stale VALUES (new.call); END;
+    CREATE TRIGGER call_removed AFTER DELETE ON calls BEGIN INSERT OR IGNORE INTO stale VALUES (old.call); END;
+    CREATE TRIGGER call_changed AFTER UPDATE OF path, duplicate_of ON calls
+        BEGIN INSERT OR IGNORE INTO stale VALUES (new.call); END;
+    CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded ON sides
+        BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;
+    CREATE TRIGGER row_added AFTER INSERT ON log BEGIN INSERT OR IGNORE INTO stale VALUES (new.call); END;
+    """,
+)

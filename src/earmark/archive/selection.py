@@ -1,0 +1,25 @@
+"""Choosing some of an archive's calls."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from earmark.archive.log import calls_where
+from earmark.archive.roster import Roster
+from earmark.archive.store import Store
+from earmark.archive.voices import sides_of
+from earmark.arrays import Mask
+from earmark.options import Status
+from earmark.words import as_list
+
+
+def choose_calls(
+    store: Store, roster: Roster, where: str | Iterable[str], speaker: str | None = None, status: Status | None = None
+) -> Mask:
+    chosen = roster.having(status) if status else np.ones(len(roster.calls), bool)
+    if conditions := as_list(where):
+        chosen = chosen & np.isin(roster.calls["number"], calls_where(store, conditions))
+    if speaker:
+        heard = roster.call_of[roster.side_rows(np.array(sides_of(store, speaker), int))]
+        chosen = chosen & (np.bincount(heard, minlength=len(chosen)) > 0)
+    return chosen

@@ -1,0 +1,83 @@
+"""Splitting doubtful calls again, from the voices of the archive's speakers that they resemble."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from earmark.archive.erasure import without_forgotten
+from earmark.archive.index import Index
+from earmark.archive.links import link_archive
+from earmark.archive.records import Call, Repair
+from earmark.archive.roster import Roster
+from earmark.archive.store import CALLS_AT_ONCE, Store
+from earmark.arrays import Floats, Ints, Mask
+from earmark.detectors.voiceprints import top_mean
+from earmark.jobs.reading import Reader, Task
+from earmark.linking.neighbours import nearest, pool
+from earmark.linking.rules import renumbered
+from earmark.options import Status
+from earmark.progress import Progress
+from earmark.voice.scorer import Points, Scorer
+
+STAGE = "Repairing doubtful calls"
+LEAST_STRETCHES = 4
+LONGEST_SECONDS = 600
+NEAREST = 3  # speakers for each stretch
+LEAST_GAIN = 2.0  # log-likelihood that a second speaker must add
+
+
+def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> Roster | None:
+    """The roster, if it was loaded and still holds.
+
+    Neither the links nor the voices used here depend on a repair, so a run that is cut short ends as a whole one does.
+    """
+    settings = store.made_with()
+    numbers = store.column(
+        """SELECT number FROM calls JOIN analyses USING (number) WHERE repair = ? AND confidence < ? AND method = ?
+        AND seconds < ? AND length(stretches) >= 8 * ? ORDER BY call""",
+        *(Repair.UNTRIED, settings.doubtful_below, settings.method, LONGEST_SECONDS, LEAST_STRETCHES),
+    )
+    if not numbers:
+        return None
+    roster, repaired = Roster.load(store), False
+    as_read = (roster.calls["repair"] != Repair.REPAIRED)[roster.call_of]
+    if (roster.sides["fresh"] & as_read).any() or store.value("SELECT relink FROM archive"):
+        link_archive(store, roster)
+    trusted = roster.linked[(roster.having(Status.OK)[roster.call_of] & as_read)[roster.linked]]
+    if not len(trusted):
+        return roster
+    voices = pool(Index(store, roster).points(trusted), renumbered(roster.sides["speaker"][trusted]))
+    for start in range(0, len(numbers), CALLS_AT_ONCE):
+        calls = {call.id: call for call in store.calls(numbers[start : start + CALLS_AT_ONCE])}
+        tasks = list(_tasks(list(calls.values()), voices, store.scorer()))
+        for done, read in enumerate(reader.read(tasks), 1):
+            call = calls[read.recording.call]
+            _, analysis = without_forgotten(store, call.recording, read.analysis)
+            surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
+            if surer and read.recording.digest == call.recording.digest:
+                store.save_call(call.recording, analysis, Repair.REPAIRED)
+                repaired = True
+            progress(STAGE, start + done, len(numbers))
+        with store.database:
+            tried = [(Repair.TRIED, call.number) for call in calls.values()]
+            store.database.executemany("UPDATE calls SET repair = ? WHERE number = ?", tried)
+    return None if repaired else roster
+
+
+def _tasks(calls: Sequence[Call], voices: Points, scorer: Scorer) -> Iterator[Task]:
+    points = scorer.points_of([stretch for call in calls for stretch in call.analysis.stretches])
+    near, _ = nearest(points, voices, NEAREST)
+    ends = np.cumsum([len(call.analysis.stretches) for call in calls])
+    for call, rows in zip(calls, np.split(np.arange(len(points)), ends[:-1]), strict=True):
+        second = _second_voice(voices[np.unique(near[rows])].scores(points[rows]))
+        spans: Ints = np.concatenate([stretch.spans for stretch in call.analysis.stretches])
+        if second.any() and not second.all():
+            yield Task(call.recording, (spans[~second], spans[second]))
+
+
+def _second_voice(scores: Floats) -> Mask:
+    """From (speaker, stretch) scores: the stretches of a second speaker, or else those least like the first."""
+    first = scores[top_mean(scores).argmax()]
+    gains = np.maximum(scores, first).clip(0).sum(axis=1) - first.clip(0).sum()
+    second: Mask = scores[gains.argmax()] > first if gains.max() > LEAST_GAIN else first < np.median(first)
+    return second

@@ -1,0 +1,83 @@
+"""The nearest voiceprints, found without scoring every pair, and clusters as single points."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from earmark.arrays import Floats, Ints
+from earmark.voice.scorer import Points
+
+BLOCK = 65_536
+PAIRS_AT_ONCE = 2048  # their vectors stay in the processor's cache
+ALL_PAIRS_UP_TO = 4_000_000
+LEAST_TO_INDEX, LEAST_QUERIES_TO_INDEX = 16_000, 4000  # under either, building an index costs more than it saves
+LIST_SIZE, LISTS_SEARCHED, TRAINING_PER_LIST = 1000, 16, 40
+
+
+def pool(points: Points, labels: Ints, weights: Floats | None = None) -> Points:
+    """The mean of each label's points, whose raw scores are the means of theirs. A negative label is left out."""
+    members = np.flatnonzero(labels >= 0)
+    own, count = labels[members], labels.max(initial=-1) + 1
+    share = np.ones(len(members)) if weights is None else weights[members]
+    share = (share / np.bincount(own, share)[own]).astype(np.float32)
+    mean = csr_array((share, (own, members)), (count, len(labels)))
+    handicap = None if points.handicap is None else mean @ points.handicap
+    return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration, handicap)
+
+
+def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), PAIRS_AT_ONCE):
+        block = slice(start, start + PAIRS_AT_ONCE)
+        scores[block] = first[rows[block]].paired_scores(second[columns[block]])
+    return scores
+
+
+def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]:
+    """Each query's `count` best targets, or all if there are fewer, and their scores. Both are (query, rank)."""
+    count = min(count, len(targets))
+    found, scores = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+    small = len(queries) * len(targets) <= ALL_PAIRS_UP_TO
+    index = None if small else _index(targets, exact=len(queries) < LEAST_QUERIES_TO_INDEX)
+    for start in range(0, len(queries), BLOCK):
+        block = queries[start : start + BLOCK]
+        if index is None:
+            table = block.scores(targets)
+            offered = np.broadcast_to(np.arange(len(targets)), table.shape)
+        else:
+            # The index knows only raw scores, roughly, so it offers twice as many as are wanted.
+            offered = index.search(_widened(block.shared, 1), 2 * count)[1]
+            table = pair_scores(block, np.arange(len(block)).repeat(2 * count), targets, offered.ravel())
+            table = np.where(offered < 0, -np.inf, table.reshape(offered.shape))
+        best = np.argsort(-table, axis=1, kind="stable")[:, :count]
+        found[start : start + BLOCK], scores[start : start + BLOCK] = (
+            np.take_along_axis(values, best, axis=1) for values in (offered, table)
+        )
+    return found, scores
+
+
+def _index(targets: Points, *, exact: bool) -> Any:
+    import faiss  # slow to import, and a small archive has no need of it
+
+    # The inner product with a query's vector and a 1 is the raw score, but for a constant.
+    own = targets.own - targets.own.mean()
+    size = _widened(targets.shared[:1], 0).shape[1]
+    if exact or len(targets) < LEAST_TO_INDEX:
+        index: Any = faiss.IndexFlatIP(size)
+    else:
+        lists = len(targets) // LIST_SIZE
+        index = faiss.index_factory(size, f"IVF{lists},PQ{size // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
+        index.nprobe, index.cp.niter, index.pq.cp.niter = LISTS_SEARCHED, 6, 8
+        chosen = np.linspace(0, len(targets) - 1, TRAINING_PER_LIST * lists).astype(int)
+        index.train(_widened(targets.shared[chosen], own[chosen]))
+    for start in range(0, len(targets), BLOCK):
+        index.add(_widened(targets.shared[start : start + BLOCK], own[start : start + BLOCK]))
+    return index
+
+
+def _widened(vectors: Floats, last: Floats | float) -> Floats:
+    """With one more value, and zeros up to a multiple of four."""
+    wide = np.zeros((len(vectors), vectors.shape[1] // 4 * 4 + 4), np.float32)
+    wide[:, : vectors.shape[1]], wide[:, -1] = vectors, last
+    return wide

@@ -1,0 +1,45 @@
+// One player for the whole page, so that two voices never sound at once.
+
+import { address, h, toast } from "./base.js";
+
+const audio = new Audio();
+let current = null;
+audio.hidden = true;
+document.body.append(audio);
+
+export function stop() {
+  audio.pause();
+  current?.button.classList.remove("playing");
+  current?.follow?.(null);
+  current = null;
+}
+
+// Without `at`, a second press pauses.
+export function play(owner, at) {
+  if (current === owner && at === undefined && !audio.paused) return audio.pause();
+  if (current !== owner) {
+    stop();
+    current = owner;
+    audio.src = owner.source;
+  }
+  if (at !== undefined) audio.currentTime = at;
+  audio.play().catch(() => {}); // the error event says why
+}
+
+export function playButton(route, query, label, follow) {
+  const owner = { source: address(route, query), follow };
+  owner.button = h("button.play", { type: "button", "aria-label": label, onclick: () => play(owner) });
+  return owner;
+}
+
+for (const event of ["play", "pause"]) {
+  audio.addEventListener(event, () => current?.button.classList.toggle("playing", !audio.paused));
+}
+audio.addEventListener("timeupdate", () => current?.follow?.(audio.currentTime));
+audio.addEventListener("ended", () => current?.next && play(current.next, 0));
+audio.addEventListener("error", async () => {
+  const failed = current;
+  stop();
+  const answer = failed && (await fetch(failed.source).then((response) => response.json()).catch(() => ({})));
+  if (answer) toast(answer.error ?? "This could not be played.", true);
+});

@@ -1,0 +1,123 @@
+"""What the page shows, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from earmark.archive import doubts
+from earmark.archive.records import Call, speaker_label
+from earmark.archive.report import hue, outline
+from earmark.archive.roster import Roster
+from earmark.archive.selection import choose_calls
+from earmark.archive.speakers import Speakers
+from earmark.archive.store import Store
+from earmark.archive.voices import all_names, present_speaker, sides_of
+from earmark.arrays import Ints
+from earmark.options import Status, parse_choice
+from earmark.timeline import format_duration
+from earmark.words import name_key
+
+PAGE = 40
+QUESTIONS = 30
+PARTNERS_IN_LIST, MOST_PARTNERS = 4, 40
+
+Json = dict[str, Any]
+
+
+class View:
+    """The archive in outline, which is kept between requests until it changes."""
+
+    def __init__(self, store: Store, where: Sequence[str]) -> None:
+        self.roster, self._names, self._where = Roster.load(store), all_names(store), where
+        self._chosen = choose_calls(store, self.roster, where)
+        self._people = Speakers(self.roster, self._names, self._chosen)
+
+    def overview(self, store: Store) -> Json:
+        roster, chosen = self.roster, self._chosen
+        return {
+            "title": store.folder.resolve().name,
+            "where": self._where,
+            "calls": int(chosen.sum()),
+            "audio": format_duration(roster.calls["seconds"][chosen].sum()),
+            "speakers": len(self._people),
+            "returning": int((self._people.calls > 1).sum()),
+            "doubtful": int((roster.having(Status.DOUBTFUL) & chosen).sum()),
+            "has_log": bool(store.value("SELECT 1 FROM log")),
+        }
+
+    def speakers(self, store: Store, text: str, start: int) -> Json:
+        """`text` is part of a name, or an id."""
+        ranks = np.arange(len(self._people))
+        if text:
+            named = [-number for number, name in self._names.items() if name_key(text) in name_key(name)]
+            speaker = present_speaker(store, speaker_label(int(text)) if text.isdecimal() else text)
+            labels = self.roster.labels()[self.roster.sides["speaker"] == (speaker or -1)]
+            ranks = np.flatnonzero(np.isin(self._people.labels, [*named, *labels.tolist()]))
+        return {"total": len(ranks), "items": self._describe(ranks[start : start + PAGE], PARTNERS_IN_LIST)}
+
+    def speaker(self, store: Store, label: str) -> Json | None:
+        rows = self.roster.side_rows(np.array(sides_of(store, label), int))
+        ranks = self._people.rank_of[np.isin(self._people.sides, rows)]
+        return self._describe(np.argsort(-np.bincount(ranks))[:1], MOST_PARTNERS)[0] if len(ranks) else None
+
+    def calls(self, store: Store, text: str, speaker: str, status: str, start: int) -> Json:
+        """`text` is part of an id, or a condition on the call log."""
+        where = [text] * any(sign in text for sign in "=<>")
+        rows = np.flatnonzero(
+            self._chosen & choose_calls(store, self.roster, where, speaker, parse_choice(Status, status or None))
+        )
+        if text and not where:
+            key = name_key(text)
+            rows = rows[np.array([key in call.casefold() for call in self.roster.calls["id"][rows]], bool)]
+        calls = store.calls(self.roster.calls["number"][rows[start : start + PAGE]])
+        return {"total": len(rows), "items": [describe_call(call) for call in calls]}
+
+    def questions(self, store: Store, *, spot_check: bool) -> Json:
+        if spot_check:
+            asked = doubts.random_links(self.roster, self._chosen, QUESTIONS, np.random.default_rng())
+        else:
+            asked = doubts.queue(store, self.roster, self._chosen, QUESTIONS)
+        items = [{"doubt": q.doubt, "sides": [self._side(store, q.first), self._side(store, q.second)]} for q in asked]
+        return {"items": items}
+
+    def _side(self, store: Store, row: int) -> Json:
+        side = self.roster.sides[row]
+        return {"call": describe_call(store.calls([side["number"]])[0]), "id": int(side["id"])}
+
+    def _describe(self, ranks: Ints, partners: int) -> list[Json]:
+        people = self._people
+        return [
+            asdict(speaker)
+            | _chip(speaker.speaker)
+            | {
+                "talk": format_duration(speaker.seconds),
+                "sample": int(self.roster.sides["id"][people.longest_side(rank)]),
+                "talked_to": [_chip(people.label(other)) for other in people.partners(rank)[:partners]],
+            }
+            for rank, speaker in zip(ranks.tolist(), people.describe(ranks), strict=True)
+        ]
+
+
+def describe_call(call: Call) -> Json:
+    analysis = call.analysis
+    sides = [
+        _chip(member.label)
+        | {"id": member.side_id, "role": member.role.word, "outline": outline(side, analysis.seconds)}
+        for side, member in zip(analysis.sides, call.members, strict=True)
+    ]
+    return {
+        "id": call.id,
+        "status": call.status,
+        "confidence": analysis.confidence,
+        "reason": call.reason,
+        "seconds": analysis.seconds,
+        "duplicate_of": call.duplicate_of,
+        "log": call.log,
+        "sides": sides,
+    }
+
+
+def _chip(label: str) -> Json:
+    return {"label": label, "hue": hue(label)}
