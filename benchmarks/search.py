@@ -2,15 +2,12 @@
 
     python benchmarks/search.py accuracy SET ARCHIVE [--folds FOLDS] [--seconds N]
     python benchmarks/search.py detectors SET ARCHIVE
-    python benchmarks/search.py scale ARCHIVE NEW_FOLDER [--calls 100000]
 
-SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls, whole or cut short.
- Samples come from
-SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
+SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls, whole or cut short. Samples come
+from SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
 own session is no trial. FOLDS is as for calls.py.
 
-`detectors` times a search for one sample with each detector. `scale` fills a new archive with varied copies of
-ARCHIVE's calls, and times a search by name. Both go through the command line, from start to exit.
+`detectors` times a search for one sample with each detector, through the command line, from start to exit.
 """
 
 import argparse
@@ -31,6 +28,7 @@ from earmark.archive.records import speaker_number
 from earmark.archive.voices import Voice
 from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, encode
+from earmark.audio.source import Source
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
 from earmark.jobs.samples import embedded, read_samples
 from earmark.linking.stopping import Stopping
@@ -68,7 +66,7 @@ def accuracy(given, scratch):
     samples, sessions = choose_samples(given.first, scratch)
     with open_for_reading(given.second) as store:
         calls, scorer, system = store.calls(), store.scorer(), archive_system(store.made_with(), silent)
-    read = read_samples([path for path, _ in samples.values()], system, None, None, silent)
+    read = read_samples([Source.of(path) for path, _ in samples.values()], system, None, None, silent)
     if given.seconds:
         read = [embedded(system, sample.audio[: given.seconds * SAMPLE_RATE]) for sample in read]
     fits = (
@@ -84,7 +82,7 @@ def accuracy(given, scratch):
                     scored = vectors.score(Voice(speaker, [sample]).point(scorer))
                     heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
                     absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
-                    lowered = scored.scores - Stopping.of(scorer).crowding(scored.speakers[None])
+                    lowered = scored.scores - Stopping.of(scorer).crowding(scored.speakers[None], len(scored.speakers))
                     targets += list(scored.scores[target])
                     others += list(scored.scores[absent])
                     found += list(matches(lowered)[target])

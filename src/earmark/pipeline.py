@@ -50,6 +50,7 @@ class Pipeline:
     judge: Judge
     voice: VoiceModel | None  # None when only the turns are wanted
     refiner: Refiner | None = None  # without one there is no second pass, and no third voice
+    channel_detector: SpeechDetector | None = None  # a quicker one, for stereo
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
     stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
@@ -136,7 +137,7 @@ class Pipeline:
         return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
-        on_left, on_right = self.detector.detect(left), self.detector.detect(right)
+        on_left, on_right = map((self.channel_detector or self.detector).detect, (left, right))
         return np.array([without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)])
 
     def _sides(self, track: Track, activity: Mask) -> tuple[Side, ...]:

@@ -64,6 +64,10 @@ def load_trained(path: Path) -> TrainedModel:
     return serialise.from_bytes(TrainedModel, path.read_bytes(), str(path))
 
 
+def load_builtin_speech() -> SmallSpeechDetector:
+    return serialise.from_bytes(SmallSpeechDetector, BUILTIN_PATH.read_bytes(), str(BUILTIN_PATH), "speech")
+
+
 def load_campplus_calibration() -> NetworkCalibration:
     path = CAMPPLUS_CALIBRATION_PATH
     return serialise.from_bytes(NetworkCalibration, path.read_bytes(), str(path))

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from earmark.archive.records import Settings
+from earmark.diarizers.channel_speech import ChannelSpeechDetector
 from earmark.diarizers.confidence import Judge, Odds
 from earmark.diarizers.neural import NeuralDiarizer
 from earmark.diarizers.neural_speech import NeuralSpeechDetector
@@ -22,6 +23,7 @@ from earmark.shipped import (
     TrainedModel,
     calibration_beside,
     is_onnx,
+    load_builtin_speech,
     load_campplus_calibration,
     load_model,
     load_trained,
@@ -190,6 +192,9 @@ def _assemble(system: System) -> Pipeline:
             NeuralDiarizer(segmenter, network),
             stored.voice if isinstance(stored, TrainedModel) else network,
         )
-        return Pipeline(NeuralSpeechDetector(segmenter), diarizer, judge, voice, diarizer)
+        detector = NeuralSpeechDetector(segmenter)
+        return Pipeline(
+            detector, diarizer, judge, voice, diarizer, ChannelSpeechDetector(load_builtin_speech(), detector)
+        )
     pipeline = system.trained().pipeline(system.diarizer)
     return replace(pipeline, voice=network) if network else pipeline

@@ -88,7 +88,7 @@ def _container(file: IO[bytes], layout: RawLayout | None) -> av.container.InputC
         raise ValueError("the file is empty")
     file.seek(0)
     # With no protocol allowed, a playlist that poses as audio cannot open anything else.
-    options = {"protocol_whitelist": "none"} | (layout.options if layout else {})
+    options = {"protocol_whitelist": "none", "max_size": str(BLOCK)} | (layout.options if layout else {})
     return av.open(file, "r", layout.encoding if layout else None, container_options=options, metadata_errors="ignore")
 
 

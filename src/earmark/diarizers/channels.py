@@ -1,6 +1,7 @@
 """Stereo calls: decide whether each channel holds its own person, and keep echo out of the turns."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import fft
@@ -30,11 +31,11 @@ class Leak:
 
     @classmethod
     def between(cls, near: Track, far: Track) -> "Leak":
-        return near.remember(("leak", hash(far.samples.tobytes())), lambda: cls._measure(near, far))
+        return near.remember(("leak", hash(far.level.tobytes())), lambda: cls._measure(near, far))
 
     @classmethod
     def _measure(cls, near: Track, far: Track) -> "Leak":
-        heard, said = _onsets(near), _onsets(far)
+        heard, said = (track.remember("onsets", partial(_onsets, track)) for track in (near, far))
         correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
         delay = int(np.argmax(correlations))
         # Where the far side is loudest, the near side mostly listens, and holds only the echo.
@@ -94,9 +95,11 @@ def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -
 
 def _convolve(samples: Floats, taps: Floats) -> Floats:
     """scipy.signal would take longer to import than this takes on a hundred calls."""
-    size = fft.next_fast_len(len(samples) + len(taps), real=True)
-    result: Floats = fft.irfft(fft.rfft(samples, size) * fft.rfft(taps, size), size)
-    return result
+    step = 15 * len(taps)
+    blocks = np.pad(samples, (0, -len(samples) % step + step)).reshape(-1, step)
+    filtered: Floats = fft.irfft(fft.rfft(blocks, step + len(taps)) * fft.rfft(taps, step + len(taps)))
+    filtered[1:, : len(taps)] += filtered[:-1, step:]
+    return filtered[:, :step].ravel()
 
 
 def _onsets(track: Track) -> Floats:

@@ -14,7 +14,7 @@ from earmark.numerics.plda import unit
 from earmark.seams import Split
 from earmark.voice.network import SpeakerNetwork
 
-OVERLAP_PROBABILITY = 0.6
+OVERLAP_PROBABILITY = 0.65
 EMBEDDED_FRAMES = 3500  # for each five minutes; the mixtures carry the labels to the rest
 THOROUGH_FRAMES = 14_000  # in a second pass
 SEED_FRAMES = 600

@@ -8,7 +8,7 @@ from earmark.diarizers.segmentation import Segmentation, Segmenter
 from earmark.diarizers.tones import without_tones
 from earmark.timeline import drop_short, fill_gaps, mask_from_runs, runs, widen
 
-SPEECH_PROBABILITY = 0.2  # how far a span of likely speech extends
+SPEECH_PROBABILITY = 0.25  # how far a span of likely speech extends
 SURE_SPEECH_PROBABILITY = 0.9
 LEAST_SURE_FRAMES = 10
 LONGEST_PAUSE = 25
@@ -37,7 +37,7 @@ class NeuralSpeechDetector:
             return speech
         # The network's spans run on into the silence around them, so the level trims their ends.
         quiet, loud = np.quantile(track.level, 0.05), np.quantile(track.level[speech], 0.7)
-        audible = widen(track.level > quiet + 0.3 * (loud - quiet), 3)
+        audible = widen(track.level > quiet + 0.4 * (loud - quiet), 5)
         speech &= audible | (probability > SURE_SPEECH_PROBABILITY)
         return without_tones(track, _with_pauses(speech, segmentation), music=False)
 

@@ -43,12 +43,18 @@ class SmallSpeechDetector:
     biases: tuple[Floats, ...]
 
     def detect(self, track: Track) -> Mask:
+        return without_tones(track, self.decide(self.frame_odds(track)), music=True)
+
+    def frame_odds(self, track: Track) -> Floats:
         features = speech_features(track.mel, np.arange(0, track.frames, STRIDE))
         odds = np.concatenate(
             [self.log_odds(block) for block in np.split(features, range(BLOCK, len(features), BLOCK))]
         )
-        speech = hmm.viterbi(EVIDENCE_WEIGHT * odds, SWITCH_COST).repeat(STRIDE)[: track.frames]
-        return without_tones(track, drop_short(fill_gaps(speech, 20), 12), music=True)
+        return odds.repeat(STRIDE)[: track.frames]
+
+    def decide(self, odds: Floats) -> Mask:
+        speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
+        return drop_short(fill_gaps(speech, 20), 12)
 
     def log_odds(self, features: Floats) -> Floats:
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):

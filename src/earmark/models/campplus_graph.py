@@ -21,13 +21,13 @@ FBANK_STEP = 0.12
 
 def build_campplus(weights: Mapping[str, Floats]) -> bytes:
     graph = _CamGraph(weights)
-    x, spread = graph.front_end("fbank"), ""
+    x = graph.front_end("fbank")
+    segments = graph.segments(x.name)
     for block, (layers, dilation) in enumerate(DENSE_BLOCKS, 1):
-        spread = spread or graph.segment_spreader(x.name)
         transit = f"xvector.transit{block}"
         grown = graph.entering(f"{transit}.nonlinear.batchnorm")
         for layer in range(1, layers + 1):
-            x = graph.dense_layer(x, f"xvector.block{block}.tdnnd{layer}", dilation, spread, grown)
+            x = graph.dense_layer(x, f"xvector.block{block}.tdnnd{layer}", dilation, segments, grown)
         x = graph.affine_relu(x, *graph.affine(f"{transit}.nonlinear.batchnorm"))
         if block < len(DENSE_BLOCKS):
             following = graph.entering(f"xvector.block{block + 1}.tdnnd1.nonlinear1.batchnorm")
@@ -43,7 +43,7 @@ class _CamGraph(Graph):
         self._weights = weights
 
     def front_end(self, fbank: str) -> Bytes:
-        steps = self.node("Div", fbank, np.array(FBANK_STEP))
+        steps = self.node("Div", self.node("Transpose", fbank, perm=[0, 2, 3, 1]), np.array(FBANK_STEP))
         x = self.from_steps(steps, Bytes("", np.full(1, FBANK_STEP), np.zeros(1), np.ones(1), zero=SIGNED_ZERO))
         x = self.conv_relu(x, "head.conv1", "head.bn1")
         for layer in ("head.layer1", "head.layer2"):
@@ -68,41 +68,47 @@ class _CamGraph(Graph):
             x = shortcut = self.add(y, shortcut, replace(total, step=step))
         return x
 
-    def segment_spreader(self, x: str) -> str:
-        """A (segment, frame) matrix of ones that repeats each segment's value over its frames."""
+    def segments(self, x: str) -> tuple[str, str]:
+        """Each frame's segment, and a (segment, frame) matrix that gives each one's mean plus the mean of all."""
         one = np.array(1)
         segment = self.node("Div", self.node("Range", np.array(0), self._length(x), one), np.array(CONTEXT_FRAMES))
         count = self.node("Add", self.node("ReduceMax", segment, keepdims=0), one)
-        return self.node("OneHot", segment, count, np.array([0.0, 1]), axis=0)
+        inside = self.node("OneHot", segment, count, np.array([0.0, 1]), axis=0)
+        overall = self.node("Reciprocal", self.node("ReduceSum", inside))
+        return segment, self.node("Add", self.node("LpNormalization", inside, p=1), overall)
 
-    def dense_layer(self, x: Bytes, name: str, dilation: int, spread: str, grown: Bytes) -> Bytes:
+    def dense_layer(self, x: Bytes, name: str, dilation: int, segments: tuple[str, str], grown: Bytes) -> Bytes:
         """`x` with the layer's channels added. `grown` describes all the channels of the finished block."""
         known, new = len(x.step), slice(len(x.step), len(x.step) + GROWTH)
         hidden = self.affine_relu(x, *self.affine(f"{name}.nonlinear1.batchnorm"))
         hidden = self.conv_relu(hidden, f"{name}.linear1", f"{name}.nonlinear2.batchnorm")
-        steps, cam = self.to_steps(hidden), f"{name}.cam_layer"
-        wide = self.folded(f"{cam}.linear_local")[0] * hidden.step[:, None, None] / grown.step[new, None, None, None]
-        local = self.node("Conv", steps, wide, pads=[0, dilation] * 2, dilations=[1, dilation])
+        (kernel, bias), cam = self.folded(f"{name}.cam_layer.linear_local"), f"{name}.cam_layer"
+        # No normalisation follows, so the range is a guess: twice what independent inputs would give.
+        deviation = 2 * np.sqrt((kernel**2).sum(axis=(2, 3)) @ hidden.deviation**2) + 1e-6
+        local = Bytes.signed(kernel.sum(axis=(2, 3)) @ hidden.mean, deviation)
+        local = self.conv(hidden, kernel, bias, local, dilation=dilation)
         # The gate is constant within a segment, so it is computed once for each, not for each frame.
-        span = [1, CONTEXT_FRAMES]
-        segments = self.node("AveragePool", steps, kernel_shape=span, strides=span, pads=[0, 0, 0, CONTEXT_FRAMES - 1])
-        context = self.node("Add", segments, self.node("GlobalAveragePool", steps))
-        kernel, bias = self.folded(f"{cam}.linear1")
-        context = self.node("Relu", self.node("Conv", context, kernel * hidden.step[:, None, None], bias))
-        gate = self.node("Sigmoid", self.node("Conv", context, *self.folded(f"{cam}.linear2")))
-        added = self.from_steps(self.node("Mul", local, self.node("MatMul", gate, spread)), grown)
+        context = self.node("MatMul", segments[1], self.to_steps(hidden))
+        context = self.node("Relu", self._linear(context, f"{cam}.linear1", hidden.step))
+        gate = self.node("Sigmoid", self._linear(context, f"{cam}.linear2", 1))
+        gate = self.node("Gather", self.node("Mul", gate, local.step / grown.step[new]), segments[0], axis=2)
+        added = self.from_steps(self.node("Mul", self.to_steps(local), gate), grown)
         joined, step = self.node("Concat", x.name, added.name, axis=3), np.append(x.step, grown.step[new])
         offset = np.append(np.broadcast_to(x.offset, known), np.zeros(GROWTH))
         return Bytes(joined, step, grown.mean[: new.stop], grown.deviation[: new.stop], offset, SIGNED_ZERO)
 
     def embedding(self, x: Bytes) -> str:
         steps = self.to_steps(x)
-        mean = self.node("GlobalAveragePool", steps)
-        squares = self.node("ReduceSumSquare", self.node("Sub", steps, mean), axes=[3])
+        mean = self.node("ReduceMean", steps, axes=[2])
+        squares = self.node("ReduceSumSquare", self.node("Sub", steps, mean), axes=[2])
         freedom = self.node("Cast", self.node("Sub", self._length(x.name), np.array(1)), to=onnx.TensorProto.FLOAT)
-        pooled = self.node("Concat", mean, self.node("Sqrt", self.node("Div", squares, freedom)), axis=1)
-        kernel, bias = self.folded("xvector.dense.linear", "xvector.dense.nonlinear.batchnorm")
-        return self.node("Flatten", self.node("Conv", pooled, kernel * np.tile(x.step, 2)[:, None, None], bias))
+        pooled = self.node("Concat", mean, self.node("Sqrt", self.node("Div", squares, freedom)), axis=3)
+        norm = "xvector.dense.nonlinear.batchnorm"
+        return self.node("Flatten", self._linear(pooled, "xvector.dense.linear", np.tile(x.step, 2), norm))
+
+    def _linear(self, x: str, name: str, step: Floats | float, norm: str | None = None) -> str:
+        kernel, bias = self.folded(name, norm)
+        return self.node("Add", self.node("MatMul", x, (kernel[:, :, 0, 0] * step).T), bias)
 
     def conv_relu(self, x: Bytes, name: str, norm: str, stride: tuple[int, int] = (1, 1)) -> Bytes:
         return self.conv(x, *self.folded(name, norm), Bytes.rectified(*self._leaving(norm)), stride)

@@ -58,7 +58,9 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def conv(self, x: Bytes, kernel: Floats, bias: Floats, into: Bytes, stride: tuple[int, int] = (1, 1)) -> Bytes:
+    def conv(
+        self, x: Bytes, kernel: Floats, bias: Floats, into: Bytes, stride: tuple[int, int] = (1, 1), dilation: int = 1
+    ) -> Bytes:
         """A convolution that keeps the length. A kernel wider than 1 needs an input without an offset."""
         exact = kernel * x.step[:, None, None]
         whole, unit = to_small_integers(exact, axis=(1, 2, 3))
@@ -74,7 +76,8 @@ class Graph:
             domain=CONTRIB,
             channels_last=1,
             strides=stride,
-            pads=[kernel.shape[2] // 2, kernel.shape[3] // 2] * 2,
+            pads=[kernel.shape[2] // 2, kernel.shape[3] // 2 * dilation] * 2,
+            dilations=[1, dilation],
         )
         return replace(into, name=name)
 
@@ -97,13 +100,11 @@ class Graph:
         return replace(spread, name=name, step=step, offset=np.where(never_on, -step * 255 * (step > 0), offset))
 
     def to_steps(self, x: Bytes) -> str:
-        """As (1, channel, height, width) floats, still in units of each channel's step."""
-        return self.node("DequantizeLinear", self.node("Transpose", x.name, perm=[0, 3, 1, 2]), *_operand(x)[1:])
+        """As floats, still in units of each channel's step."""
+        return self.node("DequantizeLinear", *_operand(x))
 
     def from_steps(self, x: str, into: Bytes) -> Bytes:
-        return replace(
-            into, name=self.node("Transpose", self.node("QuantizeLinear", x, *_operand(into)[1:]), perm=[0, 2, 3, 1])
-        )
+        return replace(into, name=self.node("QuantizeLinear", x, *_operand(into)[1:]))
 
     def serialise(self, source: str, shape: list[int | str], result: str) -> bytes:
         inputs = [helper.make_tensor_value_info(source, onnx.TensorProto.FLOAT, shape)]

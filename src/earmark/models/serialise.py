@@ -28,10 +28,10 @@ def to_bytes(model: object) -> bytes:
     return file.getvalue()
 
 
-def from_bytes(kind: type[Model], data: bytes, name: str) -> Model:
-    """`name` is for messages."""
+def from_bytes(kind: type[Model], data: bytes, name: str, field: str = "") -> Model:
+    """`name` is for messages. With `field`, only that part is read."""
     with _opened(data, name) as (outline, arrays):
-        model: Model = _restore(kind, outline["model"], arrays)
+        model: Model = _restore(kind, outline["model"][field] if field else outline["model"], arrays)
     return model
 
 

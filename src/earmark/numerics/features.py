@@ -7,32 +7,45 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.special import ndtri
 
-from earmark.arrays import Floats
+from earmark.arrays import Floats, Ints
 from earmark.timeline import FRAME_RATE, SAMPLE_RATE
 
 WINDOW_SECONDS = 0.025
 PRE_EMPHASIS = 0.97
-BLOCK_FRAMES = 1024  # keeps the spectra in the processor's cache
+BLOCK_FRAMES = 256  # keeps the spectra in the processor's cache
 TELEPHONE_BANDS = 32
 POWER_FLOOR = float(np.finfo(np.float32).eps)
 
 
 def log_mel(samples: Floats, bands: int = TELEPHONE_BANDS, rate: int = SAMPLE_RATE) -> Floats:
     """(frame, band) log energies, as Kaldi computes them without dither or snipped edges."""
-    hop, width = rate // FRAME_RATE, round(rate * WINDOW_SECONDS)
-    size = 1 << width.bit_length()
-    energies = np.empty((len(samples) // hop, bands), np.float32)
-    if not len(energies):
-        return energies
-    frames = sliding_window_view(np.pad(samples, (width - hop) // 2, "symmetric"), width)[::hop]
-    window = (np.hanning(width) ** 0.85).astype(np.float32)
-    for start in range(0, len(energies), BLOCK_FRAMES):
-        block = frames[start : start + BLOCK_FRAMES]
-        block = block - block.mean(axis=1, keepdims=True)
-        block[:, 1:] -= PRE_EMPHASIS * block[:, :-1]
-        spectrum = fft.rfft(block * window, size)
-        energies[start : start + BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ _mel_bank(bands, size, rate)
-    return np.log(np.maximum(energies, POWER_FLOOR))
+    return Filterbank(samples, bands, rate)[np.arange(len(samples) * FRAME_RATE // rate)]
+
+
+class Filterbank:
+    """`log_mel` of just the frames that are asked for."""
+
+    def __init__(self, samples: Floats, bands: int, rate: int) -> None:
+        self._hop, self._width = rate // FRAME_RATE, round(rate * WINDOW_SECONDS)
+        self._bank = _mel_bank(bands, 1 << self._width.bit_length(), rate)
+        self._padded = np.pad(samples, (self._width - self._hop) // 2, "symmetric") if len(samples) else samples
+        self._emphasised = np.zeros_like(self._padded)
+        np.multiply(self._padded[:-1], -PRE_EMPHASIS, out=self._emphasised[1:])
+        self._emphasised += self._padded
+
+    def __getitem__(self, frames: Ints) -> Floats:
+        width, energies = self._width, np.empty((len(frames), self._bank.shape[1]), np.float32)
+        window = (np.hanning(width) ** 0.85).astype(np.float32)
+        offset = np.full(width, (1 - PRE_EMPHASIS) / width, np.float32)  # what is left of a frame's mean
+        buffer = np.zeros((BLOCK_FRAMES, 2 * len(self._bank) - 2), np.float32)
+        for start in range(0, len(frames), BLOCK_FRAMES):
+            chosen = frames[start : start + BLOCK_FRAMES] * self._hop
+            plain, block = (sliding_window_view(own, width)[chosen] for own in (self._padded, self._emphasised))
+            block -= np.vecdot(plain, offset)[:, None]
+            np.multiply(block, window, out=buffer[: len(block), :width])
+            spectrum = fft.rfft(buffer[: len(block)])
+            energies[start : start + BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ self._bank
+        return np.log(np.maximum(energies, POWER_FLOOR))
 
 
 def level(mel: Floats) -> Floats:

@@ -9,7 +9,7 @@ from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.track import Track
 from earmark.errors import ModelError
 from earmark.models.runtime import Network
-from earmark.numerics.features import log_mel
+from earmark.numerics.features import Filterbank
 from earmark.numerics.plda import unit
 from earmark.timeline import SAMPLE_RATE, widen
 from earmark.voice.excerpts import Excerpts, cut_excerpts
@@ -29,7 +29,7 @@ class SpeakerNetwork:
         self._frames_first = len(shapes[0]) == 3
         if len(shapes) != 1 or len(shapes[0]) not in (3, 4) or shapes[0][2] != BANDS:
             raise ModelError(f"{graph} does not take (batch, frames, {BANDS}) filterbanks, as WeSpeaker's networks do")
-        self._narrowband = metadata.get("sample_rate") == str(SAMPLE_RATE)
+        self._rate = SAMPLE_RATE if metadata.get("sample_rate") == str(SAMPLE_RATE) else WIDEBAND_RATE
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
         # The mean of four-second embeddings tells voices apart better than one embedding of it all.
@@ -41,23 +41,25 @@ class SpeakerNetwork:
         loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
 
         def compute() -> Excerpts:
-            fbank, parts = self._fbank(track), cut_excerpts(loud, EXCERPT_FRAMES)
-            mean = fbank[loud].mean(axis=0)
-            return Excerpts(parts, np.array([self._run(fbank[part] - mean) for part in parts]))
+            parts = cut_excerpts(loud, EXCERPT_FRAMES)
+            banks = [self._fbank(track)[part] for part in parts]
+            mean = np.concatenate(banks).mean(axis=0)
+            return Excerpts(parts, np.array([self._run(fbank - mean) for fbank in banks]))
 
         return track.remember((self, "excerpts", loud.tobytes()), compute)
 
     def embed(self, track: Track, frames: Ints) -> Floats:
         """The unit-length embedding of the given frames, heard one after another."""
-        fbank = self._fbank(track)[frames]
-        return track.remember((self, frames.tobytes()), lambda: self._run(fbank - fbank.mean(axis=0)))
 
-    def _fbank(self, track: Track) -> Floats:
-        if self._narrowband:
-            return track.remember("narrow fbank", lambda: log_mel(track.samples, BANDS))
-        return track.remember(
-            "fbank", lambda: log_mel(soxr.resample(track.samples, SAMPLE_RATE, WIDEBAND_RATE), BANDS, WIDEBAND_RATE)
-        )
+        def compute() -> Floats:
+            fbank = self._fbank(track)[frames]
+            return self._run(fbank - fbank.mean(axis=0))
+
+        return track.remember((self, frames.tobytes()), compute)
+
+    def _fbank(self, track: Track) -> Filterbank:
+        rate = self._rate
+        return track.remember(rate, lambda: Filterbank(soxr.resample(track.samples, SAMPLE_RATE, rate), BANDS, rate))
 
     def _run(self, fbank: Floats) -> Floats:
         return unit(
