@@ -1,6 +1,7 @@
 import functools
 import http.server
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -116,3 +117,9 @@ def default_archive(model_folder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def builtin_archive(tmp_path_factory):
     return shared_archive(tmp_path_factory, "builtin", "--model", "builtin")
+
+
+@pytest.fixture
+def archive(builtin_archive, tmp_path):
+    """A copy that the test may change."""
+    return shutil.copytree(builtin_archive, tmp_path / "archive")

@@ -1,9 +1,10 @@
 import csv
 import io
+import os
 import shutil
 import subprocess
 import sys
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -45,6 +46,29 @@ def refusal(*arguments):
     (line,) = said.getvalue().splitlines()
     assert ended.value.code == 2, line
     return line
+
+
+def printed(*arguments):
+    """What a command that succeeds prints, in this process."""
+    with (
+        patch.object(sys, "argv", ["earmark", *map(str, arguments)]),
+        redirect_stdout(io.StringIO()) as shown,
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    assert ended.value.code == 0
+    return shown.getvalue()
+
+
+def require(present, what):
+    """CI installs everything, so there a test never skips."""
+    if not present:
+        (pytest.fail if os.environ.get("EARMARK_TEST_EVERYTHING") else pytest.skip)(f"needs {what}")
+    return present
+
+
+def exports(archive):
+    return {name: (archive / name).read_text() for name in ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv")}
 
 
 def rows(path, delimiter=","):

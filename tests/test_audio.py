@@ -1,20 +1,16 @@
-"""One call in many forms, mono and stereo."""
+"""Mono and stereo calls, short and long."""
 
 import numpy as np
 import pytest
-import soxr
 from support import EXAMPLES, RATE, der, example, example_channels, write_wav
 
 import earmark
-from earmark.audio.decode import load_audio
-from earmark.audio.encode import Codec, encode
-from earmark.errors import UnreadableAudioError
+from earmark.audio import decode
+from earmark.audio.source import Source
 from earmark.progress import silent, warn
 from earmark.results import Layout
 from earmark.scoring.der import Comparison
 from earmark.systems import choose_system
-
-TONE = (np.sin(np.arange(2 * RATE) * 2 * np.pi * 440 / RATE) / 4).astype(np.float32)
 
 
 @pytest.fixture
@@ -25,37 +21,6 @@ def analyse(model):
 
 def delayed(samples, seconds):
     return np.pad(samples, (round(seconds * RATE), 0))[: len(samples)]
-
-
-@pytest.mark.parametrize(
-    ("name", "codec"),
-    [
-        ("a.wav", Codec("pcm_s24le", "wav")),
-        ("a.WAV", Codec("pcm_alaw", "wav")),
-        ("a.flac", Codec("flac", "flac")),
-        ("a.ul", Codec("pcm_mulaw", "mulaw")),
-        ("a.al", Codec("pcm_alaw", "alaw")),
-        ("a.sln", Codec("pcm_s16le", "s16le")),
-    ],
-)
-def test_formats_decode_to_the_same_samples(name, codec, tmp_path):
-    (tmp_path / name).write_bytes(encode(TONE[None], codec))
-    np.testing.assert_allclose(load_audio(tmp_path / name), [TONE], atol=0.01)
-
-
-@pytest.mark.parametrize("rate", [11025, 44100])
-def test_other_rates_and_two_channels_keep_their_timing(rate, tmp_path):
-    tone = soxr.resample(TONE, RATE, rate)
-    tone[0] = np.nan
-    decoded = load_audio(write_wav(tmp_path / "a.wav", [tone, -tone / 2], rate))
-    np.testing.assert_allclose(decoded[:, 100:-100], [TONE[100:-100], -TONE[100:-100] / 2], atol=0.005)
-
-
-def test_a_playlist_opens_no_other_file(tmp_path):
-    write_wav(tmp_path / "other.wav", TONE)
-    (tmp_path / "a.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
-    with pytest.raises(UnreadableAudioError):
-        load_audio(tmp_path / "a.wav")
 
 
 def test_gain_and_offset_change_nothing(analyse):
@@ -117,3 +82,21 @@ def test_short_clips_end_well_with_every_diarizer(models, seconds, tmp_path):
 
 def test_the_example_calls_are_small():
     assert sum(path.stat().st_size for path in EXAMPLES.iterdir()) <= 2e6
+
+
+@pytest.mark.parametrize("speakers", [None, 2])
+def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, monkeypatch):
+    monkeypatch.setattr(decode, "PART", 30 * RATE)
+    monkeypatch.setattr(decode, "CUT_WITHIN", 3 * RATE)
+    samples, turns = example(1)
+    for number in (11, 7 if speakers is None else 1):  # Hazel and Emma, then perhaps Hazel and a third
+        more, own = example(number)
+        turns += [earmark.Turn(t.start + len(samples) / RATE, t.end + len(samples) / RATE, t.speaker) for t in own]
+        samples = np.append(samples, more)
+    with (source := Source.of((samples, RATE))).opened() as files:
+        parts = list(decode.read_parts(source, files))
+    assert len(parts) == 3
+    np.testing.assert_array_equal(np.hstack(parts), [samples])
+    result = earmark.diarize((samples, RATE), model="builtin", speakers=speakers)
+    assert len({turn.speaker for turn in result.turns}) == (speakers or 3)
+    assert der(turns, result.turns) < 0.08

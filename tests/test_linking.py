@@ -6,13 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.linking import linkage
-from earmark.linking.identity import carry_ids, matching_sides
+from earmark.linking import linkage, neighbours
+from earmark.linking.agents import find_agents
+from earmark.linking.graph import graph_tree
+from earmark.linking.growth import link_fresh
+from earmark.linking.identity import carry_ids, successors
 from earmark.linking.naming import NOBODY, assign_names
+from earmark.linking.rules import Rules
 from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_with_care
+from earmark.linking.trust import link_trusted_first, link_with_care, with_crowding
 from earmark.numerics.plda import Projection, unit
 from earmark.options import Linkage
+from earmark.results import Side, matching_sides
 from earmark.scoring.impurity import impurities
 from earmark.shipped import load_campplus_calibration
 from earmark.training.calibration import fit_calibration, fit_threshold
@@ -32,6 +37,10 @@ def brute_force(scores, calls, method, threshold):
     return sorted(map(sorted, clusters))
 
 
+def in_pairs(sides):
+    return Rules.from_calls(np.arange(sides) // 2)
+
+
 def partition(labels):
     return sorted(np.flatnonzero(labels == label).tolist() for label in set(labels))
 
@@ -42,13 +51,13 @@ def test_linkage_matches_brute_force(sides, method, threshold, seed):
     points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(linkage, "BLOCK", 5)
-        found = linkage.link(points, calls, method, threshold)
+        found = linkage.link(points, Rules.from_calls(calls), method, threshold)
     assert partition(found) == brute_force(points.scores(points), calls, method, threshold)
 
 
 def test_two_sides_of_a_call_are_not_joined_through_a_third():
     identical = Points(np.ones((3, 1)), *np.zeros((2, 3)))
-    first, second, _ = linkage.link(identical, np.array([0, 0, 1]), Linkage.AVERAGE, 0)
+    first, second, _ = linkage.link(identical, Rules.from_calls(np.array([0, 0, 1])), Linkage.AVERAGE, 0)
     assert first != second
 
 
@@ -61,7 +70,7 @@ def test_the_fitted_threshold_separates_new_speakers(method):
         return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), *np.zeros((2, 200)))
 
     threshold = fit_threshold(archive(), np.arange(200) // 2, speakers.tolist(), method)
-    mixed, split = impurities(speakers, linkage.link(archive(), np.arange(200) // 2, method, threshold))
+    mixed, split = impurities(speakers, linkage.link(archive(), in_pairs(200), method, threshold))
     assert mixed == 0
     assert split < 0.08
 
@@ -69,19 +78,25 @@ def test_the_fitted_threshold_separates_new_speakers(method):
 @pytest.mark.parametrize(
     ("clusters", "previous", "expected"),
     [
-        ([5, 6, 5, 7], [1, 2, None, None], [1, 2, 1, 9]),
+        ([5, 6, 5, 7], [1, 2, 0, 0], [1, 2, 1, 9]),
         ([5, 5, 5], [1, 2, 2], [2, 2, 2]),  # merged: the larger lives on
         ([5, 5], [2, 1], [1, 1]),
         ([5, 6, 6], [1, 1, 1], [9, 1, 1]),  # split: the larger part keeps the id
     ],
 )
 def test_ids_are_carried_over(clusters, previous, expected):
-    assert carry_ids(clusters, previous, first_free=9) == expected
+    assert carry_ids(np.array(clusters), np.array(previous), first_free=9).tolist() == expected
+
+
+def test_an_id_that_falls_out_of_use_leads_to_where_most_of_its_sides_went():
+    assert successors(np.array([1, 2, 2, 2, 3, 0]), np.array([1, 1, 3, 3, 3, 9])) == {2: 3}
 
 
 def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
-    earlier = [np.array([[0, 100]]), np.array([[100, 200]])]
-    assert matching_sides([np.array([[0, 5], [95, 200]]), np.array([[5, 95]])], earlier) == [1, 0]
+    def sides(*spans):
+        return [Side(np.array(own), None) for own in spans]
+
+    assert matching_sides(sides([[0, 5], [95, 200]], [[5, 95]]), sides([[0, 100]], [[100, 200]])) == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -95,8 +110,11 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
     ],
 )
 def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expected):
+    rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
+    points = Points(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
+    voices, apart = Points(np.eye(2), *np.zeros((2, 2))), Rules.from_calls(np.array(calls)).apart
     assert (
-        assign_names(np.array(scores, float), *map(np.array, (speakers, calls, pins)), Stopping(3)).tolist() == expected
+        assign_names(points, rows, voices, np.array(speakers), np.array(pins), apart, Stopping(3)).tolist() == expected
     )
 
 
@@ -114,9 +132,12 @@ def shipped_world(speakers, seconds, rng):
 def test_strangers_stay_apart_in_an_archive_of_any_size(count):
     speakers, calls = np.arange(count), np.arange(count) // 2
     points = shipped_world(speakers, 30, np.random.default_rng(count))
-    assert impurities(speakers, link_with_care(points, calls, np.ones(count, bool), Stopping(3)))[0] <= 0.02
+    assert (
+        impurities(speakers, link_with_care(points, Rules.from_calls(calls), np.ones(count, bool), Stopping(3)))[0]
+        <= 0.02
+    )
     if count > 1000:  # a threshold that suits a small archive does not
-        assert impurities(speakers, linkage.link(points, calls, Linkage.AVERAGE, 3))[0] > 0.3
+        assert impurities(speakers, linkage.link(points, Rules.from_calls(calls), Linkage.AVERAGE, 3))[0] > 0.3
 
 
 def test_a_group_that_sounds_alike_is_not_one_person():
@@ -124,7 +145,7 @@ def test_a_group_that_sounds_alike_is_not_one_person():
     points = shipped_world(speakers, 30, rng)
     points.shared[:60] = unit(points.shared[:60] + points.shared[-1]) * np.linalg.norm(points.shared[-1])
     mixed = [
-        impurities(speakers, link_with_care(points, speakers // 2, speakers >= 0, Stopping(3, rarity=rarity)))[0]
+        impurities(speakers, link_with_care(points, in_pairs(300), speakers >= 0, Stopping(3, rarity=rarity)))[0]
         for rarity in (2.5, -99)  # the second finds no crowding anywhere
     ]
     assert mixed[0] < 0.05 < 0.15 < mixed[1]
@@ -133,9 +154,7 @@ def test_a_group_that_sounds_alike_is_not_one_person():
 def test_one_agent_holds_together_among_one_time_callers():
     speakers = np.arange(1000) * (np.arange(1000) % 2)
     points = shipped_world(speakers, 30, np.random.default_rng(0))
-    assert (
-        max(impurities(speakers, link_with_care(points, np.arange(1000) // 2, np.ones(1000, bool), Stopping(3)))) < 0.02
-    )
+    assert max(impurities(speakers, link_with_care(points, in_pairs(1000), np.ones(1000, bool), Stopping(3)))) < 0.02
 
 
 def test_calibration_learns_that_short_sides_prove_less():
@@ -156,5 +175,78 @@ def test_calibration_learns_that_short_sides_prove_less():
 def test_a_doubtful_side_never_joins_two_speakers():
     # The mixture is near both people, and drags their mean score over the bar.
     points = Points(np.array([[3.0, 0], [0, 3], [4, 4.1], [0, -3], [0, -3]]), *np.zeros((2, 5)))
-    assert partition(link_with_care(points, np.arange(5), np.ones(5, bool), Stopping(3))) == [[0, 1, 2], [3, 4]]
-    assert partition(link_with_care(points, np.arange(5), np.arange(5) < 2, Stopping(3))) == [[0], [1, 2], [3, 4]]
+    assert partition(link_with_care(points, Rules.from_calls(np.arange(5)), np.ones(5, bool), Stopping(3))) == [
+        [0, 1, 2],
+        [3, 4],
+    ]
+    assert partition(link_with_care(points, Rules.from_calls(np.arange(5)), np.arange(5) < 2, Stopping(3))) == [
+        [0],
+        [1, 2],
+        [3, 4],
+    ]
+
+
+@given(st.integers(1, 11), st.floats(-4, 4), st.integers(0, 999))
+def test_the_graph_matches_brute_force_where_it_has_every_edge(sides, threshold, seed):
+    rng = np.random.default_rng(seed)
+    points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
+    found = graph_tree(points, Rules.from_calls(calls), threshold).cut(lambda pairs: threshold)
+    assert partition(found) == brute_force(points.scores(points), calls, Linkage.AVERAGE, threshold)
+
+
+@pytest.fixture(scope="module")
+def call_centre():
+    """Five agents, and callers who call twice on average."""
+    rng = np.random.default_rng(0)
+    speakers = np.column_stack([rng.integers(0, 5, 1200), rng.integers(5, 600, 1200)]).ravel()
+    return speakers, shipped_world(speakers, 30, rng), in_pairs(2400), (rng.random(1200) > 0.05).repeat(2)
+
+
+def test_neighbours_from_an_index_link_as_all_pairs_do(call_centre, monkeypatch):
+    speakers, *archive = call_centre
+    exact = impurities(speakers, link_with_care(*archive, Stopping(3)))
+    monkeypatch.setattr(linkage, "EXACT_UP_TO", 0)
+    for name in ("ALL_PAIRS_UP_TO", "LEAST_QUERIES_TO_INDEX", "LIST_SIZE"):
+        monkeypatch.setattr(neighbours, name, 100)
+    monkeypatch.setattr(neighbours, "LEAST_TO_INDEX", 2000)
+    assert 0 < exact[1] < 0.25
+    assert impurities(speakers, link_with_care(*archive, Stopping(3))) == pytest.approx(exact, abs=0.01)
+
+
+def test_increments_link_as_one_run_does_and_leave_far_speakers_alone(call_centre):
+    speakers, points, rules, trusted = call_centre
+    old = np.arange(2000)
+    start = with_crowding(points[old], rules[old], Stopping(3))
+    clusters, handicap = link_trusted_first(start, rules[old], trusted[old], Stopping(3)), start.handicap
+    for end in (2002, 2200, 2400):
+        sides, added = np.arange(end), (0, end - len(clusters))
+        grown, earlier = replace(points[sides], handicap=np.pad(handicap, added)), np.pad(clusters, added)
+        clusters, handicap = link_fresh(
+            grown, rules[sides], trusted[sides], Stopping(3), earlier, sides >= len(clusters)
+        )
+        assert end > 2002 or max(impurities(earlier[old], clusters[old])) < 0.003
+    whole = impurities(speakers, link_with_care(points, rules, trusted, Stopping(3)))
+    assert impurities(speakers, clusters) == pytest.approx(whole, abs=0.01)
+
+
+@pytest.mark.parametrize("exact_up_to", [0, 3000])
+def test_rules_hold_against_the_scores(call_centre, exact_up_to, monkeypatch):
+    monkeypatch.setattr(linkage, "EXACT_UP_TO", exact_up_to)
+    speakers, points, rules, trusted = call_centre
+    agent = np.flatnonzero(speakers == 0)
+    together = np.where(np.isin(np.arange(2400), [1, 3, 5]), 1, rules.together)
+    found = link_with_care(
+        points, Rules(together, np.vstack([rules.apart, agent[:40].reshape(-1, 2)])), trusted, Stopping(3)
+    )
+    assert found[1] == found[3] == found[5]
+    assert (found[agent[:40:2]] != found[agent[1:40:2]]).all()
+    assert (found[::2] != found[1::2]).all()
+
+
+def test_an_agent_is_the_voice_common_to_their_calls():
+    # Agent 0 has three calls, in one of which the link was missed. Agent 1 has one, and agent 2 has one caller twice.
+    speakers, logged = np.array([1, 2, 3, 1, 4, 5, 6, 7, 8, 9, 9, 8]), np.repeat([0, 0, 0, 1, 2, 2], 2)
+    vectors = np.eye(10)[[1, 2, 3, 1, 4, 1, 6, 7, 8, 9, 9, 8]]
+    points = Points(3 * vectors, np.full(12, -1.0), np.zeros(12))
+    found = find_agents(points, speakers, np.arange(12) // 2, logged, np.ones(12, bool))
+    assert np.flatnonzero(found >= 0).tolist() == [0, 3, 5]

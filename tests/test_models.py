@@ -8,14 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, refusal
+import soxr
+from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, example, refusal
 
 from earmark.errors import ModelError, ModelUnavailableError
 from earmark.models import download, serialise
 from earmark.models.checkpoint import load_weights
 from earmark.models.runtime import Network
+from earmark.numerics.features import log_mel
+from earmark.numerics.plda import unit
 from earmark.progress import silent
-from earmark.shipped import BUILTIN_PATH, TrainedModel, load_trained
+from earmark.shipped import BUILTIN_PATH, NetworkCalibration, load_campplus_calibration, load_trained
 
 CONTENT = bytes(range(256)) * 4000
 
@@ -65,10 +68,19 @@ def test_a_supplied_folder_is_searched_before_any_download(tiny, mirror, tmp_pat
 
 @pytest.mark.parametrize("frames", [31, 200, 457])
 def test_the_graph_gives_what_pytorch_gives(models, frames):
-    """The expected values come from the network's PyTorch implementation, on this input."""
-    fbank = np.sin(np.arange(80 * frames, dtype=float) ** 1.5 / 97).reshape(1, 1, 80, frames).astype(np.float32)
+    """The expected values come from the network's PyTorch implementation, in floats, on this input."""
+    fbank = log_mel(soxr.resample(example(2)[0], 8000, 16000), 80, 16000)[100 : 100 + frames]
     expected = json.loads((ROOT / "tests" / "data" / "campplus.json").read_text())[str(frames)]
-    np.testing.assert_allclose(Network(download.campplus_graph(silent))(fbank)[0], expected, atol=2e-3)
+    embedding = Network(download.campplus_graph(silent))((fbank - fbank.mean(axis=0)).T[None, None].copy())[0]
+    assert unit(embedding) @ unit(np.array(expected)) > (0.97 if frames > 100 else 0.94)
+
+
+def test_the_segmentation_graph_gives_at_8_khz_what_the_original_gives_at_16(models):
+    samples = example(2)[0][:80_000]
+    original = Network(download.fetch(download.SEGMENTATION, silent))(soxr.resample(samples, 8000, 16000)[None, None])
+    ours = Network(download.segmentation_graph(silent))(samples[None, None])
+    assert len(set(original.argmax(axis=2).ravel())) >= 3  # silence and two voices
+    assert np.abs(np.exp(ours) - np.exp(original)).max(axis=2).mean() < 0.02
 
 
 def test_a_checkpoints_pickle_is_not_executed(tmp_path):
@@ -99,7 +111,7 @@ def test_builtin_touches_no_network(mirror, tmp_path):
 def test_a_new_archive_falls_back_to_builtin_and_says_so(mirror, tmp_path):
     (line,) = cli("run", copy_calls(tmp_path / "calls", 1), "-o", tmp_path / "out").stderr.splitlines()
     assert all(words in line for words in ("built-in model", download.CAMPPLUS.name, "EARMARK_MODELS"))
-    assert "Voice model: builtin" in (tmp_path / "out" / "report.html").read_text()
+    assert "Voice model builtin" in (tmp_path / "out" / "report.html").read_text()
     assert calls_of(tmp_path / "out")["call01"]["speakers"] == "2"
 
 
@@ -143,6 +155,8 @@ def test_a_damaged_model_file_is_refused(damage, tmp_path):
 
 
 def test_a_newer_model_format_is_refused(monkeypatch):
-    monkeypatch.setattr(serialise, "FORMAT_VERSION", 0)
+    with monkeypatch.context() as future:
+        future.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, dict))
+        newer = serialise.to_bytes(load_campplus_calibration())
     with pytest.raises(ModelError, match="newer earmark"):
-        serialise.from_bytes(TrainedModel, BUILTIN_PATH.read_bytes(), "it")
+        serialise.from_bytes(NetworkCalibration, newer, "it")

@@ -28,6 +28,7 @@ from support import (
 import earmark
 from earmark.archive.voices import Voice
 from earmark.audio.decode import load_mono
+from earmark.audio.source import Source
 from earmark.detectors.voiceprints import LEAST_MATCH, Vectors, to_rows
 from earmark.diarizers.confidence import Odds
 from earmark.errors import InputError
@@ -57,11 +58,6 @@ def is_spoken_by(name, call, start, end):
     return (
         sum(max(min(end, t.end) - max(start, t.start), 0) for t in TRUTH[call] if t.speaker == name) > (end - start) / 2
     )
-
-
-@pytest.fixture
-def archive(builtin_archive, tmp_path):
-    return shutil.copytree(builtin_archive, tmp_path / "archive")
 
 
 def test_search_finds_the_calls_the_side_and_the_times(default_archive, models):
@@ -195,7 +191,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(archive, tmp_path):
         "taken for a speaker's id": lambda: earmark.enroll(archive, "S0009", EMMA),
         "printable": lambda: earmark.enroll(archive, " ", EMMA),
         "no speaker 'S0099'": lambda: earmark.enroll(archive, "Ann", speaker="S0099"),
-        "enrolled as 'Emma Stone'": lambda: earmark.enroll(archive, "Ann", speaker="S0002"),
+        "S0002 is 'Emma Stone'": lambda: earmark.enroll(archive, "Ann", speaker="S0002"),
         "give recordings": lambda: earmark.enroll(archive, "Ann"),
         "is not enrolled": lambda: earmark.enroll(archive, "Ann", remove=True),
         "no side B": lambda: earmark.search(archive, EMMA, side="B"),
@@ -237,7 +233,7 @@ def test_a_doubtful_split_does_not_hide_a_voice(models):
     pipeline, scorer = system.pipeline(), system.scorer()
     unsure = replace(pipeline.judge, odds=Odds(Logistic({}, -2), Logistic({}, -9), Logistic({}, 0)))
     analysis = replace(pipeline, diarizer=Alternating(), refiner=None, judge=unsure).analyse(example(4)[0][None])
-    voice = Voice("Emma", read_samples([EMMA], system, None, 1, silent)).point(scorer)
+    voice = Voice("Emma", read_samples([Source.of(EMMA)], system, None, 1, silent)).point(scorer)
     with_stretches, by_sides = (
         Vectors(to_rows([(0, one, (0, 1))], scorer), scorer).score(voice)
         for one in (analysis, replace(analysis, stretches=()))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.cluster import hierarchy
+import scipy
 
 from earmark.arrays import Floats, Ints
 from earmark.linking.linkage import link, merge_tree
@@ -68,7 +68,7 @@ def _voices(sides: Sequence[Side], part_of: Ints, scorer: Scorer, forced: int | 
     if forced and len(heard) > 1:
         tree = merge_tree(points, Rules.from_calls(np.arange(len(heard))), Linkage.AVERAGE)
         tree[:, 2] = np.arange(len(tree))
-        voices[heard] = heard[first_of_each(hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
+        voices[heard] = heard[first_of_each(scipy.cluster.hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
     else:
         voices[heard] = heard[link(points, Rules.from_calls(part_of[heard]), Linkage.AVERAGE, scorer.threshold)]
     # A word too brief to recognise goes to the nearest voice on its channel that is not otherwise in its part.

@@ -1,44 +1,49 @@
 """Spreading independent work over the processor's cores."""
 
+import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import loky
 import threadpoolctl
 
 from earmark.errors import EarmarkError, InputError
 
 BATCH = 10
+IDLE_SECONDS = 60
+ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ENVIRONMENT["PYTHONFAULTHANDLER"] = ""  # the parent reports a crash, in one line
 MOST_THREADS = 8  # each holds a set of accumulators
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, *, ordered: bool = True
-) -> Iterator[Result]:
-    """`work` of each item, in `jobs` processes of one thread each. None means one for each core."""
-    import joblib  # slow to import, and most commands have no need of it
+def worker_pool(jobs: int) -> Any:
+    """Processes of one thread each. Unlike the standard library's, they need no `__main__` guard in a user's script."""
+    return loky.get_reusable_executor(jobs, timeout=IDLE_SECONDS, initializer=_end_with_parent, env=ENVIRONMENT)
 
-    workers = max(min(count_workers(jobs), len(items)), 1)
-    pool = joblib.Parallel(workers, return_as="generator" if ordered else "generator_unordered", batch_size=1)
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+    """`work` of each item, in order, in `jobs` processes. None means one for each core."""
+    workers = min(count_workers(jobs), len(items))
     try:
-        yield from pool(joblib.delayed(_work_alone)(work, item) for item in items)
+        yield from (worker_pool(workers).map if workers > 1 else map)(partial(_work_alone, work), items)
     except BrokenExecutor as error:
         raise EarmarkError("a worker process died, perhaps for lack of memory: run again with fewer --jobs") from error
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
     """Like `in_parallel`, for matrix work on a model that is too large to copy to each process."""
-    import joblib
-
-    pool = joblib.Parallel(min(count_workers(jobs), MOST_THREADS), "threading", return_as="generator")
-    with on_one_thread():
-        yield from pool(map(joblib.delayed(work), items))
+    with on_one_thread(), ThreadPoolExecutor(min(count_workers(jobs), MOST_THREADS)) as pool:
+        yield from pool.map(work, items)
 
 
 def in_batches(
@@ -52,8 +57,6 @@ def in_batches(
 def count_workers(jobs: int | None) -> int:
     if jobs is not None and jobs < 1:
         raise InputError("jobs must be at least 1")
-    import loky  # it knows of a container's share of the cores
-
     return jobs or int(loky.cpu_count())
 
 
@@ -67,6 +70,16 @@ def on_one_thread() -> Iterator[None]:
 def _work_alone(work: Callable[[Item], Result], item: Item) -> Result:
     with on_one_thread():
         return work(item)
+
+
+def _end_with_parent() -> None:
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, lambda *_: os._exit(1))  # without a traceback
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 @cache

@@ -2,8 +2,6 @@
 
 import faulthandler
 import os
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -12,10 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from earmark.errors import EarmarkError
+from earmark.parallel import worker_pool
 
-IDLE_SECONDS = 20
 MOST_DEATHS_IN_A_ROW = 10
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,14 +22,11 @@ def in_workers(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Iterator[tuple[Item, Result | None]]:
     """Each item with its result, as they finish. The result is None if it killed a worker that had nothing else."""
-    import loky  # a run with nothing to read has no need of it
-
     waiting, suspects, deaths = iter(items), deque[Item](), 0
     while True:
         batch = [suspects.popleft()] if (alone := bool(suspects)) else waiting
-        pool = loky.get_reusable_executor(jobs, timeout=IDLE_SECONDS, initializer=_end_with_parent, env=ONE_THREAD)
         lost = list[Item]()
-        for item, result in _until_broken(pool, work, iter(batch), 2 * jobs, lost):
+        for item, result in _until_broken(worker_pool(jobs), work, iter(batch), 2 * jobs, lost):
             deaths = 0
             yield item, result
         if alone and lost:
@@ -81,13 +75,3 @@ def watched(items: Iterator[Item], patience: float) -> Iterator[Item]:
             finally:
                 faulthandler.cancel_dump_traceback_later()
             yield item
-
-
-def _end_with_parent() -> None:
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    faulthandler.disable()  # a crash is reported in one line, by the parent
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from earmark.archive import index
+from earmark.archive import exports, index, links, naming, repeats, report, speakers, voices
 from earmark.archive.database import EXPORTS
 from earmark.archive.roster import STATUSES, Roster
 from earmark.archive.store import Store
@@ -34,9 +34,6 @@ def publish(store: Store, roster: Roster | None = None) -> Totals:
 
 
 def _settle(store: Store, roster: Roster) -> None:
-    # A run that finds nothing to do never gets here, and these are slow to load.
-    from earmark.archive import exports, links, naming, repeats, report, speakers, voices
-
     links.link_archive(store, roster)
     repeats.mark_repeats(store, roster)
     if not index.is_current(store):

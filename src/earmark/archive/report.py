@@ -3,7 +3,6 @@
 import base64
 from contextlib import suppress
 
-import jinja2
 import numpy as np
 
 from earmark.archive.exports import log_columns
@@ -26,6 +25,8 @@ SAMPLE_CODEC = Codec("libmp3lame", "mp3", 16_000)
 
 
 def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool = False) -> str:
+    import jinja2  # a run that finds nothing to do has no need of it
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("earmark.archive"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

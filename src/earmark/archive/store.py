@@ -69,7 +69,7 @@ class Store:
 
     def configure(self, settings: Settings, scorer: Scorer, *, outdate: bool = False, relink: bool = False) -> None:
         """`outdate` marks every call to be read again. Like `relink`, that survives an interrupted run."""
-        before, data, text = self.settings(), serialise.to_bytes(scorer), json.dumps(asdict(settings))
+        before, data, text = self.settings(), serialise.to_bytes(scorer, compressed=False), json.dumps(asdict(settings))
         rescored = not before or data != self.value("SELECT scorer FROM archive")
         rescored = rescored or (before is not None and before.model_digest != settings.model_digest)
         altered = rescored or before != replace(settings, raw=before.raw if before else "")

@@ -18,7 +18,7 @@ from earmark.timeline import HOP, SAMPLE_RATE, Seconds
 MOST_CHANNELS = 8
 LEAST_RATE, MOST_RATE = 4000, 384_000
 MOST_HOURS = 24
-MOST_BAD_PACKETS = 10
+FEW_PACKETS, BAD_SHARE = 10, 0.05  # that may fail to decode
 LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
 PART = 8 * 60 * SAMPLE_RATE  # a recording of over one and a half of these is analysed in parts
 CUT_WITHIN = 15 * SAMPLE_RATE
@@ -141,22 +141,35 @@ def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
 
 
 def _frames(container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
-    """A file that was cut off ends in a broken packet, and a stray tag is another. Many more would shift the times."""
-    damage, decoded = list[av.FFmpegError](), False
+    """A packet that cannot be decoded becomes silence, which keeps the times after it right.
+
+    A file that was cut off ends in one, and a stray tag is another. In AMR they are the pauses: FFmpeg lacks its DTX.
+    """
+    damage, good, bad, owed = None, 0, 0, 0.0
     try:
         for packet in container.demux(stream):
             try:
                 frames = packet.decode()
             except av.FFmpegError as error:
-                damage.append(error)
-                frames = []
-            if len(damage) > MOST_BAD_PACKETS:
-                raise ValueError(f"it is damaged ({damage[0].strerror})")
+                damage, bad, frames = error, bad + 1, []
+                owed += float((packet.duration or 0) * (stream.time_base or 0))
+            if damage and bad > FEW_PACKETS + BAD_SHARE * good and not stream.codec_context.name.startswith("amr"):
+                raise ValueError(f"it is damaged ({damage.strerror})")
             for frame in frames:
                 assert isinstance(frame, av.AudioFrame)
-                frame.pts, decoded = None, True
+                yield from _silence(frame, min(owed, MOST_HOURS * 3600))
+                frame.pts, good, owed = None, good + 1, 0
                 yield frame
     except (av.error.InvalidDataError, av.error.EOFError) as error:
-        damage.append(error)
-    if damage and not decoded:
-        raise damage[0]
+        damage = error
+    if damage and not good:
+        raise damage
+
+
+def _silence(like: av.AudioFrame, seconds: Seconds) -> Iterator[av.AudioFrame]:
+    for left in range(round(seconds * like.sample_rate), 0, -BLOCK):
+        frame = av.AudioFrame(like.format, like.layout, min(left, BLOCK))
+        frame.sample_rate = like.sample_rate
+        for plane in frame.planes:
+            plane.update(bytes([128 * like.format.name.startswith("u8")]) * plane.buffer_size)
+        yield frame

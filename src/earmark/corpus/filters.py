@@ -1,13 +1,17 @@
 """Choosing the turns to export, and counting the speakers that each choice loses."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from earmark.archive.records import Call
+from earmark.archive.roster import Roster
+from earmark.archive.selection import choose_calls
+from earmark.archive.store import Store
+from earmark.archive.voices import sides_of
 from earmark.arrays import Ints
 from earmark.timeline import FRAME_RATE, Seconds, Turn, clear_of_others, mask_from_runs, runs, to_frames
 
@@ -25,38 +29,48 @@ class Kept:
 
 @dataclass
 class Filters:
-    calls: Collection[int] | None = None  # by number, like the sides by id
-    sides: Collection[int] | None = None
-    min_confidence: float = 0
-    min_seconds: Seconds = 0
-    max_seconds: Seconds = math.inf
-    skip_repeats: bool = False
-    _left: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    min_confidence: float
+    min_seconds: Seconds
+    max_seconds: Seconds
+    skip_repeats: bool
+    left: dict[str, int] = field(default_factory=dict)  # speakers: at first, and after each filter
 
-    def apply(self, call: Call) -> Kept:
-        turns = [(n, turn) for n, side in enumerate(call.analysis.sides) for turn in side.turns(call.speakers[n])]
-        sure = (call.analysis.confidence or 0) >= self.min_confidence
+    def apply(self, store: Store, where: list[str], speakers: list[str]) -> list[Kept]:
+        """Only the calls that pass the first two filters are loaded."""
+        roster = Roster.load(store)
+        logged = choose_calls(store, roster, where)[roster.call_of]
+        wanted = np.isin(roster.sides["id"], [side for label in speakers for side in sides_of(store, label)])
+        chosen = logged & (wanted | (not speakers))
+        for name, sides in {"all": logged | True, "where": logged, "speaker": chosen}.items():
+            self.left[name] = len(np.unique(roster.labels()[sides]))
+        ids, heard = set(roster.sides["id"][chosen].tolist()), defaultdict[str, set[str]](set)
+        calls = store.each_call(roster.calls["number"][np.unique(roster.call_of[chosen])])
+        kept = [own for call in calls if (own := self._keep(call, ids, heard)).turns]
+        self.left |= {name: len(labels) for name, labels in heard.items()}
+        return kept
+
+    def losses(self, *, overlap: bool) -> tuple[int, dict[str, int]]:
+        """The speakers that are left, and how many each filter took of those that the ones before it left."""
+        left = [(name, count) for name, count in self.left.items() if overlap or name != "overlap"]
+        return left[-1][1], {name: before - after for (_, before), (name, after) in pairwise(left) if before > after}
+
+    def _keep(self, call: Call, ids: set[int], heard: dict[str, set[str]]) -> Kept:
+        sides = [(n, side) for n, side in enumerate(call.analysis.sides) if call.members[n].side_id in ids]
+        turns = [(n, turn) for n, side in sides for turn in side.turns(call.speakers[n])]
         tests: dict[str, Callable[[int, Turn], bool]] = {
-            "": lambda n, turn: True,
-            "where": lambda n, turn: self.calls is None or call.number in self.calls,
-            "speaker": lambda n, turn: self.sides is None or call.members[n].side_id in self.sides,
             "repeats": lambda n, turn: not (self.skip_repeats and (call.duplicate_of or call.members[n].recorded)),
-            "confidence": lambda n, turn: sure and (turn.confidence or 0) >= self.min_confidence,
+            "confidence": lambda n, turn: (
+                min(call.analysis.confidence or 0, turn.confidence or 0) >= self.min_confidence
+            ),
             "length": lambda n, turn: self._fits(turn),
         }
         for name, passes in tests.items():
             turns = [(n, turn) for n, turn in turns if passes(n, turn)]
-            self._left[name].update(turn.speaker for _, turn in turns)
-        turns.sort(key=lambda own: own[1])
+            heard[name].update(turn.speaker for _, turn in turns)
+        turns.sort(key=lambda own: own[1].start)
         utterances = [(n, part) for n, part in _without_overlap(call, turns) if self._fits(part, SHORTEST_UTTERANCE)]
-        self._left["overlap"].update(turn.speaker for _, turn in utterances)
+        heard["overlap"].update(turn.speaker for _, turn in utterances)
         return Kept(call, turns, utterances)
-
-    def losses(self, *, overlap: bool) -> tuple[int, dict[str, int]]:
-        """The speakers that are left, and how many each filter took of those that the ones before it left."""
-        counts = {name: len(left) for name, left in self._left.items() if overlap or name != "overlap"}
-        steps = zip(list(counts)[1:], -np.diff(list(counts.values())), strict=True)
-        return min(counts.values(), default=0), {name: int(lost) for name, lost in steps if lost}
 
     def _fits(self, turn: Turn, shortest: Seconds = 0) -> bool:
         return max(shortest, self.min_seconds) <= round(turn.end - turn.start, 3) <= self.max_seconds

@@ -32,6 +32,7 @@ def write_kaldi(folder: Path, tapes: Sequence[Tape]) -> None:
         "wav.scp": [(tape.id, tape.path) for tape in tapes],
         "reco2dur": [(tape.id, tape.samples / SAMPLE_RATE) for tape in tapes],
         "segments": [(name, f"{tape.id} {turn.start:.2f} {turn.end:.2f}") for name, tape, turn in every],
+        "text": [(name, "") for name, *_ in every],  # empty, but Lhotse and most recipes need it
         "utt2spk": [(name, turn.speaker) for name, _, turn in every],
         "spk2utt": [(speaker, " ".join(sorted(names))) for speaker, names in spoken.items()],
     }

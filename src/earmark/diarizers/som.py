@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.spatial.distance import cdist
 
 from earmark.arrays import Floats, Mask
 from earmark.diarizers.classic import FRAME_WEIGHT
@@ -40,7 +39,9 @@ def fit_map(features: Floats) -> Floats:
     sheet = (cells - cells.mean(axis=0)) / cells.std(axis=0) * np.sqrt(variances[-2:].clip(0))
     codebook: Floats = (features.mean(axis=0) + sheet @ directions[:, -2:].T).astype(np.float32)
     for radius in RADII:
-        neighbourhood = np.exp(-cdist(cells, cells, "sqeuclidean") / (2 * radius**2)).clip(1e-12).astype(np.float32)
+        neighbourhood = (
+            np.exp(-((cells[:, None] - cells) ** 2).sum(axis=2) / (2 * radius**2)).clip(1e-12).astype(np.float32)
+        )
         pull = neighbourhood[_distances(features, codebook).argmin(axis=1)]
         codebook = pull.T @ features / pull.sum(axis=0)[:, None]
     return codebook

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from earmark.archive.database import open_for_reading
-from earmark.archive.log import calls_where
-from earmark.archive.voices import sides_of
 from earmark.corpus.annotations import WRITERS
 from earmark.corpus.audio import Cut, Order, write_cuts
 from earmark.corpus.filters import Filters, Kept
@@ -64,10 +62,8 @@ def export(
         raise InputError("the confidence must lie between 0 and 1, and the lengths be seconds, the least first")
     refuse_used_folder(folder)
     with open_for_reading(Path(archive)) as store:
-        calls = set(calls_where(store, as_list(where)).tolist()) if where else None
-        sides = {side for label in as_list(speaker) for side in sides_of(store, label)} if speaker else None
-        filters = Filters(calls, sides, min_confidence, min_seconds, longest, skip_repeats)
-        kept = [own for own in map(filters.apply, store.each_call()) if own.turns]
+        filters = Filters(min_confidence, min_seconds, longest, skip_repeats)
+        kept = filters.apply(store, as_list(where), as_list(speaker))
     if not kept:
         raise InputError("no speech passes these filters")
     with scratch_beside(folder) as scratch:

@@ -32,7 +32,8 @@ def label(
     if call and len(targets) > 1:
         raise InputError("--call is for one transcript")
     with open_for_reading(Path(archive)) as store:
-        finder, names = CallFinder(store.column("SELECT call FROM calls")), list(all_names(store).values())
+        finder = CallFinder([] if call else store.column("SELECT call FROM calls"))
+        names = list(all_names(store).values())
         for path, target in targets.items():
             try:
                 done.written[target] = _label_one(store, path, target, call or _call_of(path, finder), names)

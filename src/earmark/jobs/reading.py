@@ -44,7 +44,7 @@ class Reader:
 
 def local_reader(system: System, jobs: int) -> Reader:
     def read(tasks: Sequence[Task]) -> Iterator[Read]:
-        for task, result in in_workers(partial(read_call, system), tasks, jobs) if tasks else ():
+        for task, result in in_workers(partial(read_call, system), tasks, min(jobs, len(tasks))) if tasks else ():
             yield result or crashed(task)
 
     return Reader(read, lambda: jobs)

@@ -1,7 +1,7 @@
 """Agglomerative clustering of sides into speakers."""
 
 import numpy as np
-from scipy.cluster import hierarchy
+import scipy
 
 from earmark.arrays import Floats, Ints
 from earmark.linking.graph import graph_tree
@@ -36,7 +36,7 @@ def merge_tree(points: Points, rules: Rules, linkage: Linkage) -> Floats:
     if linkage is Linkage.AVERAGE:
         low, high = np.sort(rules.apart[rules.together[rules.apart[:, 0]] != rules.together[rules.apart[:, 1]]]).T
         distances[count * low - low * (low + 1) // 2 + high - low - 1] = FORBIDDEN
-    tree: Floats = hierarchy.linkage(distances, linkage.value)
+    tree: Floats = scipy.cluster.hierarchy.linkage(distances, linkage.value)
     tree[:, 2] *= -1
     return tree
 

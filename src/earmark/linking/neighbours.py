@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from earmark.arrays import Floats, Ints
 from earmark.voice.scorer import Points
@@ -21,7 +21,7 @@ def pool(points: Points, labels: Ints, weights: Floats | None = None) -> Points:
     own, count = labels[members], labels.max(initial=-1) + 1
     share = np.ones(len(members)) if weights is None else weights[members]
     share = (share / np.bincount(own, share)[own]).astype(np.float32)
-    mean = csr_array((share, (own, members)), (count, len(labels)))
+    mean = scipy.sparse.csr_array((share, (own, members)), (count, len(labels)))
     handicap = None if points.handicap is None else mean @ points.handicap
     return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration, handicap)
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from earmark.arrays import Ints
 
@@ -33,7 +32,8 @@ class Rules:
 
 def components(pairs: Ints, count: int) -> Ints:
     """A label for each of `count` things, shared by all that `pairs` connect."""
-    labels: Ints = connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (count, count)), False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), pairs.T), (count, count))
+    labels: Ints = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return labels
 
 

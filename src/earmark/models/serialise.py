@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -14,17 +14,19 @@ import numpy as np
 
 from earmark.errors import ModelError
 
-FORMAT_VERSION = 1
+# Migration n takes a model's outline from version n + 1 to the next. A released one never changes.
+MIGRATIONS: tuple[Callable[[dict[str, Any]], dict[str, Any]], ...] = ()
 LARGE_ARRAY = 500_000  # only subspaces and cohorts are larger, and a byte for each value is plenty for them
 
 Model = TypeVar("Model")
 
 
-def to_bytes(model: object) -> bytes:
+def to_bytes(model: object, *, compressed: bool = True) -> bytes:
     arrays: dict[str, Any] = {}
-    outline = {"kind": type(model).__name__, "version": FORMAT_VERSION, "model": _outline(model, "model", arrays)}
+    outline = {"kind": type(model).__name__, "version": 1 + len(MIGRATIONS), "model": _outline(model, "model", arrays)}
     file = io.BytesIO()
-    np.savez_compressed(file, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
+    save = np.savez_compressed if compressed else np.savez
+    save(file, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
     return file.getvalue()
 
 
@@ -46,8 +48,10 @@ def _opened(data: bytes, name: str) -> Iterator[tuple[Any, Mapping[str, Any]]]:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
             outline = json.loads(arrays["outline"].tobytes())
-            if outline["version"] > FORMAT_VERSION:
+            if outline["version"] > 1 + len(MIGRATIONS):
                 raise ModelError(f"{name} was made by a newer earmark: upgrade earmark to use it")
+            for migrate in MIGRATIONS[outline["version"] - 1 :]:
+                outline = migrate(outline)
             yield outline, arrays
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise ModelError(f"{name} is damaged or is not an earmark model: copy it again, or train it again") from error

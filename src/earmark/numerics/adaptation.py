@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csc_array
+import scipy
 
 from earmark.arrays import Floats, Ints, Mask
 from earmark.numerics.gmm import Gmm
@@ -48,7 +48,7 @@ class Alignment:
     @cached_property
     def tallies(self) -> Tallies:
         frames, ranks = self.top.shape
-        shares = csc_array(
+        shares = scipy.sparse.csc_array(
             (self.shares.ravel(), self.top.ravel(), np.arange(frames + 1) * ranks), (len(self.ubm.weights), frames)
         )
         counts: Floats = shares.sum(axis=1)

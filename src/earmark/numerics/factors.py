@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 from scipy.ndimage import uniform_filter1d
 
 from earmark.arrays import Floats, Ints
@@ -85,10 +85,10 @@ class FactorModel:
         projected, moments = self._project(statistics.sums), self._precisions(statistics.counts)
         means, objective, (upper, square) = np.empty_like(projected), 0.0, _triangle(self.rank)
         for row, precision in enumerate(moments):
-            root = lapack.spotrf(precision[square].T, lower=True, overwrite_a=True)[0]
-            means[row] = lapack.spotrs(root, projected[row], lower=True)[0]
+            root = scipy.linalg.lapack.spotrf(precision[square].T, lower=True, overwrite_a=True)[0]
+            means[row] = scipy.linalg.lapack.spotrs(root, projected[row], lower=True)[0]
             objective += float(means[row] @ projected[row]) / 2 - float(np.log(np.diag(root)).sum())
-            covariance = lapack.spotri(root, lower=True, overwrite_c=True)[0].T
+            covariance = scipy.linalg.lapack.spotri(root, lower=True, overwrite_c=True)[0].T
             moments[row] = (covariance + np.outer(means[row], means[row])).take(upper)
         weighted = statistics.counts.T @ moments
         return Expectations(len(means), weighted, statistics.sums.T @ means, moments.sum(axis=0), objective)
@@ -115,7 +115,9 @@ class FactorModel:
         factors, square = np.empty_like(projected), _triangle(self.rank)[1]
         for start in range(0, len(counts), STEPS_AT_ONCE):
             for row, precision in enumerate(self._precisions(counts[start : start + STEPS_AT_ONCE]), start):
-                factors[row] = lapack.sposv(precision.take(square).T, projected[row], lower=True, overwrite_a=True)[1]
+                factors[row] = scipy.linalg.lapack.sposv(
+                    precision.take(square).T, projected[row], lower=True, overwrite_a=True
+                )[1]
         return factors
 
     @cached_property

@@ -17,12 +17,14 @@ export function h(spec, attributes = {}, ...children) {
 
 export const address = (route, query = {}) => `api/${route}?${new URLSearchParams(query)}`;
 
+export class Refusal extends Error {}
+
 export async function ask(route, query, body) {
   const response = await fetch(address(route, query), body === undefined ? {} : { method: "POST", body }).catch(() => {
-    throw new Error("The server has stopped: run 'earmark review' again.");
+    throw new Refusal("The server has stopped: run 'earmark review' again.");
   });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
+  const answer = await response.json().catch(() => ({ error: "Open the address that 'earmark review' last printed." }));
+  if (!response.ok) throw new Refusal(answer.error);
   return answer;
 }
 

@@ -1,4 +1,4 @@
-import { h, settled, toast } from "./base.js";
+import { Refusal, h, settled, toast } from "./base.js";
 import { calls, corrections, findVoice, speaker, speakers, voice } from "./browse.js";
 import { queue, spotCheck } from "./judge.js";
 import { stop } from "./player.js";
@@ -20,7 +20,11 @@ async function show() {
 }
 
 addEventListener("hashchange", show);
-addEventListener("unhandledrejection", (event) => toast(event.reason.message, true));
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Refusal)) return;
+  event.preventDefault();
+  toast(event.reason.message, true);
+});
 addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
   keys[event.key.toLowerCase()]?.();

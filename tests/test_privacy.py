@@ -1,0 +1,108 @@
+"""Forgetting, and what leaves the machine."""
+
+import os
+import shutil
+
+import pytest
+from support import EXAMPLES, VOICES, calls_of, cli, copy_calls, printed, refusal, speakers_of
+
+import earmark
+from earmark.archive.database import open_for_reading
+from earmark.rttm import load_rttm
+
+REPORTS_SOCKETS = """
+import os, sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo", "socket.sendto") and os._exit(77))
+"""
+
+
+def traces(archive, chosen):
+    """Bytes of the chosen sides: each voiceprint, its form in the index, and its fingerprint."""
+    with open_for_reading(archive) as store:
+        sides = [
+            s
+            for c in store.calls()
+            for s, label in zip(c.analysis.sides, c.speakers, strict=True)
+            if chosen(c.id, label)
+        ]
+        points = store.scorer().points_of(sides)
+    found = [own for side in sides for own in (side.voiceprint[:6].tobytes(), side.fingerprint[:24])]
+    found += [row[:6].tobytes() for row in points.shared]
+    assert sides
+    assert remaining(archive, found) == found
+    return found
+
+
+def remaining(archive, needles):
+    everything = b"".join(path.read_bytes() for path in archive.iterdir())
+    return [needle for needle in needles if needle in everything]
+
+
+def test_a_forgotten_speaker_leaves_no_bytes_and_does_not_come_back(tmp_path):
+    calls, out, log = copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", tmp_path / "log.csv"
+    log.write_text("file,number\ncall01,555-0199\ncall02,555-0100\n")
+    earmark.run(calls, out, model="builtin", metadata=log)
+    earmark.enroll(out, "Zebedee", VOICES / "Emma.opus")
+    others = {
+        call: [t for t in turns if t.speaker != "Zebedee"] for call, turns in load_rttm(out / "turns.rttm").items()
+    }
+    needles = [*traces(out, lambda _, label: label == "Zebedee"), b"Zebedee", b"555-0199"]
+    (out / ".calls.csv.1.earmark-partial").write_text("Zebedee")  # as a run that was killed leaves it
+    assert "2 sides and the name Zebedee" in printed("forget", out, "--speaker", "zebedee")
+    for rebuild in (False, True):
+        assert remaining(out, [*needles, b"555-0100"]) == [b"555-0100"]
+        assert load_rttm(out / "turns.rttm") == others
+        earmark.run(calls, out, rebuild=rebuild, metadata=log)
+    assert (remaining(out, needles), load_rttm(out / "turns.rttm")) == ([], others)
+
+
+def test_a_forgotten_call_stays_out_under_any_name(archive, tmp_path):
+    needles = [*traces(archive, lambda call, _: call == "call03"), b"call03"]
+    assert earmark.forget(archive, call="call03").calls == 1
+    (copy_calls(tmp_path / "more", 3) / "call03.opus").rename(tmp_path / "more" / "renamed.opus")
+    summary = earmark.run([EXAMPLES, tmp_path / "more"], archive)
+    assert (summary.read, summary.forgotten, len(calls_of(archive)), remaining(archive, needles)) == (0, 2, 11, [])
+
+
+def test_calls_before_a_date_are_forgotten_by_the_log_or_else_by_the_file(tmp_path):
+    calls, out = copy_calls(tmp_path / "calls", 1, 2, 3, 4), tmp_path / "out"
+    for number in (1, 2):
+        os.utime(calls / f"call0{number}.opus", (1e9, 1e9))
+    (tmp_path / "log.csv").write_text("file,date\ncall02,2020-01-01\ncall03,2019-12-31 23:59\n")
+    earmark.run(calls, out, model="builtin", metadata=tmp_path / "log.csv")
+    assert earmark.forget(out, before="2020-01-01").calls == 2
+    assert list(calls_of(out)) == ["call02", "call04"]
+    assert earmark.forget(out, before="2999-01-01").calls == 2
+    assert (earmark.run(calls, out).forgotten, earmark.speakers(out), (out / "turns.rttm").read_text()) == (4, [], "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "say what to forget"),
+        (["--call", "call01", "--call", "typo"], "no call 'typo'"),
+        (["--speaker", "S0001", "--speaker", "S0099"], "no speaker 'S0099'"),
+        (["--before", "01/02/2024"], "like 2024-06-30"),
+    ],
+)
+def test_a_wrong_command_forgets_nothing(arguments, words, archive, builtin_archive):
+    assert words in refusal("forget", archive, *arguments)
+    assert speakers_of(archive) == speakers_of(builtin_archive)
+
+
+def test_no_process_of_a_run_opens_a_socket(default_archive, models, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(REPORTS_SOCKETS)
+    shutil.copy(EXAMPLES / "call01.opus", tmp_path / "a.opus")
+    watching = os.environ | {"PYTHONPATH": str(tmp_path)}
+    cli("run", tmp_path / "a.opus", "-o", tmp_path / "out", env=watching)
+    without_models = {name: value for name, value in watching.items() if name != "EARMARK_MODELS"}
+    cli("diarize", tmp_path / "a.opus", env=without_models | {"EARMARK_CACHE": str(tmp_path)}, code=77)
+
+
+def test_names_stay_text_in_the_terminal_and_in_sql(archive, tmp_path):
+    (tmp_path / "log.csv").write_text('file,"note\'); DROP TABLE calls;--"\ncall01,"\x1b[2J\n=cmd"\n')
+    earmark.run(EXAMPLES, archive, metadata=tmp_path / "log.csv")
+    earmark.name(archive, "S0001", "@x'); DROP TABLE sides;--")
+    assert "\x1b" not in printed("calls", archive) + (archive / "calls.csv").read_text()
+    assert printed("speakers", archive, "--format", "csv").splitlines()[1].startswith("'@x'); DROP")
+    assert len(earmark.calls(archive, where="note'); DROP TABLE calls;--!=")) == 1
