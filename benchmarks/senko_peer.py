@@ -46,7 +46,7 @@ def main():
     began, seconds = time.perf_counter(), 0
     for path in sys.argv[1:]:
         samples, rate = soundfile.read(path, dtype="float32")
-        diarizer.diarize_samples(soxr.resample(samples, rate, RATE), RATE)
+        diarizer.diarize_samples(soxr.resample(samples, rate, RATE).clip(-1, 1), RATE)
         seconds += len(samples) / rate
     print(seconds, time.perf_counter() - began)
 

@@ -73,14 +73,12 @@ def recordings(given, scratch):
         timing.show(f"verify, {title}", ["verify", voice, path], partial(earmark.verify, voice, path))
         run = partial(earmark.run, path, scratch / f"api{seconds}")
         timing.show(f"run, {title}", ["run", path, "-o", scratch / f"cli{seconds}"], run)
-    # The same audio as calls and as one recording. Every call brings two new voices, which is the hardest case.
-    path = joined(sorted(calls), scratch / "long.wav", 4 * 3600)
-    seconds = timing.show("run, 4 hours", ["run", path, "-o", scratch / "long"])
-    print(
-        f"That is {4 * 3600 / seconds:.1f} hours an hour on one core, with",
-        len(earmark.speakers(scratch / "long")),
-        "voices",
-    )
+    # Every call brings two new voices, which is the hardest case. The second recording is one pair throughout.
+    for title, sources in {"all the calls": sorted(calls), "one call repeated": calls[:1]}.items():
+        path = joined(sources, scratch / "long.wav", 4 * 3600)
+        seconds = timing.show(f"run, 4 hours of {title}", ["run", path, "-o", scratch / title])
+        (call,) = earmark.calls(scratch / title)
+        print(f"That is {4 * 3600 / seconds:.1f} hours an hour on one core: {call.status}, {len(call.speakers)} voices")
 
 
 def main():

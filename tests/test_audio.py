@@ -1,5 +1,7 @@
 """Mono and stereo calls, short and long."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import EXAMPLES, RATE, der, example, example_channels, write_wav
@@ -86,6 +88,7 @@ def test_the_example_calls_are_small():
 
 @pytest.mark.parametrize("speakers", [None, 2])
 def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, monkeypatch):
+    monkeypatch.setattr(decode, "LONGEST_WHOLE", 80 * RATE)
     monkeypatch.setattr(decode, "PART", 30 * RATE)
     monkeypatch.setattr(decode, "CUT_WITHIN", 3 * RATE)
     samples, turns = example(1)
@@ -100,3 +103,10 @@ def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, m
     result = earmark.diarize((samples, RATE), model="builtin", speakers=speakers)
     assert len({turn.speaker for turn in result.turns}) == (speakers or 3)
     assert der(turns, result.turns) < 0.08
+
+
+def test_a_part_that_is_hurried_says_that_it_may_hide_a_voice(models):
+    hurried = replace(choose_system("campplus", None, progress=silent, notify=warn)[0].pipeline(), hurried=True)
+    assert hurried.analyse(example(1)[0][None]).confidence > 0.5
+    transfer = hurried.analyse(np.append(example(1)[0], example(4)[0])[None])
+    assert (len(transfer.sides), transfer.confidence, "cut it" in transfer.reason) == (2, 0, True)

@@ -23,8 +23,8 @@ def like_wespeaker(path):
     network = onnx.load(download.campplus_graph(silent))
     network.graph.initializer.append(helper.make_tensor("axis", onnx.TensorProto.INT64, [1], [1]))
     network.graph.node.insert(0, helper.make_node("Unsqueeze", ["bands", "axis"], ["fbank"]))
-    network.graph.node.insert(0, helper.make_node("Transpose", ["feats"], ["bands"], perm=[0, 2, 1]))
-    network.graph.input[0].CopyFrom(helper.make_tensor_value_info("feats", onnx.TensorProto.FLOAT, ["B", "T", 80]))
+    network.graph.node.insert(0, helper.make_node("Transpose", ["x"], ["bands"], perm=[0, 2, 1]))
+    network.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["B", "T", 80]))
     onnx.save(network, path)
     return path
 

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from earmark.numerics.features import cepstra, log_mel, warp, with_deltas
+from earmark.numerics.features import Filterbank, cepstra, log_mel, warp, with_deltas
 
 
 def by_kaldi(options, computer, samples, rate, bands):
@@ -22,6 +22,13 @@ def test_filterbanks_match_kaldi(rate, bands):
     samples = np.random.default_rng(0).normal(0.01, 0.1, 11 * rate).astype(np.float32)
     expected = by_kaldi(kaldi.FbankOptions(), kaldi.OnlineFbank, samples, rate, bands)
     np.testing.assert_allclose(log_mel(samples, bands, rate), expected, atol=5e-3)
+
+
+def test_chosen_frames_under_wespeakers_window_match_kaldi():
+    samples, options = np.random.default_rng(0).normal(0.01, 0.1, 16000).astype(np.float32), kaldi.FbankOptions()
+    options.frame_opts.window_type, frames = "hamming", np.array([99, 0, 41, 42])
+    expected = by_kaldi(options, kaldi.OnlineFbank, samples, 16000, 80)[frames]
+    np.testing.assert_allclose(Filterbank(samples, 80, 16000, hamming=True)[frames], expected, atol=5e-3)
 
 
 def test_mfccs_match_kaldi():

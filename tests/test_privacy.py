@@ -90,11 +90,16 @@ def test_a_wrong_command_forgets_nothing(arguments, words, archive, builtin_arch
     assert speakers_of(archive) == speakers_of(builtin_archive)
 
 
-def test_no_process_of_a_run_opens_a_socket(default_archive, models, tmp_path):
+def test_no_process_of_a_run_opens_a_socket(models, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(REPORTS_SOCKETS)
     shutil.copy(EXAMPLES / "call01.opus", tmp_path / "a.opus")
     watching = os.environ | {"PYTHONPATH": str(tmp_path)}
+    # ONNX Runtime's telemetry is C++, which the hook cannot see, but it first keeps a device id in the user's cache.
+    quiet = ("ORT_DISABLE_TELEMETRY", "CI", "XDG_CACHE_HOME")
+    (home := tmp_path / "home").mkdir()
+    watching = {name: value for name, value in watching.items() if name not in quiet} | {"HOME": str(home)}
     cli("run", tmp_path / "a.opus", "-o", tmp_path / "out", env=watching)
+    assert not list(home.iterdir())
     without_models = {name: value for name, value in watching.items() if name != "EARMARK_MODELS"}
     cli("diarize", tmp_path / "a.opus", env=without_models | {"EARMARK_CACHE": str(tmp_path)}, code=77)
 

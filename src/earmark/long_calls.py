@@ -15,13 +15,18 @@ from earmark.results import Analysis, Side
 from earmark.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
 from earmark.voice.scorer import Scorer
 
+# A part with a change of voice, or an unsure split, takes several times as long. So only so many get that care.
+HARD_PARTS, HARD_SHARE = 3, 0.04
+
 
 def analyse_parts(pipeline: Pipeline, scorer: Scorer, parts: Iterable[Floats], given: Given | None = None) -> Analysis:
     """`scorer` is for the pipeline's voiceprints. The confidence is the mean of the parts'."""
-    analyses, names, start = [], [], 0
+    analyses, names, start, hard = list[Analysis](), [], 0, 0
     for channels in parts:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
-        analysis = pipeline.analyse(channels, own)
+        hurried = hard >= HARD_PARTS + HARD_SHARE * len(analyses)
+        analysis = replace(pipeline, hurried=hurried).analyse(channels, own)
+        hard += not hurried and (len(analysis.sides) > 2 or bool(analysis.stretches))
         names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
         sides, stretches = (_moved(group, start // HOP) for group in (analysis.sides, analysis.stretches))
         analyses.append(replace(analysis, sides=sides, stretches=stretches))

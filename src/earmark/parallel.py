@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -24,6 +25,8 @@ MOST_THREADS = 8  # each holds a set of accumulators
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_lent: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("lent", default=map)
 
 
 def worker_pool(jobs: int) -> Any:
@@ -65,6 +68,21 @@ def on_one_thread() -> Iterator[None]:
     """The same arithmetic everywhere keeps results independent of the number of jobs."""
     with _thread_pools().limit(limits=1):
         yield
+
+
+@contextmanager
+def lending_cores() -> Iterator[None]:
+    """For a command with a single call, which would leave the other cores idle."""
+    with ThreadPoolExecutor(min(count_workers(None), MOST_THREADS)) as pool:
+        token = _lent.set(pool.map)
+        try:
+            yield
+        finally:
+            _lent.reset(token)
+
+
+def on_lent_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return list(_lent.get()(work, items))
 
 
 def _work_alone(work: Callable[[Item], Result], item: Item) -> Result:

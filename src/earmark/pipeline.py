@@ -10,7 +10,7 @@ from earmark.audio.fingerprint import fingerprint
 from earmark.audio.track import Track
 from earmark.diarizers.channels import distinct_tracks, without_echo
 from earmark.diarizers.confidence import Judge, Verdict
-from earmark.diarizers.counting import Counter
+from earmark.diarizers.counting import SUSPECT_BELOW, Counter
 from earmark.results import Analysis, Layout, Side
 from earmark.seams import Diarizer, Refiner, SpeechDetector, Split, VoiceModel
 from earmark.timeline import (
@@ -33,6 +33,7 @@ SECOND_PASS_BELOW = 0.7
 STRETCHES_BELOW = 0.8
 SHORTEST_STRETCH, LONGEST_STRETCH = 80, 350  # frames
 MOST_STRETCHES = 24
+TOO_MANY_VOICES = "its voices change too often for one call: cut it into the calls that it holds"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Pipeline:
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
     stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
+    hurried: bool = False  # no second pass, no stretches, and further voices are only suspected
     seeds: Sequence[Ints] = ()  # spans of each of two voices: the split starts from these, and from nothing else
 
     def analyse(self, channels: Floats, given: Given | None = None) -> Analysis:
@@ -84,7 +86,8 @@ class Pipeline:
         if self.speakers == 1:
             return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
         split, verdict = self._best_split(track, speech)
-        stretches = self._stretches(track, split.activity) if verdict.confidence < self.stretches_below else ()
+        unsure = verdict.confidence < self.stretches_below and not self.hurried
+        stretches = self._stretches(track, split.activity) if unsure else ()
         activity = speech[None] if verdict.one_voice else split.activity
         certainty = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty.copy()
         before = certainty.copy()
@@ -93,6 +96,8 @@ class Pipeline:
         if len(voices) > len(activity):
             confidence *= _clean_odds((before - certainty)[speech])
             reason = f"it has {len(voices)} voices to tell apart"
+        if self._hides_voices(track, voices):
+            confidence, reason = 0, TOO_MANY_VOICES
         sides = [
             replace(side, confidences=np.full(len(side.spans), confidence))
             if verdict.one_voice
@@ -106,7 +111,7 @@ class Pipeline:
             seeds = np.array([mask_from_runs(spans, track.frames) for spans in self.seeds])
             return self._judged(track, self.refiner.resplit(track, speech, seeds))
         tries = [self._judged(track, self.diarizer.split(track, speech))]
-        if self.refiner and tries[0][1].confidence < self.second_pass_below:
+        if self.refiner and not self.hurried and tries[0][1].confidence < self.second_pass_below:
             tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
         return max(tries, key=lambda judged: judged[1].confidence)
 
@@ -116,9 +121,15 @@ class Pipeline:
         return split, judge.assess(track, split)
 
     def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
-        if not self.refiner:
+        if not self.refiner or self.hurried:
             return activity
         return Counter(self.refiner, self.judge).divide(track, activity, certainty, wanted)
+
+    def _hides_voices(self, track: Track, activity: Mask) -> bool:
+        if not (self.hurried and self.refiner) or self.speakers:
+            return False
+        counter = Counter(self.refiner, self.judge)
+        return any(counter.suspicion(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
 
     def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
         """A channel may hold two people in turn."""
@@ -133,7 +144,7 @@ class Pipeline:
             for side in self._sides(track, self._divide(track, speech[None], certainty, wanted[channel])):
                 means = np.array([certainty[start:end].mean() for start, end in side.spans])
                 sides.append(replace(side, track=channel, confidences=means))
-            confidence *= _clean_odds(1 - certainty[speech])
+            confidence *= 0 if self._hides_voices(track, speech[None]) else _clean_odds(1 - certainty[speech])
         return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:

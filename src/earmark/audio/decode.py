@@ -20,7 +20,7 @@ LEAST_RATE, MOST_RATE = 4000, 384_000
 MOST_HOURS = 24
 FEW_PACKETS, BAD_SHARE = 10, 0.05  # that may fail to decode
 LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
-PART = 8 * 60 * SAMPLE_RATE  # a recording of over one and a half of these is analysed in parts
+LONGEST_WHOLE, PART = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in parts
 CUT_WITHIN = 15 * SAMPLE_RATE
 BLOCK = 1 << 16
 
@@ -39,16 +39,16 @@ def load_audio(audio: Audio) -> Floats:
 
 def read_parts(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
     """`load_audio` in parts of a few minutes, cut where it is quiet, so that any length fits in memory."""
-    blocks, held = [], 0
+    blocks, held, most = [], 0, LONGEST_WHOLE
     for block in read_blocks(source, files):
         blocks.append(block)
-        if (held := held + block.shape[1]) > 1.5 * PART:
-            whole = np.hstack(blocks)
+        held += block.shape[1]
+        while held > most:
+            whole, most = np.hstack(blocks), 3 * PART // 2
             loudness = whole[:, PART : PART + CUT_WITHIN].reshape(len(whole), -1, 30 * HOP).var(axis=2).sum(axis=0)
             cut = PART + int(loudness.argmin()) * 30 * HOP + 15 * HOP
-            part, blocks, held = whole[:, :cut].copy(), [whole[:, cut:].copy()], held - cut
-            del whole
-            yield part
+            blocks, held = [whole[:, cut:]], held - cut
+            yield whole[:, :cut]
     yield np.hstack(blocks)
 
 

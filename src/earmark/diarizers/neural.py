@@ -43,12 +43,12 @@ class NeuralDiarizer:
         chosen = choose_pieces(segmentation, speech, budget * max(1, track.frames / 30_000))
         if len(chosen) < 2:
             return Split(speech[None])
-        embeddings = np.array([self._network.embed(track, frames) for _, frames in chosen])
+        embeddings = self._network.embed(track, [frames for _, frames in chosen])
         pieces = Pieces(np.array([voice for voice, _ in chosen]), [frames for _, frames in chosen], embeddings)
         if seeds is None:
             labels = split_in_two(pieces.embeddings, pieces.weights, pieces.voices)
         else:
-            voices = np.array([self._network.embed(track, _sample(np.flatnonzero(seed))) for seed in seeds])
+            voices = self._network.embed(track, [_sample(np.flatnonzero(seed)) for seed in seeds])
             labels = (pieces.embeddings @ voices.T).argmax(axis=1) == 1
         frames = np.flatnonzero(speech)
         second, gain = _resegment(track, segmentation, frames, pieces, labels.astype(float))

@@ -134,7 +134,7 @@ def _first_draft(graph: Path, path: Path) -> Path:
     if not graph.is_file():
         raise InputError(f"{graph} is not a file")
     hiss = Track.from_samples(np.random.default_rng(0).standard_normal(2 * SAMPLE_RATE, np.float32))
-    size, start = len(SpeakerNetwork(graph).embed(hiss, np.arange(hiss.frames))), load_campplus_calibration()
+    size, start = len(SpeakerNetwork(graph).embed(hiss, [np.arange(hiss.frames)])[0]), load_campplus_calibration()
     scorer = Scorer.from_whitening(Projection(np.zeros(size), np.eye(size)))
     opposite = scorer.points(np.eye(size)[:2], [1, 1])
     identical, stranger = opposite.raw_scores(opposite)[0].tolist()

@@ -9,9 +9,12 @@ from itertools import chain, count
 from earmark.archive.erasure import has_forgotten, is_forgotten
 from earmark.archive.records import Recording, Settings
 from earmark.archive.store import Store
+from earmark.audio.decode import stated_length
 from earmark.audio.discover import Found, call_id, stamp_of
 from earmark.audio.headerless import needs_layout
 from earmark.audio.source import Samples, Source
+from earmark.jobs.reading import STALL_SECONDS
+from earmark.workers import in_workers, watched
 
 PAIR_SECONDS, PAIR_SHARE = 2.0, 0.1  # by which the two files of a call may differ in length
 
@@ -28,13 +31,10 @@ Wanted = list[tuple[Recording, Recording | None]]
 """Each recording as it is now, and what the archive has under its id."""
 
 
-def from_files(found: Found, raw: str, store: Store | None) -> Iterator[Recording]:
-    """Asterisk's NAME-in and NAME-out are the two channels of one call."""
+def from_files(found: Found, raw: str, store: Store | None, jobs: int) -> Iterator[Recording]:
     sources = {path: Source(path, raw=raw * needs_layout(path)) for path in found.ids}
-    for path in found.ids:
-        other = re.sub(r"-(in|IN)(?=(\.[^./]*)?$)", lambda end: "-out" if end[1] == "in" else "-OUT", path)
-        if other != path and other in sources and _is_pair(sources[path], sources[other], store):
-            sources[path] = replace(sources[path], partner=sources.pop(other).path)
+    for one, other in _pairs(sources, store, jobs):
+        sources[one.path] = replace(one, partner=sources.pop(other.path).path)
     for path, source in sources.items():
         sizes, dates = zip(*(found.stamps[own] for own in source.paths), strict=True)
         call = re.sub(r"(?i)(?<=[^/])-in$", "", found.ids[path]) if source.partner else found.ids[path]
@@ -93,14 +93,23 @@ def _as_it_is(old: Recording) -> Recording:
     return old if not new.size else new if _has_same_content(old, new) else replace(new, given="")
 
 
-def _is_pair(one: Source, other: Source, store: Store | None) -> bool:
-    """check-in.wav and check-out.wav are two calls, and would differ in length."""
-    from earmark.audio.decode import stated_length  # slow to import
+def _pairs(sources: Mapping[str, Source], store: Store | None, jobs: int) -> list[tuple[Source, Source]]:
+    """Asterisk's NAME-in and NAME-out are the two channels of one call."""
+    known, new = [], []
+    for path, source in sources.items():
+        other = re.sub(r"-(in|IN)(?=(\.[^./]*)?$)", lambda end: "-out" if end[1] == "in" else "-OUT", path)
+        if other != path and other in sources:
+            first, second = (store.recordings("path", own) if store else [] for own in (path, other))
+            if first and first[0].source.partner == other:
+                known.append((source, sources[other]))
+            elif not (first and second):
+                new.append((source, sources[other]))
+    return known + [pair for pair, alike in (in_workers(_are_one_length, new, jobs) if new else ()) if alike]
 
-    stored = [store.recordings("path", own.path) if store else [] for own in (one, other)]
-    if stored[0] and (stored[0][0].source.partner or stored[1]):
-        return stored[0][0].source.partner == other.path
-    first, second = stated_length(one), stated_length(other)
+
+def _are_one_length(pair: tuple[Source, Source]) -> bool:
+    """check-in.wav and check-out.wav are two calls, and would differ."""
+    first, second = watched(map(stated_length, pair), STALL_SECONDS)
     return first is not None and second is not None and abs(first - second) <= PAIR_SECONDS + PAIR_SHARE * first
 
 

@@ -13,7 +13,7 @@ from earmark.audio.source import Source, digest_of
 from earmark.errors import UnreadableAudioError
 from earmark.jobs.given import parse_given
 from earmark.long_calls import analyse_parts
-from earmark.parallel import on_one_thread
+from earmark.parallel import lending_cores, on_one_thread
 from earmark.pipeline import Given
 from earmark.results import Analysis
 from earmark.systems import System
@@ -70,7 +70,7 @@ def read_call(system: System, task: Task) -> Read:
 
 def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
     """In this process."""
-    with source.opened() as files, on_one_thread():
+    with source.opened() as files, on_one_thread(), lending_cores():
         parts = read_parts(source, files)
         first = list(islice(parts, 2))
         # The parts of a long recording are joined by their voiceprints.

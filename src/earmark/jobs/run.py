@@ -90,7 +90,7 @@ def run(
     # Nothing is created until all is checked, so a run that is refused leaves nothing behind.
     with open_for_reading(folder) if (folder / DATABASE).exists() else nullcontext() as old:
         before = old.settings() if old else None
-        recordings, passed_over = _find(calls, folder, raw or (before.raw if before else ""), old)
+        recordings, passed_over = _find(calls, folder, raw or (before.raw if before else ""), old, jobs)
         ids = [new.call for new, _ in assign_ids(recordings, old)] if speech or turns or log else []
         entries = _match_log(log, ids, old, notify) if log else {}
     given = load_given(optional_path(speech), optional_path(turns), ids, notify)
@@ -143,7 +143,7 @@ def _checked_changes(
 
 
 def _find(
-    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples], folder: Path, raw: str, store: Store | None
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples], folder: Path, raw: str, store: Store | None, jobs: int
 ) -> tuple[list[Recording], int]:
     """The recordings, and how many other files there are."""
     if isinstance(calls, Mapping) and calls:
@@ -153,7 +153,7 @@ def _find(
         raise InputError("arrays need ids and rates, like {'call1': (samples, 8000)}")
     if not (found := find_recordings(sources, leave_out=folder if store else None)).ids:
         raise InputError(f"no recordings in {', '.join(map(str, sources)) or 'an empty list'}")
-    return list(from_files(found, raw, store)), found.passed_over
+    return list(from_files(found, raw, store, jobs)), found.passed_over
 
 
 def _match_log(log: CallLog, ids: list[str], store: Store | None, notify: Notify) -> dict[str, Any]:

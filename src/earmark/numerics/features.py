@@ -25,9 +25,10 @@ def log_mel(samples: Floats, bands: int = TELEPHONE_BANDS, rate: int = SAMPLE_RA
 class Filterbank:
     """`log_mel` of just the frames that are asked for."""
 
-    def __init__(self, samples: Floats, bands: int, rate: int) -> None:
+    def __init__(self, samples: Floats, bands: int, rate: int, *, hamming: bool = False) -> None:
         self._hop, self._width = rate // FRAME_RATE, round(rate * WINDOW_SECONDS)
         self._bank = _mel_bank(bands, 1 << self._width.bit_length(), rate)
+        self._window = (np.hamming(self._width) if hamming else np.hanning(self._width) ** 0.85).astype(np.float32)
         self._padded = np.pad(samples, (self._width - self._hop) // 2, "symmetric") if len(samples) else samples
         self._emphasised = np.zeros_like(self._padded)
         np.multiply(self._padded[:-1], -PRE_EMPHASIS, out=self._emphasised[1:])
@@ -35,14 +36,14 @@ class Filterbank:
 
     def __getitem__(self, frames: Ints) -> Floats:
         width, energies = self._width, np.empty((len(frames), self._bank.shape[1]), np.float32)
-        window = (np.hanning(width) ** 0.85).astype(np.float32)
         offset = np.full(width, (1 - PRE_EMPHASIS) / width, np.float32)  # what is left of a frame's mean
         buffer = np.zeros((BLOCK_FRAMES, 2 * len(self._bank) - 2), np.float32)
         for start in range(0, len(frames), BLOCK_FRAMES):
             chosen = frames[start : start + BLOCK_FRAMES] * self._hop
             plain, block = (sliding_window_view(own, width)[chosen] for own in (self._padded, self._emphasised))
+            block[:, 0] = (1 - PRE_EMPHASIS) * plain[:, 0]  # Kaldi looks no further back than the frame
             block -= np.vecdot(plain, offset)[:, None]
-            np.multiply(block, window, out=buffer[: len(block), :width])
+            np.multiply(block, self._window, out=buffer[: len(block), :width])
             spectrum = fft.rfft(buffer[: len(block)])
             energies[start : start + BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ self._bank
         return np.log(np.maximum(energies, POWER_FLOOR))

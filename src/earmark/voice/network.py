@@ -1,5 +1,7 @@
 """Voiceprints from a speaker network: CAM++, or one in ONNX from WeSpeaker or sherpa-onnx."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from earmark.errors import ModelError
 from earmark.models.runtime import Network
 from earmark.numerics.features import Filterbank
 from earmark.numerics.plda import unit
+from earmark.parallel import on_lent_cores
 from earmark.timeline import SAMPLE_RATE, widen
 from earmark.voice.excerpts import Excerpts, cut_excerpts
 
@@ -29,6 +32,8 @@ class SpeakerNetwork:
         self._frames_first = len(shapes[0]) == 3
         if len(shapes) != 1 or len(shapes[0]) not in (3, 4) or shapes[0][2] != BANDS:
             raise ModelError(f"{graph} does not take (batch, frames, {BANDS}) filterbanks, as WeSpeaker's networks do")
+        # WeSpeaker trains on a Hamming window and 16-bit values; 3D-Speaker on Povey's and values within 1.
+        self._wespeaker = self._network.input_name == "feats"
         self._rate = SAMPLE_RATE if metadata.get("sample_rate") == str(SAMPLE_RATE) else WIDEBAND_RATE
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
@@ -44,22 +49,26 @@ class SpeakerNetwork:
             parts = cut_excerpts(loud, EXCERPT_FRAMES)
             banks = [self._fbank(track)[part] for part in parts]
             mean = np.concatenate(banks).mean(axis=0)
-            return Excerpts(parts, np.array([self._run(fbank - mean) for fbank in banks]))
+            return Excerpts(parts, np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks])))
 
         return track.remember((self, "excerpts", loud.tobytes()), compute)
 
-    def embed(self, track: Track, frames: Ints) -> Floats:
-        """The unit-length embedding of the given frames, heard one after another."""
+    def embed(self, track: Track, pieces: Sequence[Ints]) -> Floats:
+        """The unit-length embedding of each piece's frames, heard one after another."""
+        bank = self._fbank(track)
 
-        def compute() -> Floats:
-            fbank = self._fbank(track)[frames]
+        def compute(frames: Ints) -> Floats:
+            fbank = bank[frames]
             return self._run(fbank - fbank.mean(axis=0))
 
-        return track.remember((self, frames.tobytes()), compute)
+        return np.array(on_lent_cores(lambda own: track.remember((self, own.tobytes()), partial(compute, own)), pieces))
 
     def _fbank(self, track: Track) -> Filterbank:
-        rate = self._rate
-        return track.remember(rate, lambda: Filterbank(soxr.resample(track.samples, SAMPLE_RATE, rate), BANDS, rate))
+        def compute() -> Filterbank:
+            samples = soxr.resample(track.samples, SAMPLE_RATE, self._rate) * (2**15 if self._wespeaker else 1)
+            return Filterbank(samples, BANDS, self._rate, hamming=self._wespeaker)
+
+        return track.remember(self, compute)
 
     def _run(self, fbank: Floats) -> Floats:
         return unit(

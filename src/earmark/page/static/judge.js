@@ -16,7 +16,7 @@ function sideCard({ call, id }, key, blind) {
   const owner = sampleButton(id, `sample ${key}`);
   owner.button.classList.add("large");
   // A spot check hides the labels, which would sway the ear.
-  const name = blind ? h("span.id", {}, `Sample ${key}`) : chip(side);
+  const name = blind ? h("span.id", {}, ["First", "Second"][key - 1] + " sample") : chip(side);
   const card = h("div.card", {},
     h("div.lead", {}, owner.button, h("div", {}, name, h("kbd", {}, key), !blind && [h("div.id", {}, call.id), aboutCall(call)])),
     !blind && timeline(call, (own) => own === side).lanes);
@@ -95,5 +95,5 @@ export async function queue(_, keys) {
 export async function spotCheck(_, keys) {
   const estimate = h("div");
   const [box] = await Promise.all([judging("spot_check", keys, () => showEstimate(estimate)), showEstimate(estimate)]);
-  return [h("h1", {}, "Spot check"), h("p.muted", {}, "Judge random links, to learn what share of this archive's are wrong."), estimate, box];
+  return [h("h1", {}, "Spot check"), h("p.muted", {}, "Judge random links, to learn what share of them are wrong."), estimate, box];
 }

@@ -12,7 +12,7 @@ export function stats(values) {
   return h("dl.stats", {}, Object.entries(values).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, shown(value)))));
 }
 
-// A call's lanes, which play from where they are clicked. `stands_out` may single out some sides.
+// A call's lanes, which play from where they are clicked. `standsOut` may single out some sides.
 export function timeline(call, standsOut = () => true) {
   const heads = call.sides.map(() => h("line", { y1: 0, y2: 2, x1: -9, x2: -9 }));
   const owner = playButton("audio", { call: call.id }, `Play ${call.id}`, (seconds) => {
@@ -33,9 +33,10 @@ export function aboutCall(call) {
   const sure = call.sides.length ? `${Math.round(100 * call.confidence)}% sure` : call.status;
   const notes = [call.duplicate_of && `duplicate of ${call.duplicate_of}`, call.sides.length && call.reason].filter(Boolean);
   const fields = Object.entries(call.log).filter(([, value]) => value);
+  const title = fields.map((field) => field.join(": ")).join("\n");
   return h("div.muted.small", {},
-    `${clock(call.seconds)} · `, h(`span.${call.status}`, {}, sure), notes.map((note) => ` · ${note}`),
-    fields.map(([title, value]) => h("span", { title }, ` · ${value}`)));
+    h("div", {}, `${clock(call.seconds)} · `, h(`span.${call.status}`, {}, sure), notes.map((note) => ` · ${note}`)),
+    fields.length && h("div.clipped", { title }, fields.map(([, value]) => value).join(" · ")));
 }
 
 export function callRow(call, { before, after, standsOut } = {}) {
