@@ -60,7 +60,7 @@ def test_a_forgotten_call_stays_out_under_any_name(archive, tmp_path):
     needles = [*traces(archive, lambda call, _: call == "call03"), b"call03"]
     assert earmark.forget(archive, call="call03").calls == 1
     (copy_calls(tmp_path / "more", 3) / "call03.opus").rename(tmp_path / "more" / "renamed.opus")
-    summary = earmark.run([EXAMPLES, tmp_path / "more"], archive)
+    summary = earmark.run([EXAMPLES, tmp_path / "more"], archive, metadata=EXAMPLES.parent / "log.csv")
     assert (summary.read, summary.forgotten, len(calls_of(archive)), remaining(archive, needles)) == (0, 2, 11, [])
 
 

@@ -9,10 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from earmark.errors import EarmarkError
 from earmark.parallel import worker_pool
-
-MOST_DEATHS_IN_A_ROW = 10
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,16 +19,12 @@ def in_workers(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Iterator[tuple[Item, Result | None]]:
     """Each item with its result, as they finish. The result is None if it killed a worker that had nothing else."""
-    waiting, suspects, deaths = iter(items), deque[Item](), 0
+    waiting, suspects = iter(items), deque[Item]()
     while True:
         batch = [suspects.popleft()] if (alone := bool(suspects)) else waiting
         lost = list[Item]()
-        for item, result in _until_broken(worker_pool(jobs), work, iter(batch), 2 * jobs, lost):
-            deaths = 0
-            yield item, result
+        yield from _until_broken(worker_pool(jobs), work, iter(batch), 2 * jobs, lost)
         if alone and lost:
-            if (deaths := deaths + 1) == MOST_DEATHS_IN_A_ROW:
-                raise EarmarkError("workers keep dying, perhaps for lack of memory: run again with fewer --jobs")
             yield lost[0], None
         elif lost:
             suspects.extend(lost)

@@ -27,15 +27,17 @@ KNOWN_COLUMNS = {"date": "day", "agent": "agent", "account": "account"}
 
 
 def save_log(store: Store, log: CallLog, entries: Mapping[str, Entry]) -> None:
-    """A call's new row adds to its old one. A call with a forgotten speaker gets none."""
+    """A call's new row adds to its old one. A call that was forgotten, or has a forgotten speaker, gets none."""
     before = json.loads(store.value("SELECT log_columns FROM archive"))
-    erased = set(store.column("SELECT call FROM calls WHERE digest IN (SELECT digest FROM forgotten)"))
+    present = set(
+        store.column("SELECT call FROM calls WHERE digest = '' OR digest NOT IN (SELECT digest FROM forgotten)")
+    )
     rows, columns = [], list(dict.fromkeys(before + log.columns))
     for call, entry in entries.items():
         old = store.database.execute("SELECT day, agent, account, fields FROM log WHERE call = ?", [call]).fetchone()
         *known, fields = old or ("", "", "", "{}")
         known = [new if new is not None else was for new, was in zip(astuple(entry)[:3], known, strict=True)]
-        if (row := (*known, json.dumps(json.loads(fields) | entry.fields))) != old and call not in erased:
+        if (row := (*known, json.dumps(json.loads(fields) | entry.fields))) != old and call in present:
             rows.append((call, *row))
     if rows:
         with store.changing() as database:

@@ -1,5 +1,6 @@
 """The program. Each command parses its arguments, calls the function of the same name, and prints."""
 
+import atexit
 import gc
 import io
 import sys
@@ -45,6 +46,7 @@ def _global_options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # the last collection would walk all of SciPy
     gc.set_threshold(100_000)  # at the default, a tenth of start-up goes on collecting what the imports made
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
