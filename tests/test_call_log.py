@@ -129,3 +129,9 @@ def test_a_sample_estimates_the_rest(tmp_path):
     assert (tried.read, tried.estimate.calls, rest.read) == (5, 7, 7)
     assert tried.estimate.audio_seconds == pytest.approx(rest.audio_seconds, rel=0.15)
     assert tried.estimate.disk_bytes == pytest.approx(grown, rel=0.5)
+
+
+def test_one_account_typed_two_ways_is_one(logged, tmp_path):
+    (tmp_path / "log.csv").write_text("file,account\ncall01,a-101\u200b\ncall04,\uff21-101\n", "utf-8")
+    earmark.run(EXAMPLES, logged, metadata=tmp_path / "log.csv")
+    assert [speaker.first_call for speaker in earmark.speakers(logged, several_accounts=True)] == ["call02"]

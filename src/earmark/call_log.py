@@ -1,6 +1,7 @@
 """A phone system's call log, as it was exported: a row for each call, with its file and whatever else."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -90,7 +91,7 @@ def load_call_log(path: Path, day_first: bool | None) -> CallLog:
             day = row.cells.get("date") and _day(row.cells["date"], day_first)
         except (ValueError, OverflowError, OSError):
             raise InputError(f"{row.place}: '{row.cells['date']}' is not a date like 2024-06-30") from None
-        agent, account = (_unless_nobody(row.cells.get(name)) for name in ("agent", "account"))
+        agent, account = (_tidy(row.cells.get(name)) for name in ("agent", "account"))
         fields = {title: cell for title, cell in row.by_title.items() if title != row.titles["file"]}
         entries.append((row.cells["file"], Entry(day, agent, account, fields)))
     return CallLog(path, list(entries[0][1].fields) if entries else [], entries)
@@ -104,7 +105,9 @@ def parse_day(text: str) -> str:
         raise InputError(f"write the date like 2024-06-30, not '{text}'") from None
 
 
-def _unless_nobody(cell: str | None) -> str | None:
+def _tidy(cell: str | None) -> str | None:
+    """An agent or an account, without the invisible differences that would make it two."""
+    cell = cell and "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
     return "" if cell and cell.lower() in NOBODY else cell
 
 

@@ -1,14 +1,15 @@
 """What the work on one call yields."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import repeat
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints
 from earmark.options import Status
-from earmark.timeline import FRAME_RATE, Seconds, Turn, in_time_order
+from earmark.timeline import FRAME_RATE, Seconds, Turn
 
 
 class Layout(StrEnum):
@@ -48,8 +49,12 @@ class Side:
         return tuple((start, end) for start, end in (self.spans[longest] / FRAME_RATE).tolist())
 
     def turns(self, speaker: str) -> list[Turn]:
-        sure = [1.0] * len(self.spans) if self.confidences is None else [round(p, 3) for p in self.confidences.tolist()]
-        return [Turn(a, b, speaker, p) for (a, b), p in zip((self.spans / FRAME_RATE).tolist(), sure, strict=True)]
+        return [Turn(*row) for row in self.rows(speaker)]
+
+    def rows(self, speaker: str) -> Iterator[tuple[Seconds, Seconds, str, float]]:
+        sure = np.ones(len(self.spans)) if self.confidences is None else self.confidences.astype(float).round(3)
+        starts, ends = (self.spans.T / FRAME_RATE).tolist()
+        return zip(starts, ends, repeat(speaker), sure.tolist())
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Analysis:
         return {f"{chr(ord('A') + number % 26)}{number // 26 or ''}": side for number, side in enumerate(self.sides)}
 
     def turns(self) -> list[Turn]:
-        return in_time_order(turn for label, side in self.sides_by_label().items() for turn in side.turns(label))
+        return sorted(turn for label, side in self.sides_by_label().items() for turn in side.turns(label))
 
 
 def matching_sides(sides: Sequence[Side], earlier: Sequence[Side]) -> list[int | None]:

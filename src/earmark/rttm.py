@@ -35,11 +35,17 @@ def load_rttm(path: Path) -> dict[str, list[Turn]]:
 
 
 def to_rttm(call: str, turns: Iterable[Turn]) -> str:
+    return rows_to_rttm(call, [(turn.start, turn.end, one_word(turn.speaker), turn.confidence) for turn in turns])
+
+
+def rows_to_rttm(call: str, rows: Iterable[tuple[float, float, str, float | None]]) -> str:
+    """From turns as plain tuples, with speakers that are single words: an archive has too many to make objects of."""
     return "".join(
-        f"SPEAKER {call} 1 {turn.start:.3f} {turn.end - turn.start:.3f} <NA> <NA> {one_word(turn.speaker)} "
-        + ("<NA>" if turn.confidence is None else f"{turn.confidence:.3f}")
-        + " <NA>\n"
-        for turn in turns
+        [
+            f"SPEAKER {call} 1 {start:.3f} {end - start:.3f} <NA> <NA> {speaker} "
+            f"{'<NA>' if sure is None else format(sure, '.3f')} <NA>\n"
+            for start, end, speaker, sure in rows
+        ]
     )
 
 

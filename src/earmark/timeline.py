@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -24,10 +23,6 @@ class Turn:
     end: Seconds
     speaker: str
     confidence: float | None = field(default=None, compare=False)  # that the speaker is right
-
-
-def in_time_order(turns: Iterable[Turn]) -> list[Turn]:
-    return sorted(turns, key=attrgetter("start", "end", "speaker"))  # several times quicker than comparing them
 
 
 def to_frames(seconds: Seconds) -> int:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 
 from earmark.archive import speakers
 from earmark.archive.records import Call
@@ -11,8 +12,9 @@ from earmark.archive.roster import Roster
 from earmark.archive.splice import splicing
 from earmark.archive.store import Store
 from earmark.files import replacing
-from earmark.rttm import to_rttm
+from earmark.rttm import rows_to_rttm
 from earmark.tables import first_cell, to_csv, to_lines
+from earmark.words import one_word
 
 CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
 SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role")
@@ -49,7 +51,7 @@ def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
     columns, stale = log_columns(store), store.column("SELECT call FROM stale ORDER BY call")
     afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(roster.calls)
     exports = {
-        "turns.rttm": _Export("", lambda c: to_rttm(c.id, c.turns()), lambda line: line.split()[1]),
+        "turns.rttm": _Export("", _turn_lines, lambda line: line.split()[1]),
         "calls.csv": _Export(to_lines([call_header(columns)]), lambda c: to_lines([call_row(c, columns)]), first_cell),
         "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
     }
@@ -73,6 +75,11 @@ def write_speakers(store: Store, people: speakers.Speakers) -> None:
 def write_text(store: Store, name: str, text: str) -> None:
     with replacing(store.folder / name, private=True) as partial:
         partial.write_text(text, "utf-8", "replace", newline="")
+
+
+def _turn_lines(call: Call) -> str:
+    sides = zip(call.analysis.sides, map(one_word, call.speakers), strict=True)
+    return rows_to_rttm(call.id, sorted(chain.from_iterable(side.rows(speaker) for side, speaker in sides)))
 
 
 def _side_rows(call: Call) -> Iterator[tuple[object, ...]]:

@@ -8,7 +8,7 @@ from earmark.arrays import Floats, Ints
 from earmark.audio.source import Source
 from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage, Status
 from earmark.results import Analysis
-from earmark.timeline import SAMPLE_RATE, Seconds, Turn, in_time_order
+from earmark.timeline import SAMPLE_RATE, Seconds, Turn
 
 
 class Repair(IntEnum):
@@ -125,7 +125,7 @@ class Call:
 
     def turns(self) -> list[Turn]:
         sides = zip(self.analysis.sides, self.speakers, strict=True)
-        return in_time_order(turn for side, speaker in sides for turn in side.turns(speaker))
+        return sorted(turn for side, speaker in sides for turn in side.turns(speaker))
 
 
 def speaker_label(number: int) -> str:

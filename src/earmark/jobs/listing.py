@@ -76,11 +76,12 @@ def calls(
 
 
 def _accounts(store: Store, roster: Roster, *, needed: bool) -> list[str]:
-    """For each call."""
+    """For each call, each in one letter case."""
     accounts = dict(store.database.execute("SELECT call, account FROM log WHERE account != ''"))
     if needed and not accounts:
         raise InputError("the archive knows no accounts: give 'run --metadata' a call log with an 'account' column")
-    return [accounts.get(call, "") for call in roster.calls["id"]]
+    spelling = {account.casefold(): account for account in accounts.values()}
+    return [spelling.get(accounts.get(call, "").casefold(), "") for call in roster.calls["id"]]
 
 
 def _callers(roster: Roster) -> Mask:
