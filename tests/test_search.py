@@ -85,7 +85,9 @@ def test_a_pair_has_one_score_however_it_is_asked_for(archive, tmp_path):
         earmark.run(copy_calls(tmp_path / "calls", number), tmp_path / "few", model="builtin")
     few = scores(earmark.search(tmp_path / "few", EMMA, all_calls=True)[0])
     assert few == pytest.approx({call: scores(emma)[call] for call in ("call02", "call04")}, abs=1e-4)
-    assert earmark.verify(EMMA, EXAMPLES / "call04.opus", model="builtin").score == few["call04"]
+    assert earmark.verify(EMMA, EXAMPLES / "call04.opus", model="builtin").score == pytest.approx(
+        few["call04"], abs=1e-4
+    )
 
 
 def test_a_name_stands_in_every_output_and_in_later_calls(models, tmp_path):

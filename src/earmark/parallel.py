@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ _lent: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("lent", default=map
 
 def worker_pool(jobs: int) -> Any:
     """Processes of one thread each. Unlike the standard library's, they need no `__main__` guard in a user's script."""
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")  # no work is lost by it
     return loky.get_reusable_executor(jobs, timeout=IDLE_SECONDS, initializer=_end_with_parent, env=ENVIRONMENT)
 
 

@@ -11,7 +11,7 @@ from earmark.timeline import drop_short, fill_gaps, mask_from_runs, runs, widen
 SPEECH_PROBABILITY = 0.25  # how far a span of likely speech extends
 SURE_SPEECH_PROBABILITY = 0.9
 LEAST_SURE_FRAMES = 10
-LONGEST_PAUSE = 25
+LONGEST_PAUSE, NEAR_FRAMES = 25, 150
 MURMUR_FRAMES, MURMUR_PROBABILITY = 120, 0.75
 
 
@@ -24,9 +24,9 @@ class NeuralSpeechDetector:
         probability = segmentation.speech
         if (probability > SURE_SPEECH_PROBABILITY).sum() < LEAST_SURE_FRAMES:
             return np.zeros(track.frames, bool)  # noise and music sound like speech at times, but never surely
-        likely = [
-            (start, end) for start, end in runs(probability > SPEECH_PROBABILITY) if probability[start:end].max() > 0.5
-        ]
+        # Far from sure speech, a blip is noise: the network makes them at the start of a window.
+        peaks = (probability > 0.5) & widen(probability > SURE_SPEECH_PROBABILITY, NEAR_FRAMES)
+        likely = [(start, end) for start, end in runs(probability > SPEECH_PROBABILITY) if peaks[start:end].any()]
         speech = mask_from_runs(likely, track.frames)
         # The network hears music as a long murmur, and is soon sure of any real speech.
         unsure = speech & ~widen(drop_short(probability > SURE_SPEECH_PROBABILITY, 3 * LEAST_SURE_FRAMES), 30)
