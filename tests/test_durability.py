@@ -1,5 +1,6 @@
 """No lost work: kills, crashes, full disks, moves and old formats."""
 
+import errno
 import os
 import resource
 import shutil
@@ -7,9 +8,10 @@ import subprocess
 import sys
 import time
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
-from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, exports, rows
+from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, exports, refusal, rows
 
 import earmark
 from earmark.archive import links, schema
@@ -71,6 +73,16 @@ def test_a_full_disk_is_named_and_loses_nothing(archive, tmp_path):
     for folder in (archive, whole):
         earmark.run(more, folder)
     assert exports(archive) == exports(whole) != before
+
+
+def test_a_disk_that_fills_while_the_exports_are_written_loses_nothing(archive, monkeypatch):
+    before, files = exports(archive), sorted(archive.iterdir())
+    with monkeypatch.context() as full:
+        full.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        assert "(No space left on device): free some space" in refusal("name", archive, "S0002", "Emma")
+    assert (exports(archive), sorted(archive.iterdir())) == (before, files)
+    earmark.run(EXAMPLES, archive)
+    assert exports(archive)["turns.rttm"] == before["turns.rttm"].replace("S0002", "Emma")
 
 
 def test_an_export_that_was_edited_or_deleted_comes_back(archive):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
@@ -71,6 +71,8 @@ PARSERS = {
     max_examples=int(os.environ.get("EARMARK_FUZZ", 100)), suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 @given(edits=EDITS)
+@example(edits=[(0.5625, 0, b"~x")])
+@example(edits=[(0.9375, 0, b"9" * 30)])
 def test_a_damaged_file_is_read_or_refused(name, edits, tmp_path):
     parse, content = PARSERS[name]
     for place, length, piece in edits:

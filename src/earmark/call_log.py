@@ -89,7 +89,7 @@ def load_call_log(path: Path, day_first: bool | None) -> CallLog:
     for row in rows:
         try:
             day = row.cells.get("date") and _day(row.cells["date"], day_first)
-        except (ValueError, OverflowError, OSError):
+        except (ArithmeticError, OSError, ValueError):
             raise InputError(f"{row.place}: '{row.cells['date']}' is not a date like 2024-06-30") from None
         agent, account = (_tidy(row.cells.get(name)) for name in ("agent", "account"))
         fields = {title: cell for title, cell in row.by_title.items() if title != row.titles["file"]}

@@ -32,7 +32,3 @@ class ModelUnavailableError(ModelError):
 
 class ArchiveError(EarmarkError):
     """An archive cannot be opened or changed."""
-
-
-def gone(path: str) -> str:
-    return f"{path} has moved, gone or changed: give 'earmark run' the folder that it is in now"

@@ -9,7 +9,7 @@ from earmark.arrays import Floats
 from earmark.audio.decode import read_parts
 from earmark.audio.source import digest_of
 from earmark.audio.track import Track
-from earmark.errors import InputError, UnreadableAudioError, gone
+from earmark.errors import InputError, UnreadableAudioError
 from earmark.results import Layout, Side
 from earmark.timeline import FRAME_RATE, HOP, clear_of_others, mask_from_runs, runs
 
@@ -42,10 +42,10 @@ def _parts(recording: Recording) -> Iterator[Floats]:
     try:
         with recording.source.opened() as files:
             if digest_of(files) != recording.digest:
-                raise InputError(gone(recording.source.path))
+                raise InputError(recording.source.why_gone())
             yield from read_parts(recording.source, files)
     except UnreadableAudioError:
-        raise InputError(gone(recording.source.path)) from None
+        raise InputError(recording.source.why_gone()) from None
 
 
 def _mixed(channels: Floats) -> Floats:

@@ -52,6 +52,12 @@ class Source:
         """A URL is taken on trust."""
         return bool(self.contents) or is_url(self.path) or Path(self.path).is_file()
 
+    def why_gone(self) -> str:
+        """For a source that no longer holds what was read from it."""
+        if self.path.startswith(IN_MEMORY):
+            return f"{self.name} was given as an array, and the archive keeps no audio"
+        return f"{self.path} has moved, gone or changed: give 'earmark run' the folder that it is in now"
+
     def require_file(self, hint_for_folder: str = "") -> "Source":
         if not self.is_there():
             raise InputError(f"{self.path} is not a file" + hint_for_folder * Path(self.path).is_dir())

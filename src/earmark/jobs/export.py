@@ -14,7 +14,7 @@ from earmark.corpus.annotations import WRITERS
 from earmark.corpus.audio import Cut, Order, write_cuts
 from earmark.corpus.filters import Filters, Kept
 from earmark.corpus.manifests import Tape, write_kaldi, write_lhotse
-from earmark.errors import InputError, gone
+from earmark.errors import InputError
 from earmark.files import PathLike, refuse_used_folder, scratch_beside
 from earmark.options import ExportFormat, parse_choice
 from earmark.parallel import in_parallel
@@ -76,7 +76,7 @@ def export(
         draft.replace(folder)
     if missing:
         notify(
-            gone(missing[0].call.recording.source.path) + f" ({len(missing):,} calls lack audio)" * (len(missing) > 1)
+            missing[0].call.recording.source.why_gone() + f" ({len(missing):,} calls lack audio)" * (len(missing) > 1)
         )
     speakers, lost = filters.losses(overlap=chosen <= WITH_AUDIO)
     seconds = sum(t.end - t.start for own in kept for _, t in (own.utterances if chosen <= WITH_AUDIO else own.turns))

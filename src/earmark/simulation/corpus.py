@@ -1,6 +1,7 @@
 """Single-speaker speech with speaker labels, in the layouts that people keep it in."""
 
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -125,7 +126,7 @@ def _read_table(table: Path) -> tuple[list[Entry], dict[str, str]]:
     for row in rows:
         if not (row.cells["path"] and row.cells["speaker"]):
             raise InputError(f"{row.place}: it needs both a path and a speaker")
-        path = table.parent / Path(row.cells["path"].replace("\\", "/")).expanduser()
+        path = table.parent / os.path.expanduser(row.cells["path"].replace("\\", "/"))  # noqa: PTH111 (Path's can raise)
         clip = _clip(path, [row.number("start") or "0", row.number("end") or "inf"], row.place)
         entries.append((row.cells["speaker"], row.cells.get("session") or str(path), clip))
     return entries, {row.cells["speaker"]: row.cells["gender"] for row in rows if row.cells.get("gender")}
