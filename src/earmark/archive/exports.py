@@ -63,8 +63,8 @@ def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
         ]
         call = next(calls, None)
         for name in roster.calls["id"] if afresh else stale:
-            for put, lines in writers:
-                put(name, lines(call) if call and call.id == name else "")
+            for splicer, lines in writers:
+                splicer.put(name, lines(call) if call and call.id == name else "")
             call = next(calls, None) if call and call.id == name else call
 
 

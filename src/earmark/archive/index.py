@@ -68,9 +68,7 @@ class Index:
 
 
 def is_current(store: Store) -> bool:
-    return (
-        store.value("SELECT indexed FROM archive") == store.revision() and _mapped(store, store.revision()) is not None
-    )
+    return bool(store.value("SELECT indexed = revision FROM archive")) and has_file(store)
 
 
 def remove_old_indexes(store: Store) -> None:
@@ -82,6 +80,18 @@ def load_vectors(store: Store) -> Vectors:
     """After a run that was cut short, or while one goes on, what the file lacks comes from the database."""
     rows = _mapped(store, store.revision())
     return Vectors(Index(store, Roster.load(store)).rows(slice(None)) if rows is None else rows, store.scorer())
+
+
+def trusted_sides(store: Store) -> tuple[Points, Ints]:
+    """The sides of calls that are not doubtful, and their speakers, as the last file has them."""
+    rows = np.asarray(_mapped(store, store.value("SELECT indexed FROM archive")))
+    chosen = np.flatnonzero((rows["is_stretch"] == 0) & (rows["confidence"] >= store.made_with().doubtful_below))
+    shared, own, shortness, speakers = (rows[name][chosen] for name in ("shared", "own", "shortness", "speaker"))
+    return Points(shared, own, shortness, store.scorer().calibration), speakers
+
+
+def has_file(store: Store) -> bool:
+    return _mapped(store, store.value("SELECT indexed FROM archive")) is not None
 
 
 def _mapped(store: Store, revision: str) -> np.ndarray | None:

@@ -24,13 +24,13 @@ WHOLE_FROM_SHARE = 0.5
 
 def link_archive(store: Store, roster: Roster) -> None:
     """Link what is new, or else everything. `roster` is brought up to date too."""
-    sides, relink = roster.sides, store.value("SELECT relink FROM archive")
-    if not (relink or sides["fresh"].any()):
+    sides = roster.sides
+    if not (sides["fresh"].any() or store.value("SELECT relink FROM archive")):
         return
     facts = load_facts(store)
     rules, linked, previous = rules_of(roster, facts), roster.linked, sides["speaker"].copy()
     clusters, handicap = np.arange(len(sides)), sides["handicap"].copy()
-    found, handicap[linked] = _link(store, roster, _among(rules, linked), whole=bool(relink))
+    found, handicap[linked] = _link(store, roster, _among(rules, linked))
     clusters[linked] = len(sides) + found
     # Sides of an earlier model cannot be compared with these, so only a correction moves them.
     corrected = np.bincount(rules.together)[rules.together] > 1
@@ -44,6 +44,12 @@ def link_archive(store: Store, roster: Roster) -> None:
         database.execute(
             "UPDATE archive SET relink = 0, next_speaker = ?", [max(first_free, int(ids.max(initial=0)) + 1)]
         )
+
+
+def links_whole(store: Store) -> bool:
+    """Whether the next linking starts afresh."""
+    sides, fresh = (store.value(f"SELECT count(*) FROM sides {which}") for which in ("", "WHERE fresh"))
+    return bool(store.value("SELECT relink FROM archive") or sides <= WHOLE_UP_TO or fresh > WHOLE_FROM_SHARE * sides)
 
 
 def rules_of(roster: Roster, facts: Sequence[Fact]) -> Rules:
@@ -65,13 +71,13 @@ def _among(rules: Rules, linked: Ints) -> Rules:
     return replace(rules, apart=apart[(apart >= 0).all(axis=1)])[linked]
 
 
-def _link(store: Store, roster: Roster, rules: Rules, *, whole: bool) -> tuple[Ints, Floats]:
+def _link(store: Store, roster: Roster, rules: Rules) -> tuple[Ints, Floats]:
     scorer, sides = store.scorer(), roster.sides[roster.linked]
     points, stopping = Index(store, roster).points(roster.linked), Stopping.of(scorer)
     trusted = roster.having(Status.OK)[roster.call_of[roster.linked]]
     if roster.settings.linkage is Linkage.SINGLE:
         return link(points, rules, Linkage.SINGLE, scorer.single_threshold), np.zeros(len(points))
-    if whole or len(points) <= WHOLE_UP_TO or sides["fresh"].mean() > WHOLE_FROM_SHARE:
+    if links_whole(store) or sides["fresh"].all():
         points = with_crowding(points, rules, stopping)
         assert points.handicap is not None
         return link_trusted_first(points, rules, trusted, stopping), points.handicap

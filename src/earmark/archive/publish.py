@@ -24,10 +24,10 @@ def is_settled(store: Store) -> bool:
     return not store.value("SELECT changed FROM archive") and _is_intact(store) and index.is_current(store)
 
 
-def publish(store: Store, roster: Roster | None = None) -> Totals:
-    """Every step can be cut short and done again. `roster`, if given, is up to date."""
+def publish(store: Store) -> Totals:
+    """Every step can be cut short and done again."""
     if not is_settled(store):
-        _settle(store, roster or Roster.load(store))
+        _settle(store, Roster.load(store))
     index.remove_old_indexes(store)
     totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
     return Totals(**totals | {"statuses": {Status(status): count for status, count in totals["statuses"].items()}})

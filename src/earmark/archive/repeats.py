@@ -15,11 +15,14 @@ NEIGHBOURS = 3
 LEAST_LENGTH_RATIO = 0.7  # of two sides that are one recording
 DUPLICATE_SECONDS = 0.5
 LEAST_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
+STALE_CALLS = (
+    "SELECT number, call, digest FROM stale CROSS JOIN calls USING (call)"  # CROSS fixes the order of the loops
+)
 
 
 def mark_repeats(store: Store, roster: Roster) -> None:
     """Compare the stale calls with their likes. A duplicate points to the first of its kind, by id."""
-    stale = np.isin(roster.calls["number"], store.column("SELECT number FROM stale JOIN calls USING (call)"))
+    stale = np.isin(roster.calls["number"], store.column(STALE_CALLS))
     found = list(_repeats(store, roster, stale[roster.call_of]))
     with store.changing() as database:
         database.executemany("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", found)
@@ -45,11 +48,10 @@ def mark_repeats(store: Store, roster: Roster) -> None:
 def _repeats(store: Store, roster: Roster, stale: Mask) -> Iterator[tuple[int, int, bool]]:
     """Two sides' ids, and whether their whole calls are one."""
     yield from store.database.execute(
-        """SELECT one.id, other.id, 1 FROM stale JOIN calls AS late USING (call)
-        JOIN sides AS other ON other.number = late.number AND other.side = 0
-        JOIN calls AS early ON early.number IN (
-            SELECT number FROM calls WHERE digest = late.digest AND call != late.call ORDER BY call LIMIT 1)
-        JOIN sides AS one ON one.number = early.number AND one.side = 0"""
+        f"""SELECT one.id, other.id, 1 FROM ({STALE_CALLS}) AS late
+        CROSS JOIN sides AS other ON other.number = late.number AND other.side = 0
+        CROSS JOIN sides AS one ON one.side = 0 AND one.number = (
+            SELECT number FROM calls WHERE digest = late.digest AND call != late.call ORDER BY call LIMIT 1)"""
     )
     seconds, sides = roster.calls["seconds"][roster.call_of], roster.sides
     by_call, by_side = (_neighbours(roster, lengths, stale) for lengths in (seconds, sides["frames"]))

@@ -1,41 +1,57 @@
 """Bringing a large sorted export up to date by copying it, with only some calls' lines replaced."""
 
-import mmap
+import io
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from earmark.files import replacing
 
-COPY_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 20
 
 
 @contextmanager
-def splicing(
-    path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool
-) -> Iterator[Callable[[str, str], None]]:
-    """Gives a function that sets a call's lines. The calls must come in order, as they are in the file."""
-    with replacing(path, private=True) as partial, partial.open("wb") as new, ExitStack() as stack:
-        done = new.write(header.encode())
-        source = None if afresh or path.stat().st_size <= done else stack.enter_context(path.open("rb"))
-        old = stack.enter_context(mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)) if source else b""
+def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool) -> Iterator["Splicer"]:
+    with (
+        replacing(path, private=True) as partial,
+        partial.open("wb") as new,
+        io.BytesIO() if afresh else path.open("rb") as old,
+    ):
+        old.seek(new.write(header.encode()))
+        yield (splicer := Splicer(old, new, call_of))
+        splicer.finish()
 
-        def call_at(place: int) -> str:
-            return call_of(old[old.rfind(b"\n", 0, place) + 1 : old.find(b"\n", place)].decode())
 
-        def copy_until(end: int) -> None:
-            if source:  # read, not mapped: a file larger than memory must not be counted against it
-                source.seek(done)
-                for start in range(done, end, COPY_BYTES):
-                    new.write(source.read(min(COPY_BYTES, end - start)))
+class Splicer:
+    def __init__(self, old: IO[bytes], new: IO[bytes], call_of: Callable[[str], str]) -> None:
+        self._old, self._new, self._call_of = old, new, call_of
+        self._block = b""  # whole lines of the old file that are yet to be copied
 
-        def put(call: str, lines: str) -> None:
-            nonlocal done
-            if source:
-                copy_until(start := bisect_left(range(len(old)), call, done, key=call_at))
-                done = bisect_right(range(len(old)), call, start, key=call_at)
-            new.write(lines.encode(errors="replace"))
+    def put(self, call: str, lines: str) -> None:
+        """Set a call's lines. The calls must come in order, as they are in the file."""
+        while self._fill():
+            places = range(len(self._block))
+            if self._call_at(places[-1]) < call:
+                self._new.write(self._block)
+                self._block = b""
+                continue
+            self._new.write(self._block[: bisect_left(places, call, key=self._call_at)])
+            self._block = self._block[bisect_right(places, call, key=self._call_at) :]
+            if self._block:
+                break
+        self._new.write(lines.encode(errors="replace"))
 
-        yield put
-        copy_until(len(old))
+    def finish(self) -> None:
+        while self._fill():
+            self._new.write(self._block)
+            self._block = b""
+
+    def _fill(self) -> bool:
+        self._block = self._block or self._old.read(BLOCK_BYTES) + self._old.readline()
+        return bool(self._block)
+
+    def _call_at(self, place: int) -> str:
+        line = self._block[self._block.rfind(b"\n", 0, place) + 1 : self._block.find(b"\n", place)]
+        return self._call_of(line.decode())

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from earmark.archive import index
 from earmark.archive.erasure import without_forgotten
-from earmark.archive.index import Index
-from earmark.archive.links import link_archive
+from earmark.archive.links import link_archive, links_whole
 from earmark.archive.records import Call, Repair
 from earmark.archive.roster import Roster
 from earmark.archive.store import CALLS_AT_ONCE, Store
@@ -15,7 +15,6 @@ from earmark.detectors.voiceprints import top_mean
 from earmark.jobs.reading import Reader, Task
 from earmark.linking.neighbours import nearest, pool
 from earmark.linking.rules import renumbered
-from earmark.options import Status
 from earmark.progress import Progress
 from earmark.voice.scorer import Points, Scorer
 
@@ -26,27 +25,16 @@ NEAREST = 3  # speakers for each stretch
 LEAST_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
-def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> Roster | None:
-    """The roster, if it was loaded and still holds.
-
-    Neither the links nor the voices used here depend on a repair, so a run that is cut short ends as a whole one does.
-    """
+def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> None:
+    """The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does."""
     settings = store.made_with()
     numbers = store.column(
         """SELECT number FROM calls JOIN analyses USING (number) WHERE repair = ? AND confidence < ? AND method = ?
         AND seconds < ? AND length(stretches) >= 8 * ? ORDER BY call""",
         *(Repair.UNTRIED, settings.doubtful_below, settings.method, LONGEST_SECONDS, LEAST_STRETCHES),
     )
-    if not numbers:
-        return None
-    roster, repaired = Roster.load(store), False
-    as_read = (roster.calls["repair"] != Repair.REPAIRED)[roster.call_of]
-    if (roster.sides["fresh"] & as_read).any() or store.value("SELECT relink FROM archive"):
-        link_archive(store, roster)
-    trusted = roster.linked[(roster.having(Status.OK)[roster.call_of] & as_read)[roster.linked]]
-    if not len(trusted):
-        return roster
-    voices = pool(Index(store, roster).points(trusted), renumbered(roster.sides["speaker"][trusted]))
+    if not numbers or not (voices := _trusted_voices(store)):
+        return
     for start in range(0, len(numbers), CALLS_AT_ONCE):
         calls = {call.id: call for call in store.calls(numbers[start : start + CALLS_AT_ONCE])}
         tasks = list(_tasks(list(calls.values()), voices, store.scorer()))
@@ -56,12 +44,22 @@ def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> Roster 
             surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
             if surer and read.recording.digest == call.recording.digest:
                 store.save_call(call.recording, analysis, Repair.REPAIRED)
-                repaired = True
             progress(STAGE, start + done, len(numbers))
         with store.database:
             tried = [(Repair.TRIED, call.number) for call in calls.values()]
             store.database.executemany("UPDATE calls SET repair = ? WHERE number = ?", tried)
-    return None if repaired else roster
+
+
+def _trusted_voices(store: Store) -> Points | None:
+    """A large archive's speakers serve as they stood. Any other is linked first."""
+    query = "SELECT 1 FROM sides CROSS JOIN calls USING (number) WHERE fresh AND repair = ?"
+    begun, unlinked = store.value(query, Repair.REPAIRED), store.value("SELECT 1 FROM sides WHERE fresh")
+    if not (index.has_file(store) and (begun or (unlinked and not links_whole(store)))):
+        link_archive(store, roster := Roster.load(store))
+        if not index.is_current(store):
+            index.Index(store, roster).write(store)
+    points, speakers = index.trusted_sides(store)
+    return pool(points, renumbered(speakers)) if len(points) else None
 
 
 def _tasks(calls: Sequence[Call], voices: Points, scorer: Scorer) -> Iterator[Task]:

@@ -111,7 +111,9 @@ def run(
         if log:
             save_log(store, log, entries)
         _refresh_samples(store, system)
-        totals = publish(store, None if is_settled(store) else repair_doubtful(store, reader, progress))
+        if not is_settled(store):
+            repair_doubtful(store, reader, progress)
+        totals = publish(store)
         estimate = trial.estimate(reader.workers()) if sample else None
 
     forgotten = plan.forgotten + len(trial.chosen) - read - len(unreadable)
