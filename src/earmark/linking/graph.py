@@ -16,6 +16,9 @@ from earmark.voice.scorer import Points
 NEIGHBOURS = 10
 LEVEL_STEP = 0.5
 LARGE_RATIO = 8
+# The calibration is convex, so the mean of many scores lies above the score of their mean point: by this share of its
+# scale for each large cluster, as fitted to exact linkage on generated voiceprints.
+CURVATURE = 0.009
 SEARCH_AGAIN_EVERY = 4  # levels
 EDGE = np.dtype([("ends", "<i4", 2), ("score", "<f4")])
 
@@ -67,7 +70,10 @@ class _Clusters:
         keys = np.sort(keys[ends[:, 0] != ends[:, 1]])
         keys, barred = keys[np.diff(keys, prepend=-1) != 0], np.append(np.sort(barred), count**2)
         first, second = np.divmod(keys[barred[barred.searchsorted(keys)] != keys], count)
-        return _edges(first, second, pair_scores(self.points, first, self.points, second))
+        scores = pair_scores(self.points, first, self.points, second)
+        if calibration := self.points.calibration:
+            scores += calibration.scale * CURVATURE * (2 - 1 / self.sizes[first] - 1 / self.sizes[second])
+        return _edges(first, second, scores)
 
     def merge_along(self, edges: np.ndarray) -> None:
         """One round."""
