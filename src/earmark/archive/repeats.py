@@ -82,8 +82,6 @@ def _neighbours(roster: Roster, lengths: Floats, stale: Mask) -> Ints:
 
 def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     """No two conversations have the same rhythm. Another line may blur it, and then the sound must tell."""
-    if len(one.sides) != len(other.sides):
-        return False
     both = [np.sort(np.concatenate([side.spans[:, 0] for side in own.sides])) for own in (one, other)]
     starts, others = sorted(both, key=len)
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)
