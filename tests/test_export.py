@@ -128,3 +128,11 @@ def test_a_recording_that_has_moved_gets_one_line_and_the_rest_are_exported(tmp_
         f"{calls / 'call01.opus'} has moved, gone or changed: give 'earmark run' the folder that it is in now"
     ]
     assert (tmp_path / "x/kaldi/wav.scp").read_text() == f"call02 {tmp_path / 'x/audio/call02.wav'}\n"
+
+
+def test_a_relative_output_follows_a_change_of_folder(builtin_archive, tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        earmark.export(builtin_archive, "corpus", formats="kaldi", speaker="S0002", jobs=2)
+        assert len(list((tmp_path / name).glob("corpus/audio/*.wav"))) == 3

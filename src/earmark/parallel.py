@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
@@ -40,7 +41,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
     """`work` of each item, in order, in `jobs` processes. None means one for each core."""
     workers = min(count_workers(jobs), len(items))
     try:
-        yield from (worker_pool(workers).map if workers > 1 else map)(partial(_work_alone, work), items)
+        yield from (worker_pool(workers).map if workers > 1 else map)(partial(_work_alone, work, Path.cwd()), items)
     except BrokenExecutor as error:
         raise EarmarkError("a worker process died, perhaps for lack of memory: run again with fewer --jobs") from error
 
@@ -87,7 +88,8 @@ def on_lent_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list
     return list(_lent.get()(work, items))
 
 
-def _work_alone(work: Callable[[Item], Result], item: Item) -> Result:
+def _work_alone(work: Callable[[Item], Result], folder: Path, item: Item) -> Result:
+    os.chdir(folder)  # a worker outlives a change of folder, and paths may be relative
     with on_one_thread():
         return work(item)
 
