@@ -17,10 +17,11 @@ import numpy as np
 from voices import World
 
 from earmark.linking import linkage, neighbours
+from earmark.linking.crowding import handicaps
 from earmark.linking.growth import link_fresh
 from earmark.linking.rules import Rules
 from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first, link_with_care, with_crowding
+from earmark.linking.trust import link_trusted_first, link_with_care
 from earmark.scoring.impurity import impurities
 
 DOUBTFUL_SHARE = 0.05
@@ -33,8 +34,8 @@ def exactly(points, rules, trusted, stopping):
 
 def in_steps(steps, points, rules, trusted, stopping):
     first, *later = (np.arange(end) for end in np.linspace(0, len(points), steps + 1, dtype=int)[1:])
-    start = with_crowding(points[first], rules[first], stopping)
-    clusters, handicap = link_trusted_first(start, rules[first], trusted[first], stopping), start.handicap
+    handicap = handicaps(points[first], rules[first], stopping)
+    clusters = link_trusted_first(replace(points[first], handicap=handicap), rules[first], trusted[first], stopping)
     for sides in later:
         added = (0, len(sides) - len(clusters))
         grown = replace(points[sides], handicap=np.pad(handicap, added))
@@ -50,8 +51,9 @@ def main():
     parser.add_argument("--exact", action="store_true")
     parser.add_argument("--increments", type=int)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--likeness", type=float, default=0, help="of the callers who sound alike, from 0 to 1")
     given = parser.parse_args()
-    world, methods = World(given.archive), {"graph": link_with_care}
+    world, methods = World(given.archive, given.likeness), {"graph": link_with_care}
     methods |= {"increments": lambda *all_: in_steps(given.increments, *all_)} if given.increments else {}
     methods |= {"exact": exactly} if given.exact else {}
     for count in given.sides:

@@ -6,6 +6,7 @@ from earmark.archive.database import open_for_reading
 from earmark.numerics.plda import unit
 
 AGENT_SIDES = 1000  # on average
+GROUPS = 12
 BLOCK = 100_000
 
 
@@ -13,10 +14,12 @@ class World:
     """Two Gaussians, of people and of one person's calls, fitted to the linked voiceprints of an archive.
 
     The first keeps the low rank of a few dozen people, and the noise varies from side to side. That gives scores as
-    near to the archive's as Gaussians can, though real strangers have a heavier tail.
+    near to the archive's as Gaussians can, though real strangers have a heavier tail. So a third of the people may
+    come in groups, within which a share `likeness` of the variance between voices is held in common.
     """
 
-    def __init__(self, archive):
+    def __init__(self, archive, likeness=0):
+        self._likeness = likeness
         with open_for_reading(archive) as store:
             self.calls, self.scorer, self.settings = store.calls(), store.scorer(), store.made_with()
         sides = [(s, i) for c in self.calls for s, i in zip(c.analysis.sides, c.ids, strict=True) if s.seconds > 5]
@@ -40,7 +43,12 @@ class World:
 
     def voiceprints(self, speakers, rng):
         """In blocks."""
-        voices = rng.standard_normal((speakers.max() + 1, len(self._mean)), np.float32) @ self._between.T + self._mean
+        voices = rng.standard_normal((speakers.max() + 1, len(self._mean)), np.float32)
+        if self._likeness:
+            grouped = voices[len(voices) * 2 // 3 :]
+            common = rng.choice(rng.standard_normal((GROUPS, len(self._mean))), len(grouped))
+            grouped[:] = self._likeness**0.5 * common + (1 - self._likeness) ** 0.5 * grouped
+        voices = voices @ self._between.T + self._mean
         for own in np.split(speakers, range(BLOCK, len(speakers), BLOCK)):
             noise = rng.standard_normal((len(own), len(self._mean)), np.float32) @ self._within.T
             yield unit(voices[own] + noise * rng.lognormal(0.15, 0.25, (len(own), 1)).astype(np.float32))

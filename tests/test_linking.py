@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 from earmark.linking import linkage, neighbours
 from earmark.linking.agents import find_agents
+from earmark.linking.crowding import handicaps
 from earmark.linking.graph import graph_tree
 from earmark.linking.growth import link_fresh
 from earmark.linking.identity import carry_ids, successors
 from earmark.linking.naming import NOBODY, assign_names
 from earmark.linking.rules import Rules
 from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first, link_with_care, with_crowding
+from earmark.linking.trust import link_trusted_first, link_with_care
 from earmark.numerics.plda import Projection, unit
 from earmark.options import Linkage
 from earmark.results import Side, matching_sides
@@ -118,13 +119,13 @@ def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expe
     )
 
 
-def shipped_world(speakers, seconds, rng):
+def shipped_world(speakers, seconds, rng, noise=0.55):
     """Voiceprints spread as CAM++'s are: strangers' cosines have a deviation of 0.17, and a person's are near 0.72."""
     scorer = Scorer.from_whitening(Projection(np.zeros(36), np.eye(36)))
     ends = scorer.points(np.eye(36)[:2], [1, 1])
     identical, stranger = ends.raw_scores(ends)[0].tolist()
     curve = replace(load_campplus_calibration().scorer.calibration, stranger=stranger, identical=identical)
-    vectors = rng.normal(size=(speakers.max() + 1, 36))[speakers] + rng.normal(0, 0.55, (len(speakers), 36))
+    vectors = rng.normal(size=(speakers.max() + 1, 36))[speakers] + rng.normal(0, noise, (len(speakers), 36))
     return replace(scorer, calibration=curve).points(vectors, np.full(len(speakers), seconds))
 
 
@@ -155,6 +156,12 @@ def test_one_agent_holds_together_among_one_time_callers():
     speakers = np.arange(1000) * (np.arange(1000) % 2)
     points = shipped_world(speakers, 30, np.random.default_rng(0))
     assert max(impurities(speakers, link_with_care(points, in_pairs(1000), np.ones(1000, bool), Stopping(3)))) < 0.02
+
+
+def test_an_agent_whose_voice_varies_is_not_taken_for_a_crowd():
+    speakers, rng = np.arange(2000) * (np.arange(2000) % 2), np.random.default_rng(0)
+    points = with_a_variable_agent(speakers, rng)
+    assert max(impurities(speakers, link_with_care(points, in_pairs(2000), speakers >= 0, Stopping(3)))) < 0.03
 
 
 def test_calibration_learns_that_short_sides_prove_less():
@@ -213,20 +220,48 @@ def test_neighbours_from_an_index_link_as_all_pairs_do(call_centre, monkeypatch)
     assert impurities(speakers, link_with_care(*archive, Stopping(3))) == pytest.approx(exact, abs=0.01)
 
 
-def test_increments_link_as_one_run_does_and_leave_far_speakers_alone(call_centre):
-    speakers, points, rules, trusted = call_centre
-    old = np.arange(2000)
-    start = with_crowding(points[old], rules[old], Stopping(3))
-    clusters, handicap = link_trusted_first(start, rules[old], trusted[old], Stopping(3)), start.handicap
-    for end in (2002, 2200, 2400):
-        sides, added = np.arange(end), (0, end - len(clusters))
-        grown, earlier = replace(points[sides], handicap=np.pad(handicap, added)), np.pad(clusters, added)
+def grown(points, rules, trusted, ends):
+    """The clusters after each step."""
+    first = np.arange(ends[0])
+    handicap = handicaps(points[first], rules[first], Stopping(3))
+    steps = [link_trusted_first(replace(points[first], handicap=handicap), rules[first], trusted[first], Stopping(3))]
+    for end in ends[1:]:
+        sides, added = np.arange(end), (0, end - len(handicap))
+        so_far, fresh = replace(points[sides], handicap=np.pad(handicap, added)), sides >= len(handicap)
         clusters, handicap = link_fresh(
-            grown, rules[sides], trusted[sides], Stopping(3), earlier, sides >= len(clusters)
+            so_far, rules[sides], trusted[sides], Stopping(3), np.pad(steps[-1], added), fresh
         )
-        assert end > 2002 or max(impurities(earlier[old], clusters[old])) < 0.003
+        steps.append(clusters)
+    return steps
+
+
+def test_a_new_call_leaves_far_speakers_alone(call_centre):
+    before, after = grown(*call_centre[1:], [2000, 2002])
+    assert max(impurities(before, after[:2000])) < 0.003
+
+
+def with_a_variable_agent(speakers, rng):
+    noise = np.where(speakers == 0, 0.95, 0.55) * rng.lognormal(0, 0.15, len(speakers))
+    return shipped_world(speakers, 30, rng, noise[:, None])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ten_increments_link_as_one_run_does(call_centre, seed):
+    speakers, _, rules, trusted = call_centre
+    points = with_a_variable_agent(speakers, np.random.default_rng(seed))
     whole = impurities(speakers, link_with_care(points, rules, trusted, Stopping(3)))
-    assert impurities(speakers, clusters) == pytest.approx(whole, abs=0.01)
+    steps = grown(points, rules, trusted, range(240, 2401, 240))
+    assert impurities(speakers, steps[-1]) == pytest.approx(whole, abs=0.005)
+
+
+def test_a_link_that_the_rising_bar_overtakes_is_undone():
+    # The first two score 7: enough among 100 speakers, but not among 1,000. No new side is anywhere near them.
+    vectors = np.eye(1000, dtype=np.float32)
+    vectors[1] = vectors[0]
+    points = Points(vectors * 7**0.5, *np.zeros((2, 1000), np.float32))
+    before, after = grown(points, Rules.from_calls(np.arange(1000)), np.ones(1000, bool), [100, 1000])
+    assert before[0] == before[1]
+    assert len(set(after)) == 1000
 
 
 @pytest.mark.parametrize("exact_up_to", [0, 3000])

@@ -14,7 +14,7 @@ from earmark.archive.links import rules_of
 from earmark.archive.roster import Roster
 from earmark.archive.store import Store
 from earmark.arrays import Ints, Mask
-from earmark.linking.neighbours import nearest, pool
+from earmark.linking.neighbours import nearest, own_scores, pool
 from earmark.linking.rules import renumbered
 from earmark.linking.stopping import Stopping
 from earmark.options import Status
@@ -96,10 +96,8 @@ def _weak_links(
 ) -> Iterator[Question]:
     sizes, frames = np.bincount(own), roster.sides["frames"][roster.linked]
     rows = np.flatnonzero((sizes[own] > 1) & wanted[roster.linked])
-    sides, rest, others = points[rows], speakers[own[rows]], sizes[own[rows]] - 1
-    for name in ("shared", "own", "shortness"):  # take each side out of its speaker's mean
-        getattr(rest, name).T[:] += (getattr(rest, name) - getattr(sides, name)).T / others.astype(np.float32)
-    margins, asked = sides.paired_scores(rest) - stopping.bar(len(sizes), others), set()
+    margins = own_scores(points, rows, speakers, own, sizes) - stopping.bar(len(sizes), sizes[own[rows]] - 1)
+    asked = set()
     for row in rows[np.argsort(margins, kind="stable")[: (margins < MARGIN).sum()]]:
         if own[row] not in asked:  # an answer may settle the speaker's other links
             asked.add(own[row])

@@ -10,12 +10,13 @@ from earmark.archive.index import Index
 from earmark.archive.roster import Roster
 from earmark.archive.store import Store
 from earmark.arrays import Floats, Ints
+from earmark.linking.crowding import handicaps
 from earmark.linking.growth import link_fresh
 from earmark.linking.identity import carry_ids, successors
 from earmark.linking.linkage import EXACT_UP_TO, link
 from earmark.linking.rules import Rules, components, joined
 from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first, with_crowding
+from earmark.linking.trust import link_trusted_first
 from earmark.options import Linkage, Status
 
 WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
@@ -78,8 +79,7 @@ def _link(store: Store, roster: Roster, rules: Rules) -> tuple[Ints, Floats]:
     if roster.settings.linkage is Linkage.SINGLE:
         return link(points, rules, Linkage.SINGLE, scorer.single_threshold), np.zeros(len(points))
     if links_whole(store) or sides["fresh"].all():
-        points = with_crowding(points, rules, stopping)
-        assert points.handicap is not None
-        return link_trusted_first(points, rules, trusted, stopping), points.handicap
+        handicap = handicaps(points, rules, stopping)
+        return link_trusted_first(replace(points, handicap=handicap), rules, trusted, stopping), handicap
     points = replace(points, handicap=sides["handicap"].copy())
     return link_fresh(points, rules, trusted, stopping, sides["speaker"], sides["fresh"])

@@ -34,6 +34,18 @@ def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Flo
     return scores
 
 
+def own_scores(points: Points, rows: Ints, speakers: Points, own: Ints, sizes: Ints) -> Floats:
+    """For each of `rows`, its score against the other sides of its speaker, who must have some."""
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), PAIRS_AT_ONCE):
+        block = rows[start : start + PAIRS_AT_ONCE]
+        sides, rest, others = points[block], speakers[own[block]], sizes[own[block]].astype(np.float32) - 1
+        for name in ("shared", "own", "shortness"):
+            getattr(rest, name).T[:] += (getattr(rest, name) - getattr(sides, name)).T / others
+        scores[start : start + PAIRS_AT_ONCE] = sides.paired_scores(rest)
+    return scores
+
+
 def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]:
     """Each query's `count` best targets, or all if there are fewer, and their scores. Both are (query, rank)."""
     count = min(count, len(targets))

@@ -1,10 +1,12 @@
 """Where linking and searching stop, at any size of archive."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints
+from earmark.linking.tree import Bar, Tree
 from earmark.voice.scorer import CAUTION, RARITY, Scorer
 
 NEIGHBOURS = np.arange(3, 9)  # by rank; the nearest two may be the same person
@@ -29,6 +31,17 @@ class Stopping:
         likely to call again, so it falls with the clusters' sizes, down to the floor.
         """
         bar: Floats = np.maximum(self.floor, np.log(self.caution * max(speakers, 1) / np.maximum(pairs, 1)))
+        return bar
+
+    def bar_for(self, tree: Tree, others: int, unlinked: int = 0) -> Bar:
+        """The bar depends on the number of speakers, and that on the bar.
+
+        Outside the tree there are `others`, and `unlinked` sides that bring new speakers as often as its own do.
+        """
+        sides, bar = len(tree.leaf_of), partial(self.bar, 1 + others)
+        for _ in range(2):
+            found = int((tree.cut(bar) == np.arange(sides)).sum())
+            bar = partial(self.bar, found + others + unlinked * (found + 1) // (sides + 1))
         return bar
 
     def crowding(self, scores: Floats, speakers: int) -> Floats:

@@ -2,36 +2,24 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints, Mask
+from earmark.linking.crowding import CANDIDATES, handicaps
 from earmark.linking.linkage import average_tree
 from earmark.linking.neighbours import nearest, pool
-from earmark.linking.rules import Rules, first_of_each, renumbered
-from earmark.linking.stopping import NEIGHBOURS, Stopping
+from earmark.linking.rules import Rules, first_of_each
+from earmark.linking.stopping import Stopping
 from earmark.linking.tree import Bar
 from earmark.voice.scorer import Points
 
-SURE_MARGIN = 2.0
-CANDIDATES = int(NEIGHBOURS[-1])
 REGULAR_SIDES = 8  # a speaker with so many has a bar low enough to be reached from beyond the nearest few
 
 
 def link_with_care(points: Points, rules: Rules, trusted: Mask, stopping: Stopping) -> Ints:
     """For each side, one side of its cluster."""
-    return link_trusted_first(with_crowding(points, rules, stopping), rules, trusted, stopping)
-
-
-def with_crowding(points: Points, rules: Rules, stopping: Stopping) -> Points:
-    """Each side bears half of its `crowding`, since a pair has two."""
-    cautious = replace(points, handicap=np.full(len(points), SURE_MARGIN / 2, np.float32))
-    own = renumbered(_link_all(cautious, rules, stopping, 0)[0])
-    speakers = pool(replace(points, handicap=None), own)
-    found, scores = nearest(points, speakers, CANDIDATES + 1)
-    scores[found == own[:, None]] = -np.inf
-    return replace(points, handicap=(stopping.crowding(scores, len(speakers)) / 2).astype(np.float32))
+    return link_trusted_first(replace(points, handicap=handicaps(points, rules, stopping)), rules, trusted, stopping)
 
 
 def link_trusted_first(points: Points, rules: Rules, trusted: Mask, stopping: Stopping, others: int = 0) -> Ints:
@@ -39,8 +27,9 @@ def link_trusted_first(points: Points, rules: Rules, trusted: Mask, stopping: St
     group = first_of_each(rules.together)
     trusted = trusted | (np.bincount(group)[group] > 1)
     clusters, sure, doubtful = np.arange(len(points)), np.flatnonzero(trusted), np.flatnonzero(~trusted)
-    found, bar = _link_all(points[sure] if len(doubtful) else points, rules[sure], stopping, others + len(doubtful))
-    clusters[sure] = sure[found]
+    tree = average_tree(points[sure] if len(doubtful) else points, rules[sure], stopping.floor)
+    bar = stopping.bar_for(tree, others, len(doubtful))
+    clusters[sure] = sure[tree.cut(bar)]
     if len(sure) and len(doubtful):
         _attach(points, rules, trusted, clusters, bar)
     rest = doubtful[clusters[doubtful] == doubtful]
@@ -53,13 +42,6 @@ def candidates(sides: Points, speakers: Points, sizes: Ints) -> tuple[Ints, Floa
     regulars = np.flatnonzero(sizes >= REGULAR_SIDES)
     (anyone, scores), (regular, more) = nearest(sides, speakers, CANDIDATES), nearest(sides, speakers[regulars], 2)
     return np.hstack([anyone, regulars[regular]]), np.hstack([scores, more])
-
-
-def _link_all(points: Points, rules: Rules, stopping: Stopping, others: int) -> tuple[Ints, Bar]:
-    tree, bar = average_tree(points, rules, stopping.floor), partial(stopping.bar, 1 + others)
-    for _ in range(2):  # the bar depends on the number of speakers, and that on the bar
-        bar = partial(stopping.bar, int((tree.cut(bar) == np.arange(len(points))).sum()) + others)
-    return tree.cut(bar), bar
 
 
 def _attach(points: Points, rules: Rules, trusted: Mask, clusters: Ints, bar: Bar) -> None:
