@@ -7,9 +7,9 @@ from itertools import repeat
 
 import numpy as np
 
-from earmark.arrays import Floats, Ints
+from earmark.arrays import Floats, Ints, Mask
 from earmark.options import Status
-from earmark.timeline import FRAME_RATE, Seconds, Turn
+from earmark.timeline import FRAME_RATE, Seconds, Turn, clear_of_others, mask_from_runs
 
 
 class Layout(StrEnum):
@@ -74,6 +74,11 @@ class Analysis:
         if self.confidence is None or not self.sides:
             return Status.NO_SPEECH
         return Status.DOUBTFUL if self.confidence < doubtful_below else Status.OK
+
+    def heard_alone(self) -> Mask:
+        """(side, frame), up to the end of the last turn."""
+        frames = max(int(side.spans.max()) for side in self.sides)
+        return clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in self.sides]))
 
     def sides_by_label(self) -> dict[str, Side]:
         """The voice heard first is "A". After "Z" comes "A1"."""

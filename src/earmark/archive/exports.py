@@ -1,6 +1,5 @@
 """The archive's plain files, kept in step with the database."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -28,11 +27,6 @@ class _Export:
     call_of: Callable[[str], str]  # of a line
 
 
-def log_columns(store: Store) -> list[str]:
-    columns: list[str] = json.loads(store.value("SELECT log_columns FROM archive"))
-    return columns
-
-
 def call_header(columns: Sequence[str]) -> list[str]:
     return [*CALL_COLUMNS, *(f"log_{name}" if name.lower() in CALL_COLUMNS else name for name in columns)]
 
@@ -48,7 +42,7 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
 
 def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
     """The files with lines for each call. If they are `intact`, only the stale calls' lines are made again."""
-    columns, stale = log_columns(store), store.column("SELECT call FROM stale ORDER BY call")
+    columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
     afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(roster.calls)
     exports = {
         "turns.rttm": _Export("", _turn_lines, lambda line: line.split()[1]),

@@ -6,12 +6,11 @@ import numpy as np
 
 from earmark.archive.records import Call, Recording
 from earmark.arrays import Floats
-from earmark.audio.decode import read_parts
-from earmark.audio.source import digest_of
+from earmark.audio.decode import read_again
 from earmark.audio.track import Track
 from earmark.errors import InputError, UnreadableAudioError
 from earmark.results import Layout, Side
-from earmark.timeline import FRAME_RATE, HOP, clear_of_others, mask_from_runs, runs
+from earmark.timeline import FRAME_RATE, HOP, runs
 
 SAMPLE_FRAMES = 8 * FRAME_RATE
 PAUSE_FRAMES = 20
@@ -24,8 +23,7 @@ def whole_call(recording: Recording) -> Floats:
 
 def voice_sample(call: Call, place: int) -> Floats:
     """A few seconds of a side's longest stretches, in which nobody else speaks."""
-    sides, frames = call.analysis.sides, max(int(side.spans.max()) for side in call.analysis.sides)
-    clear = runs(clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in sides]))[place])
+    sides, clear = call.analysis.sides, runs(call.analysis.heard_alone()[place])
     longest = Side(clear if len(clear) else sides[place].spans, None).longest_turns(4)
     wanted, pieces, done = [(round(a * FRAME_RATE) * HOP, round(b * FRAME_RATE) * HOP) for a, b in longest], [], 0
     for part in _parts(call.recording):
@@ -38,12 +36,8 @@ def voice_sample(call: Call, place: int) -> Floats:
 
 
 def _parts(recording: Recording) -> Iterator[Floats]:
-    """Only the file that was read is played, whatever may since have taken its place."""
     try:
-        with recording.source.opened() as files:
-            if digest_of(files) != recording.digest:
-                raise InputError(recording.source.why_gone())
-            yield from read_parts(recording.source, files)
+        yield from read_again(recording.source, recording.digest)
     except UnreadableAudioError:
         raise InputError(recording.source.why_gone()) from None
 

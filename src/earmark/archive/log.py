@@ -28,7 +28,7 @@ KNOWN_COLUMNS = {"date": "day", "agent": "agent", "account": "account"}
 
 def save_log(store: Store, log: CallLog, entries: Mapping[str, Entry]) -> None:
     """A call's new row adds to its old one. A call that was forgotten, or has a forgotten speaker, gets none."""
-    before = json.loads(store.value("SELECT log_columns FROM archive"))
+    before = store.log_columns()
     present = set(
         store.column("SELECT call FROM calls WHERE digest = '' OR digest NOT IN (SELECT digest FROM forgotten)")
     )
@@ -48,7 +48,7 @@ def save_log(store: Store, log: CallLog, entries: Mapping[str, Entry]) -> None:
 
 def calls_where(store: Store, conditions: Sequence[str]) -> Ints:
     """The numbers of the calls that meet every condition, such as "agent=Ann" or "date>=2024-06-01"."""
-    columns = {name_key(name): name for name in json.loads(store.value("SELECT log_columns FROM archive"))}
+    columns = {name_key(name): name for name in store.log_columns()}
     if not columns:
         raise InputError("--where chooses by the call log, and the archive has none: give it with 'run --metadata'")
     chosen = None

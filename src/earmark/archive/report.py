@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from earmark.archive.exports import log_columns
 from earmark.archive.listening import voice_sample
 from earmark.archive.records import Call
 from earmark.archive.roster import Roster
@@ -52,7 +51,7 @@ def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool
         speakers=people.describe(slice(MOST_ROWS)),
         partners=[[people.label(other) for other in people.partners(rank)[:MOST_PARTNERS]] for rank in ranks],
         samples=[_sample(store, roster, people, rank) for rank in ranks[: MOST_SAMPLES * audio]],
-        columns=log_columns(store)[:MOST_FIELDS],
+        columns=store.log_columns()[:MOST_FIELDS],
         lanes=_lanes,
     )
 

@@ -15,7 +15,6 @@ STATUSES = list(Status)
 CALL = np.dtype(
     [("number", "i8"), ("id", "O"), ("seconds", "f8"), ("confidence", "f8")]
     + [(name, "?") for name in ("readable", "comparable", "duplicate")]
-    + [("repair", "i1")]
 )
 SIDE = np.dtype(
     [(name, "i8") for name in ("id", "number", "side", "frames", "speaker", "name", "pin", "role")]
@@ -36,8 +35,8 @@ class Roster:
         settings = store.made_with()
         calls = np.fromiter(
             store.database.execute(
-                """SELECT number, call, seconds, ifnull(confidence, -1), readable, method GLOB ?, duplicate_of != '',
-                repair FROM calls ORDER BY call""",
+                """SELECT number, call, seconds, ifnull(confidence, -1), readable, method GLOB ?, duplicate_of != ''
+                FROM calls ORDER BY call""",
                 [settings.method_prefix + "*"],
             ),
             CALL,

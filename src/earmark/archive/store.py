@@ -67,6 +67,10 @@ class Store:
     def scorer(self) -> Scorer:
         return serialise.from_bytes(Scorer, self.value("SELECT scorer FROM archive"), "the archive's scorer")
 
+    def log_columns(self) -> list[str]:
+        columns: list[str] = json.loads(self.value("SELECT log_columns FROM archive"))
+        return columns
+
     def configure(self, settings: Settings, scorer: Scorer, *, outdate: bool = False, relink: bool = False) -> None:
         """`outdate` marks every call to be read again. Like `relink`, that survives an interrupted run."""
         before, data, text = self.settings(), serialise.to_bytes(scorer, compressed=False), json.dumps(asdict(settings))

@@ -11,7 +11,7 @@ import soxr
 
 from earmark.arrays import Floats
 from earmark.audio.headerless import RawLayout, layout_of
-from earmark.audio.source import Audio, Source
+from earmark.audio.source import Audio, Source, digest_of
 from earmark.errors import UnreadableAudioError
 from earmark.timeline import HOP, SAMPLE_RATE, Seconds
 
@@ -50,6 +50,14 @@ def read_parts(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
             blocks, held = [whole[:, cut:]], held - cut
             yield whole[:, :cut]
     yield np.hstack(blocks)
+
+
+def read_again(source: Source, digest: str) -> Iterator[Floats]:
+    """`read_parts` of the very recording that had `digest`, whatever may since have taken its place."""
+    with source.opened() as files:
+        if digest_of(files) != digest:
+            raise UnreadableAudioError(source.path, "it has changed")
+        yield from read_parts(source, files)
 
 
 def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:

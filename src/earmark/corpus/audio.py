@@ -10,9 +10,8 @@ import numpy as np
 
 from earmark.archive.records import Recording
 from earmark.arrays import Floats
-from earmark.audio.decode import read_parts
+from earmark.audio.decode import read_again
 from earmark.audio.encode import to_pcm, wav_writer
-from earmark.audio.source import digest_of
 from earmark.diarizers.channels import distinct_tracks
 from earmark.errors import UnreadableAudioError
 from earmark.timeline import SAMPLE_RATE, Seconds
@@ -54,7 +53,6 @@ def write_cuts(order: Order) -> int | None:
 
 
 def _tracks(order: Order) -> Iterator[list[Floats]]:
-    with order.recording.source.opened() as files:
-        for part in read_parts(order.recording.source, files) if digest_of(files) == order.recording.digest else ():
-            tracks = distinct_tracks(part.mean(axis=0)[None] if order.mixed_down else part)
-            yield [np.pad(track.samples, (0, part.shape[1] - len(track.samples))) for track in tracks]
+    for part in read_again(order.recording.source, order.recording.digest):
+        tracks = distinct_tracks(part.mean(axis=0)[None] if order.mixed_down else part)
+        yield [np.pad(track.samples, (0, part.shape[1] - len(track.samples))) for track in tracks]

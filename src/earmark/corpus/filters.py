@@ -13,7 +13,7 @@ from earmark.archive.selection import choose_calls
 from earmark.archive.store import Store
 from earmark.archive.voices import sides_of
 from earmark.arrays import Ints
-from earmark.timeline import FRAME_RATE, Seconds, Turn, clear_of_others, mask_from_runs, runs, to_frames
+from earmark.timeline import FRAME_RATE, Seconds, Turn, runs, to_frames
 
 SHORTEST_UTTERANCE = 0.3  # seconds
 
@@ -79,8 +79,7 @@ class Filters:
 def _without_overlap(call: Call, turns: list[tuple[int, Turn]]) -> list[tuple[int, Turn]]:
     if not turns:
         return []
-    frames = max(int(side.spans.max()) for side in call.analysis.sides)
-    clear, parts = clear_of_others(np.array([mask_from_runs(s.spans, frames) for s in call.analysis.sides])), []
+    clear, parts = call.analysis.heard_alone(), []
     for side, turn in turns:
         spans: Ints = to_frames(turn.start) + runs(clear[side, to_frames(turn.start) : to_frames(turn.end)])
         parts += [(side, Turn(a, b, turn.speaker, turn.confidence)) for a, b in (spans / FRAME_RATE).tolist()]

@@ -12,7 +12,6 @@ from earmark.numerics.plda import unit
 SHORTEST_PIECE, LONGEST_PIECE = 30, 200  # frames
 PAUSE_FRAMES, SHORTEST_PHRASE = 10, 40
 SAME_WINDOW_PENALTY = 0.2
-SHORT_CALL_FRAMES = 3500  # of speech: too little for the mixtures, so all of it is embedded
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def choose_pieces(segmentation: Segmentation, speech: Mask, budget: float) -> li
         lone &= speech[start:end] | ((lone & speech[start:end]).sum(axis=1) > 0.9 * lone.sum(axis=1))[:, None]
         windows.append([(window * LOCAL_VOICES + v, start + np.flatnonzero(mask)) for v, mask in enumerate(lone)])
     spoken = [(voice, frames) for voices in windows for voice, frames in voices if len(frames) >= SHORTEST_PIECE]
-    if sum(len(frames) for _, frames in spoken) <= max(budget, SHORT_CALL_FRAMES):
+    if sum(len(frames) for _, frames in spoken) <= budget:
         # Phrase by phrase, which can also undo the network's taking two people for one.
         return [(voice, phrase) for voice, frames in spoken for phrase in _phrases(frames)]
     # Windows in which two voices both have plenty to say tell the most about who is who.

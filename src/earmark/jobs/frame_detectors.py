@@ -10,7 +10,7 @@ from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice
 from earmark.arrays import Floats
-from earmark.audio.decode import load_audio
+from earmark.audio.decode import read_again
 from earmark.audio.source import Source
 from earmark.detectors.front_end import speech_cepstra
 from earmark.detectors.panel import Enrolment, Panel
@@ -40,7 +40,7 @@ class Recorded:
     def channels(self) -> Floats | None:
         """None if the file has gone or changed."""
         try:
-            return load_audio(self.source) if self.source.digest() == self.digest else None
+            return np.hstack(list(read_again(self.source, self.digest)))
         except UnreadableAudioError:
             return None
 
