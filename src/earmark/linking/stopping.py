@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints
-from earmark.linking.tree import Bar, Tree
 from earmark.voice.scorer import CAUTION, RARITY, Scorer
+
+if TYPE_CHECKING:  # a search has no need of SciPy
+    from earmark.linking.tree import Bar, Tree
 
 NEIGHBOURS = np.arange(3, 9)  # by rank; the nearest two may be the same person
 CROWDING_WEIGHT = 1.5
@@ -33,7 +36,7 @@ class Stopping:
         bar: Floats = np.maximum(self.floor, np.log(self.caution * max(speakers, 1) / np.maximum(pairs, 1)))
         return bar
 
-    def bar_for(self, tree: Tree, others: int, unlinked: int = 0) -> Bar:
+    def bar_for(self, tree: "Tree", others: int, unlinked: int = 0) -> "Bar":
         """The bar depends on the number of speakers, and that on the bar.
 
         Outside the tree there are `others`, and `unlinked` sides that bring new speakers as often as its own do.
