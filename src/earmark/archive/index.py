@@ -1,5 +1,8 @@
 """The index: every stored vector, ready to score, in a file that is mapped and never parsed."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +14,7 @@ from earmark.detectors.voiceprints import Vectors, to_rows
 from earmark.files import replacing
 from earmark.voice.scorer import Points
 
-BLOCK = 16_384
+BLOCK = 4096
 
 
 class Index:
@@ -21,14 +24,16 @@ class Index:
         self._roster, self._scorer = roster, store.scorer()
         old = _mapped(store, store.value("SELECT indexed FROM archive"))
         numbers = np.empty(0, int) if old is None else np.array(old["call"])
-        calls = roster.calls["number"][np.unique(roster.call_of[roster.indexed])]
-        new = calls[~np.isin(calls, numbers)]
+        missing = np.zeros(len(roster.calls) + 1, bool)  # the last stands for the calls that have gone
+        missing[roster.call_of[roster.indexed]] = True
+        wanted, missing[roster.call_rows(numbers)] = missing.copy(), False
+        new = roster.calls["number"][missing[:-1]]
         batches = (store.calls(new[start : start + CALLS_AT_ONCE]) for start in range(0, len(new) or 1, CALLS_AT_ONCE))
         added = [to_rows([(c.number, c.analysis, [0] * len(c.members)) for c in own], self._scorer) for own in batches]
         self._parts = [added[0][:0] if old is None else old, np.concatenate(added)]
-        numbers = np.append(numbers, self._parts[1]["call"])
-        kept = np.flatnonzero(np.isin(numbers, calls))
-        self._order = kept[np.argsort(roster.call_rows(numbers[kept]), kind="stable")]
+        calls = roster.call_rows(np.append(numbers, self._parts[1]["call"]))
+        kept = np.flatnonzero(wanted[calls])
+        self._order = kept[np.argsort(calls[kept], kind="stable")]
         self._is_side = np.concatenate([part["is_stretch"] for part in self._parts])[self._order] == 0
 
     def points(self, sides: Ints) -> Points:
@@ -44,19 +49,17 @@ class Index:
     def rows(self, block: slice) -> np.ndarray:
         """With today's speakers. A call that is not yet linked stands for itself."""
         rows, is_side = self._take(self._order[block]), self._is_side[block]
-        first = int(self._is_side[: block.start or 0].sum())
+        first = np.count_nonzero(self._is_side[: block.start or 0])
         sides = self._roster.sides[self._roster.indexed[first : first + is_side.sum()]]
         rows["speaker"][is_side] = np.where(sides["speaker"] > 0, sides["speaker"], -sides["number"])
         return rows
 
-    def write(self, store: Store) -> None:
-        path, layout = _path(store, store.revision()), np.lib.format.header_data_from_array_1_0(self._parts[1])
+    def write(self, path: Path) -> None:
+        layout = np.lib.format.header_data_from_array_1_0(self._parts[1])
         with replacing(path, private=True) as partial, partial.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, layout | {"shape": (len(self._order),)})
             for start in range(0, len(self._order), BLOCK):
                 file.write(self.rows(slice(start, start + BLOCK)).view(np.uint8).data)
-        with store.database:
-            store.database.execute("UPDATE archive SET indexed = revision")
 
     def _take(self, places: Ints) -> np.ndarray:
         # As plain bytes, a record is copied whole and not field by field.
@@ -65,6 +68,20 @@ class Index:
         rows = old.take(places, mode="clip") if len(old) else np.empty(len(places), new.dtype)
         rows[is_new] = new[places[is_new] - len(old)]
         return rows.view(self._parts[1].dtype)
+
+
+@contextmanager
+def updating(store: Store, roster: Roster) -> Iterator[None]:
+    """Another core writes the file while the block runs, which must change no link."""
+    if is_current(store):
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        written = pool.submit(Index(store, roster).write, _path(store, store.revision()))
+        yield
+    written.result()
+    with store.database:
+        store.database.execute("UPDATE archive SET indexed = revision")
 
 
 def is_current(store: Store) -> bool:

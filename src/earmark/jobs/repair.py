@@ -56,8 +56,8 @@ def _trusted_voices(store: Store) -> Points | None:
     begun, unlinked = store.value(query, Repair.REPAIRED), store.value("SELECT 1 FROM sides WHERE fresh")
     if not (index.has_file(store) and (begun or (unlinked and not links_whole(store)))):
         link_archive(store, roster := Roster.load(store))
-        if not index.is_current(store):
-            index.Index(store, roster).write(store)
+        with index.updating(store, roster):
+            pass
     points, speakers = index.trusted_sides(store)
     return pool(points, renumbered(speakers)) if len(points) else None
 
