@@ -27,8 +27,10 @@ from earmark.archive.database import open_for_writing
 from earmark.archive.publish import publish
 from earmark.archive.records import Repair
 from earmark.audio.source import Source
+from earmark.numerics.plda import unit
 
 MOST_FILES = 10_000  # up to this size, every call has a file, so that a rerun can be timed
+NOISE = 0.03  # in each dimension
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -58,6 +60,19 @@ def make(source, folder, count):
         publish(store)
 
 
+def add_known_people(archive):
+    """Real calls would touch none of the generated speakers. These are 100 stored ones again, with other noise."""
+    rng = np.random.default_rng()
+    with open_for_writing(archive) as store:
+        for call in store.calls(rng.integers(1, store.value("SELECT max(number) FROM calls"), 100)):
+            name, sides = rng.bytes(32).hex(), call.analysis.sides
+            sides = [replace(s, voiceprint=unit(s.voiceprint + rng.normal(0, NOISE, len(s.voiceprint)))) for s in sides]
+            recording = replace(call.recording, call=f"{call.id}-{name[:6]}", source=Source(name), digest=name)
+            analysis = replace(call.analysis, sides=tuple(sides), seconds=call.analysis.seconds + rng.uniform(1, 9))
+            store.save_call(recording, analysis, Repair.TRIED)
+        publish(store)
+
+
 def time_page(archive):
     review = [sys.executable, "-m", "earmark", "review", archive, "--no-browser"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -84,6 +99,7 @@ def time(folder, more):
         alone = show("run, 100 calls into nothing", ["run", *added, "-o", scratch / "new"])
         seconds = show("run, 100 more calls", ["run", *added, "-o", archive])
         print(f"That is {seconds - alone:.1f} s beyond their audio")
+        print(f"100 calls of known people take {timing.function(partial(add_known_people, archive)):.1f} s", flush=True)
         if any((files := folder / "calls").iterdir()):
             show("run, nothing new", ["run", files, "-o", archive], partial(earmark.run, files, archive))
         for title, sought in {"id": "S0030", "sample": str(voice)}.items():

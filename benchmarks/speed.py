@@ -1,10 +1,12 @@
 """The speed of reading calls.
 
     python benchmarks/speed.py throughput SET [--peer PEER_PYTHON] [--keep FOLDER]
+    python benchmarks/speed.py workers SET
     python benchmarks/speed.py recordings SET
 
 SET is as for calls.py. `throughput` gives hours of audio an hour, beside senko on the first calls (see senko_peer.py).
-`recordings` joins SET's calls into recordings of 30 s to 4 hours, and times each command that reads one.
+`workers` compares two with one. `recordings` joins SET's calls into recordings of 30 s to 4 hours, and times each
+command that reads one.
 """
 
 import argparse
@@ -24,11 +26,11 @@ from earmark.parallel import count_workers
 from earmark.timeline import SAMPLE_RATE
 
 PEER_CALLS = 32
+ROUNDS = 3
 RUNS = {
     "campplus": ("calls", "--model", "campplus"),
     "campplus-stereo": ("stereo", "--model", "campplus"),
     "builtin": ("calls", "--model", "builtin"),
-    "campplus-one-job": ("calls", "--model", "campplus", "--jobs", 1),
 }
 
 
@@ -52,6 +54,16 @@ def throughput(given, scratch):
             f"{speed / peer:5.1f} times senko" if peer else "",
             flush=True,
         )
+
+
+def workers(given, scratch):
+    """In turns, since a shared machine's speed drifts by more than is being measured."""
+    totals = {1: 0, 2: 0}
+    for turn in range(ROUNDS):
+        for jobs in totals:
+            run = ["run", given.set / "calls", "-o", scratch / f"{turn}-{jobs}", "--model", "campplus", "--jobs", jobs]
+            totals[jobs] += timing.show(f"run --jobs {jobs}", run)
+    print(f"Two workers give {totals[1] / totals[2]:.2f} times one")
 
 
 def joined(calls, path, seconds):
@@ -82,7 +94,7 @@ def recordings(given, scratch):
 
 
 def main():
-    jobs = {job.__name__: job for job in (throughput, recordings)}
+    jobs = {job.__name__: job for job in (throughput, workers, recordings)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("set", type=Path)
