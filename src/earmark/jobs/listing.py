@@ -41,10 +41,13 @@ def speakers(archive: PathLike, *, where: str | Iterable[str] = (), several_acco
         roster = Roster.load(store)
         people = Speakers(roster, all_names(store), choose_calls(store, roster, where))
         account_of, callers = _accounts(store, roster, needed=several_accounts), _callers(roster)
+    callers &= np.fromiter(map(bool, account_of), bool)[roster.call_of]
     chosen, heard = callers[people.sides], defaultdict[int, set[str]](set)
     for rank, row in zip(people.rank_of[chosen].tolist(), roster.call_of[people.sides[chosen]].tolist(), strict=True):
-        heard[rank] |= {account_of[row]} - {""}
-    listed = [replace(s, accounts=tuple(sorted(heard[rank]))) for rank, s in enumerate(people.describe(slice(None)))]
+        heard[rank].add(account_of[row])
+    listed = people.describe(slice(None))
+    for rank, accounts in heard.items():
+        listed[rank] = replace(listed[rank], accounts=tuple(sorted(accounts)))
     return [speaker for speaker in listed if len(speaker.accounts) > 1 or not several_accounts]
 
 
