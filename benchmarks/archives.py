@@ -4,7 +4,7 @@
     python benchmarks/archives.py time FOLDER MORE_CALLS
 
 `make` fills an archive with the turns of ARCHIVE's calls and generated voiceprints, already linked. `time` changes it,
-starting by adding 100 of MORE_CALLS; the time beyond their audio is that less the time to add them to nothing.
+starting by adding up to 100 of MORE_CALLS; the time beyond their audio is that less the time to add them to nothing.
 """
 
 import json
@@ -96,8 +96,8 @@ def time(folder, more):
     archive, voice, show = folder / "archive", EXAMPLES / "voices" / "Emma.opus", timing.show
     with tempfile.TemporaryDirectory() as name:
         scratch, added = Path(name), sorted(more.iterdir())[:100]
-        alone = show("run, 100 calls into nothing", ["run", *added, "-o", scratch / "new"])
-        seconds = show("run, 100 more calls", ["run", *added, "-o", archive])
+        alone = show(f"run, {len(added)} calls into nothing", ["run", *added, "-o", scratch / "new"])
+        seconds = show(f"run, {len(added)} more calls", ["run", *added, "-o", archive])
         print(f"That is {seconds - alone:.1f} s beyond their audio")
         print(f"100 calls of known people take {timing.function(partial(add_known_people, archive)):.1f} s", flush=True)
         if any((files := folder / "calls").iterdir()):
