@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
 from earmark.numerics.features import Filterbank, cepstra, log_mel, warp, with_deltas
 
 
@@ -55,3 +56,16 @@ def test_warping_matches_brute_force(frames, window):
         [(features[start : start + width] < own).sum(axis=0) for start, own in zip(starts, features, strict=True)]
     )
     np.testing.assert_allclose(warp(features, window), norm.ppf((ranks + 0.5) / width), atol=1e-6)
+
+
+@pytest.mark.parametrize("shift", [0, 17, -60, 61])
+def test_fingerprints_agree_as_their_signs_correlate_at_the_best_lag(shift):
+    rng = np.random.default_rng(abs(shift))
+    one = rng.random((2, 150, 16)) < 0.5
+    other = np.roll(one, shift, axis=1) ^ (rng.random(one.shape) < np.array([0.1, 0.3])[:, None, None])
+    steps = np.arange(150)
+    overlaps = {lag: steps[(steps + lag >= 0) & (steps + lag < 150)] for lag in range(-60, 61)}
+    same = [[(a[own] == b[own + lag]).mean() for lag, own in overlaps.items()] for a, b in zip(one, other, strict=True)]
+    found = agreement(np.packbits(one).tobytes(), np.packbits(other).tobytes())
+    assert found == pytest.approx(2 * min(map(max, same)) - 1)
+    assert (found > LEAST_AGREEMENT) == (abs(shift) <= 60)

@@ -1,6 +1,7 @@
 """Fingerprints that tell when two sides are the same recording, though it went down different lines."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter1d
 
 from earmark.arrays import Floats, Mask
@@ -26,11 +27,17 @@ def fingerprint(mel: Floats, frames: Mask) -> bytes:
 
 def agreement(first: bytes, second: bytes) -> float:
     """0 for unrelated sound and 1 for the same: the worse of the places, each at its best lag."""
-    one, other = (
-        np.unpackbits(np.frombuffer(data, np.uint8)).reshape(len(PLACES), STEPS, BITS) * np.float32(2) - 1
-        for data in (first, second)
-    )
-    lags = np.arange(-LONGEST_LAG, LONGEST_LAG + 1)
-    spectra = np.fft.rfft(one, 2 * STEPS, axis=1) * np.fft.rfft(other, 2 * STEPS, axis=1).conj()
-    sums = np.fft.irfft(spectra.sum(axis=2))[:, lags]
-    return float((sums / (BITS * (STEPS - np.abs(lags)))).max(axis=1).min())
+    one, other = (np.frombuffer(data, np.uint16).reshape(len(PLACES), 1, STEPS) for data in (first, second))
+    differing = np.bitwise_count((one ^ _at_each_lag(other[:, 0])) & _OVERLAP).sum(axis=2, dtype=np.uint16)
+    return float(1 - 2 * (differing / _OVERLAP_BITS).min(axis=1).max())
+
+
+def _at_each_lag(steps: np.ndarray) -> np.ndarray:
+    """From (place, step) to (place, lag, step), with zeros past the ends."""
+    padded = np.zeros((len(steps), STEPS + 2 * LONGEST_LAG), np.uint16)
+    padded[:, LONGEST_LAG:-LONGEST_LAG] = steps
+    return sliding_window_view(padded, STEPS, axis=1)
+
+
+_OVERLAP = _at_each_lag(np.full((1, STEPS), 2**BITS - 1)).copy()
+_OVERLAP_BITS = np.bitwise_count(_OVERLAP).sum(axis=2)
