@@ -35,13 +35,13 @@ def publish(store: Store) -> Totals:
 
 def _settle(store: Store, roster: Roster) -> None:
     links.link_archive(store, roster)
-    repeats.mark_repeats(store, roster)
+    with index.updating(store, roster):
+        repeats.mark_repeats(store, roster)
     naming.name_speakers(store, roster)
     people = speakers.Speakers(roster, voices.all_names(store))
-    with index.updating(store, roster):
-        exports.write_calls(store, roster, intact=_is_intact(store))
-        exports.write_speakers(store, people)
-        exports.write_text(store, "report.html", report.render_report(store, roster, people))
+    exports.write_calls(store, roster, intact=_is_intact(store))
+    exports.write_speakers(store, people)
+    exports.write_text(store, "report.html", report.render_report(store, roster, people))
     counts = zip(STATUSES, np.bincount(roster.statuses).tolist(), strict=False)
     totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
     with store.database:
