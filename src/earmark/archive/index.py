@@ -24,10 +24,11 @@ class Index:
         self._roster, self._scorer = roster, store.scorer()
         old = _mapped(store, store.value("SELECT indexed FROM archive"))
         numbers = np.empty(0, int) if old is None else np.array(old["call"])
-        missing = np.zeros(len(roster.calls) + 1, bool)  # the last stands for the calls that have gone
-        missing[roster.call_of[roster.indexed]] = True
-        wanted, missing[roster.call_rows(numbers)] = missing.copy(), False
-        new = roster.calls["number"][missing[:-1]]
+        # The last place in each is for row -1, a call that has gone.
+        wanted, filed = np.zeros((2, len(roster.calls) + 1), bool)
+        wanted[roster.call_of[roster.indexed]] = True
+        filed[roster.call_rows(numbers)] = True
+        new = roster.calls["number"][np.flatnonzero(wanted & ~filed)]
         batches = (store.calls(new[start : start + CALLS_AT_ONCE]) for start in range(0, len(new) or 1, CALLS_AT_ONCE))
         added = [to_rows([(c.number, c.analysis, [0] * len(c.members)) for c in own], self._scorer) for own in batches]
         self._parts = [added[0][:0] if old is None else old, np.concatenate(added)]

@@ -27,8 +27,8 @@ def fingerprint(mel: Floats, frames: Mask) -> bytes:
 
 def agreement(first: bytes, second: bytes) -> float:
     """0 for unrelated sound and 1 for the same: the worse of the places, each at its best lag."""
-    one, other = (np.frombuffer(data, np.uint16).reshape(len(PLACES), 1, STEPS) for data in (first, second))
-    differing = np.bitwise_count((one ^ _at_each_lag(other[:, 0])) & _OVERLAP).sum(axis=2, dtype=np.uint16)
+    one, other = (np.frombuffer(data, np.uint16).reshape(len(PLACES), STEPS) for data in (first, second))
+    differing = np.bitwise_count((one[:, None] ^ _at_each_lag(other)) & _OVERLAP).sum(axis=2, dtype=np.uint16)
     return float(1 - 2 * (differing / _OVERLAP_BITS).min(axis=1).max())
 
 
