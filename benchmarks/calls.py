@@ -1,13 +1,13 @@
 """Accuracy and speed on a labelled set of calls, through the command line, from start to exit.
 
-    python benchmarks/calls.py SET [--systems campplus builtin ...] [--folds FOLDS] [--keep FOLDER]
+    python benchmarks/calls.py SET [--systems campplus builtin ...] [--fits FITS --without NAME] [--keep FOLDER]
 
 SET holds calls/, stereo/ and reference.rttm, as `earmark simulate` writes them. A system whose archive is
 already in FOLDER is only scored.
 
-CAM++'s back end, thresholds and confidence were fitted on LibriSpeech's dev speakers. For a set made from those,
-give the FOLDS that recipes/fit_campplus.py wrote: each speaker is then scored by a fit that never heard them.
-For the built-in model, only the threshold is fitted again, on the set's other speakers.
+The shipped scores were fitted on several populations. For a set made from one of those, give the FITS that
+recipes/fit_scores.py wrote, as FITS/campplus and FITS/builtin, and name the fit that never saw it. `--without readers`
+links the set with each of four fits, and scores the English readers whom that fit never heard.
 """
 
 import argparse
@@ -17,23 +17,25 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import earmark
 from earmark.archive.database import open_for_reading
+from earmark.linking import clustering, normalisation
 from earmark.linking.linkage import link
+from earmark.linking.probability import link_probabilities
 from earmark.linking.rules import Rules
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_with_care
 from earmark.options import DOUBTFUL_BELOW, Linkage
 from earmark.rttm import load_rttm
 from earmark.scoring.outcome import Outcome, true_sides
 from earmark.scoring.ranking import area_under_curve
 from earmark.shipped import load_model
-from earmark.training.calibration import fit_threshold, rescored
+from earmark.training.calibration import rescored
+from earmark.voice.scorer import LEAST_MATCH
 
 SYSTEMS = {
     "campplus": ("calls", "campplus"),
@@ -41,8 +43,13 @@ SYSTEMS = {
     "builtin": ("calls", "builtin"),
     "builtin-stereo": ("stereo", "builtin"),
 }
-REFITS = 4
 LONG_SECONDS = 10
+SURE = 0.9
+WITHOUT = {
+    "": [],
+    "_without_partners": [(normalisation, "MOST_PARTNERS", 0)],
+    "_without_the_archive": [(normalisation, "WEIGHT", 0)],
+}
 
 
 class LinkedSides:
@@ -51,9 +58,13 @@ class LinkedSides:
     def __init__(self, calls, scorer):
         chosen = [(row, n) for row, call in enumerate(calls) for n in range(len(call.ids)) if call.is_linked(n)]
         self.points = scorer.points_of([calls[row].analysis.sides[n] for row, n in chosen])
-        self.calls = np.array([row for row, _ in chosen])
-        self.rules = Rules.from_calls(self.calls)
-        self.trusted = np.array([call.status == "ok" for call in calls])[self.calls]
+        self.rules = Rules.from_calls(np.array([row for row, _ in chosen]))
+
+    def link(self, patches):
+        with ExitStack() as stack:
+            for target in patches:
+                stack.enter_context(patch.object(*target))
+            return clustering.link_speakers(self.points, self.rules)
 
 
 def load_folds(folder):
@@ -63,22 +74,12 @@ def load_folds(folder):
     ]
 
 
-def refitted_thresholds(linked, sides, stopping):
-    speakers = sorted(dict(sides))
-    for fold in range(REFITS):
-        unseen = set(speakers[fold::REFITS])
-        names, leaves = zip(*((s, leaf) for s, leaf in sides if s not in unseen and leaf is not None), strict=True)
-        chosen = np.array(leaves)
-        floor = fit_threshold(linked.points[chosen], linked.calls[chosen], names, Linkage.AVERAGE)
-        yield linked, replace(stopping, floor=floor), unseen
-
-
 def score_linking(fits, sides, seconds, method):
     """Link the whole set with each fit, and score the speakers that it never heard."""
     errors, repeats = [], []
     long = Counter(speaker for speaker, leaf in sides if leaf is not None and seconds[leaf] >= LONG_SECONDS)
-    for linked, stopping, unseen in fits:
-        clusters = method(linked, stopping)
+    for linked, unseen in fits:
+        clusters = method(linked)
         pairs = [(speaker, -1 - n if leaf is None else clusters[leaf]) for n, (speaker, leaf) in enumerate(sides)]
         counts = Counter(pairs)
         commonest_last = sorted(counts, key=counts.get)
@@ -91,6 +92,28 @@ def score_linking(fits, sides, seconds, method):
     return [*np.mean(errors, axis=0), np.mean(repeats or [np.nan])]
 
 
+def judge_links(clusters, sides, unseen):
+    """The linked sides that count, and for each whether its person has half of the rest of its speaker."""
+    people = [set() for _ in clusters]
+    for speaker, leaf in sides:
+        if leaf is not None:
+            people[leaf].add(speaker)
+    for leaf, own in enumerate(people):
+        rest = [other for other in np.flatnonzero(clusters == clusters[leaf]) if other != leaf and people[other]]
+        if rest and own and (unseen is None or own & unseen):
+            yield leaf, np.mean([bool(own & people[other]) for other in rest]) >= 0.5
+
+
+def score_probabilities(fits, sides):
+    judged = []
+    for linked, unseen in fits:
+        links = linked.link([])
+        chances = link_probabilities(linked.points.shifted(links.terms), links.clusters)
+        judged += [(chances[leaf], right) for leaf, right in judge_links(links.clusters, sides, unseen)]
+    sure = [right for chance, right in judged if chance >= SURE]
+    return {"sure_links": len(sure) / max(len(judged), 1), "right_among_sure": np.mean(sure or [np.nan])}
+
+
 def score_confidence(outcomes, folds):
     """With folds, a two-voice call is judged again by the fit that never heard its first speaker."""
     confidence = []
@@ -98,7 +121,8 @@ def score_confidence(outcomes, folds):
         fit = next((fit for fit, unseen in folds if min(outcome.side_of) in unseen), None)
         if fit and outcome.measures and len(outcome.analysis.sides) == 2:
             measures = rescored(outcome, fit.scorer)
-            confidence.append((1 - fit.odds.one_voice.probability(measures)) * fit.odds.clean.probability(measures))
+            odds = fit.odds["builtin"] if isinstance(fit.odds, dict) else fit.odds
+            confidence.append((1 - odds.one_voice.probability(measures)) * odds.clean.probability(measures))
         else:
             confidence.append(outcome.analysis.confidence or 0)
     ok, clean = np.array(confidence) >= DOUBTFUL_BELOW, np.array([outcome.confusion.is_clean for outcome in outcomes])
@@ -123,20 +147,9 @@ def measure(folder, layout, model, archive, folds):
     truth, scores = load_rttm(reference), earmark.evaluate(archive, reference)
     outcomes = [Outcome.from_analysis(call.analysis, truth[call.id]) for call in calls]
     sides, linked = true_sides(outcomes), LinkedSides(calls, scorer)
-    if folds is None:
-        fits = [(linked, Stopping.of(scorer), None)]
-    elif model == "builtin":
-        fits = list(refitted_thresholds(linked, sides, Stopping.of(scorer)))
-    else:
-        fits = [(LinkedSides(calls, fit.scorer), Stopping.of(fit.scorer), unseen) for fit, unseen in folds]
-    methods = {
-        "linking": lambda own, rule: link_with_care(own.points, own.rules, own.trusted, rule),
-        "linking_all_trusted": lambda own, rule: link_with_care(own.points, own.rules, own.trusted | True, rule),
-        "linking_no_crowding": lambda own, rule: link_with_care(
-            own.points, own.rules, own.trusted, replace(rule, rarity=-99)
-        ),
-        "linking_one_threshold": lambda own, rule: link(own.points, own.rules, Linkage.AVERAGE, rule.floor),
-    }
+    fits = [(LinkedSides(calls, fit.scorer), unseen) for fit, unseen in folds] or [(linked, None)]
+    methods = {f"linking{name}": lambda own, out=out: own.link(out).clusters for name, out in WITHOUT.items()}
+    methods["linking_at_one_threshold"] = lambda own: link(own.points, own.rules, Linkage.AVERAGE, LEAST_MATCH)
     rates = {
         "der": scores.der,
         "der_nothing_forgiven": earmark.evaluate(archive, reference, collar=0).der,
@@ -145,7 +158,8 @@ def measure(folder, layout, model, archive, folds):
         "voices_right": np.mean([len(o.analysis.sides) == len(o.side_of) for o in outcomes]),
         # Cluster impurity, speaker impurity, and the share of long repeat sides that were linked.
         **{name: score_linking(fits, sides, 1 / linked.points.shortness, method) for name, method in methods.items()},
-        **score_confidence(outcomes, folds if folds and model == "campplus" else []),
+        **score_probabilities(fits, sides),
+        **score_confidence(outcomes, folds),
     }
     speed = round(sum(call.analysis.seconds for call in calls) / elapsed) if fresh else None
     return {name: np.round(100 * np.array(rate), 2).tolist() for name, rate in rates.items()} | {
@@ -157,13 +171,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set", type=Path)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
-    parser.add_argument("--folds", type=Path)
+    parser.add_argument("--fits", type=Path)
+    parser.add_argument("--without", help="a population, or readers")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the archives")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in given.systems:
-            archive, folds = (given.keep or Path(scratch)) / name, given.folds and load_folds(given.folds)
-            print(name, json.dumps(measure(given.set, *SYSTEMS[name], archive, folds)), flush=True)
+            (layout, model), archive, folds = SYSTEMS[name], (given.keep or Path(scratch)) / name, []
+            if given.without == "readers":
+                folds = load_folds(given.fits / model / "readers")
+            elif given.without:
+                model = given.fits / model / f"{given.without}.npz"
+            print(name, json.dumps(measure(given.set, layout, model, archive, folds)), flush=True)
 
 
 if __name__ == "__main__":

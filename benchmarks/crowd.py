@@ -20,7 +20,7 @@ from earmark.simulation.phrases import load_noises
 from earmark.simulation.stock import by_speaker, take_stock
 
 sys.path.append(str(Path(__file__).parent.parent / "recipes"))
-from fit_campplus import is_fitted_on
+from fit_scores import is_fitted_on
 
 SIDE_SECONDS = 14
 

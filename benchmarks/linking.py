@@ -9,7 +9,6 @@ speaker impurity. `--exact` also links from all pairs, and `--increments` in so 
 import argparse
 import resource
 import time
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,31 +16,24 @@ import numpy as np
 from voices import World
 
 from earmark.linking import linkage, neighbours
-from earmark.linking.crowding import handicaps
+from earmark.linking.clustering import Links, link_speakers
 from earmark.linking.growth import link_fresh
 from earmark.linking.rules import Rules
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first, link_with_care
 from earmark.scoring.impurity import impurities
 
-DOUBTFUL_SHARE = 0.05
 
-
-def exactly(points, rules, trusted, stopping):
+def exactly(points, rules):
     with patch.object(linkage, "EXACT_UP_TO", len(points)), patch.object(neighbours, "LEAST_TO_INDEX", np.inf):
-        return link_with_care(points, rules, trusted, stopping)
+        return link_speakers(points, rules)
 
 
-def in_steps(steps, points, rules, trusted, stopping):
+def in_steps(steps, points, rules):
     first, *later = (np.arange(end) for end in np.linspace(0, len(points), steps + 1, dtype=int)[1:])
-    handicap = handicaps(points[first], rules[first], stopping)
-    clusters = link_trusted_first(replace(points[first], handicap=handicap), rules[first], trusted[first], stopping)
+    links = link_speakers(points[first], rules[first])
     for sides in later:
-        added = (0, len(sides) - len(clusters))
-        grown = replace(points[sides], handicap=np.pad(handicap, added))
-        earlier, fresh = np.pad(clusters, added), sides >= len(clusters)
-        clusters, handicap = link_fresh(grown, rules[sides], trusted[sides], stopping, earlier, fresh)
-    return clusters
+        earlier = Links(*(np.pad(part, (0, len(sides) - len(part))) for part in (links.clusters, links.terms)))
+        links = link_fresh(points[sides], rules[sides], earlier, sides >= len(links.clusters))
+    return links
 
 
 def main():
@@ -53,17 +45,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--likeness", type=float, default=0, help="of the callers who sound alike, from 0 to 1")
     given = parser.parse_args()
-    world, methods = World(given.archive, given.likeness), {"graph": link_with_care}
+    world, methods = World(given.archive, given.likeness), {"graph": link_speakers}
     methods |= {"increments": lambda *all_: in_steps(given.increments, *all_)} if given.increments else {}
     methods |= {"exact": exactly} if given.exact else {}
     for count in given.sides:
         rng = np.random.default_rng(given.seed)
         speakers = world.speakers(count, rng)
         points, rules = world.points(speakers, rng), Rules.from_calls(np.arange(count) // 2)
-        trusted = (rng.random(count // 2) > DOUBTFUL_SHARE).repeat(2)
         for name, method in methods.items():
             began = time.perf_counter()
-            clusters = method(points, rules, trusted, Stopping.of(world.scorer))
+            clusters = method(points, rules).clusters
             seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
             mixed, split = impurities(speakers.tolist(), clusters.tolist())
             print(f"{count:9} {name:10} {seconds:7.1f} s {peak:5.2f} GB {mixed:7.2%} {split:7.2%}", flush=True)

@@ -1,11 +1,14 @@
 """The accuracy and speed of searching.
 
     python benchmarks/search.py accuracy SET ARCHIVE [--folds FOLDS] [--seconds N]
+    python benchmarks/search.py pairs SET ARCHIVE [--folds FOLDS]
     python benchmarks/search.py detectors SET ARCHIVE
 
 SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls, whole or cut short. Samples come
 from SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
 own session is no trial. FOLDS is as for calls.py.
+
+`pairs` gives what `verify` would for every call's first side, alone, against every other call.
 
 `detectors` times a search for one sample with each detector, through the command line, from start to exit.
 """
@@ -17,7 +20,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,14 +36,17 @@ from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, encode
 from earmark.audio.source import Source
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
+from earmark.errors import InputError
 from earmark.jobs.samples import embedded, read_samples
-from earmark.linking.stopping import Stopping
+from earmark.linking.normalisation import crowd_penalties
 from earmark.options import DetectorName
+from earmark.parallel import in_parallel
 from earmark.progress import silent
 from earmark.rttm import load_rttm
 from earmark.scoring.detection import measure_detection
 from earmark.systems import archive_system
 from earmark.timeline import SAMPLE_RATE
+from earmark.voice.scorer import LEAST_MATCH
 
 LONG_SECONDS = 30
 
@@ -82,7 +91,7 @@ def accuracy(given, scratch):
                     scored = vectors.score(Voice(speaker, [sample]).point(scorer))
                     heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
                     absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
-                    lowered = scored.scores - Stopping.of(scorer).crowding(scored.speakers[None], len(scored.speakers))
+                    lowered = scored.scores - crowd_penalties(scored.speakers[None], scorer.calibration)
                     targets += list(scored.scores[target])
                     others += list(scored.scores[absent])
                     found += list(matches(lowered)[target])
@@ -90,6 +99,38 @@ def accuracy(given, scratch):
         figures = asdict(measure_detection(np.array(targets), np.array(others)))
         figures |= {"targets_matched": np.mean(found), "absent_voices_matched": np.mean(wrong), "voices": len(wrong)}
         print(name, json.dumps({key: round(float(value), 4) for key, value in figures.items()}))
+
+
+def read_sample(system, path):
+    with suppress(InputError):
+        return read_samples([Source.of(path)], system, None, 1, silent)[0]
+
+
+def pairs(given, scratch):
+    people = defaultdict(list)
+    for side in csv.DictReader((given.first / "sides.tsv").open(), delimiter="\t"):
+        people[side["call"]].append(side)
+    first = {call: min(sides, key=lambda side: side.get("channel", ""))["speaker"] for call, sides in people.items()}
+    folder = given.first / "samples"
+    for call in () if folder.exists() else first:
+        (scratch / f"{call}.wav").write_bytes(encode(load_audio(given.first / "stereo" / f"{call}.wav")[:1], MU_LAW))
+    with open_for_reading(given.second) as store:
+        calls, scorer, system = store.calls(), store.scorer(), archive_system(store.made_with(), silent)
+    paths = [(folder if folder.exists() else scratch) / f"{call}.wav" for call in first]
+    samples, scores = dict(zip(first, in_parallel(partial(read_sample, system), paths, None), strict=True)), ([], [])
+    for own, unseen in (
+        [(fit.scorer, unseen) for fit, unseen in load_folds(given.folds)] if given.folds else [(scorer, None)]
+    ):
+        vectors = Vectors(to_rows([(n, call.analysis, range(len(call.ids))) for n, call in enumerate(calls)], own), own)
+        for call, sample in samples.items():
+            if sample and (unseen is None or first[call] in unseen):
+                for n, score in zip(vectors.calls, vectors.score(Voice(call, [sample]).point(own)).scores, strict=True):
+                    if calls[n].id != call:
+                        scores[all(side["speaker"] != first[call] for side in people[calls[n].id])].append(score)
+    targets, others = map(np.array, scores)
+    figures = asdict(measure_detection(targets, others)) | {"refused": np.mean([not s for s in samples.values()])}
+    figures |= {"matches": np.mean(targets >= LEAST_MATCH), "false_matches": np.mean(others >= LEAST_MATCH)}
+    print(json.dumps({key: round(float(value), 4) for key, value in figures.items()}))
 
 
 def timed(*command):
@@ -108,7 +149,7 @@ def detectors(given, scratch):
 
 
 def main():
-    jobs = {job.__name__: job for job in (accuracy, detectors)}
+    jobs = {job.__name__: job for job in (accuracy, pairs, detectors)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("first", type=Path)

@@ -14,7 +14,10 @@ from earmark.models import download
 from earmark.numerics.plda import Projection
 from earmark.progress import silent
 from earmark.results import Side
-from earmark.training.adaptation import Trials, adapt_scorer
+from earmark.rttm import load_rttm
+from earmark.shipped import load_model
+from earmark.training.adaptation import adapt_scorer
+from earmark.training.trials import Trials
 from earmark.voice.scorer import Calibration, Scorer
 
 
@@ -49,11 +52,27 @@ def test_an_onnx_network_gets_its_thresholds_from_stereo_calls(models, tmp_path)
         write_wav(tmp_path / f"stereo/{number}.wav", example_channels(number)[0])
     done = earmark.calibrate(tmp_path / "stereo", model=network, jobs=1)
     assert (done.model.name, done.calls, done.across_calls, done.scores.kept) == ("voices.earmark.npz", 6, False, True)
-    summary = earmark.run(copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out", model=network, jobs=1)
+    summary = earmark.run(copy_calls(tmp_path / "calls", 1, 2, 11), tmp_path / "out", model=network, jobs=1)
     assert (summary.speakers, summary.returning_speakers) == (4, 2)
     network.write_bytes(network.read_bytes() + b"\0")
     with pytest.raises(ModelError, match="gone or changed"):
         earmark.diarize(EXAMPLES / "call01.opus", model=network)
+
+
+def test_a_cohort_takes_the_place_of_the_models_own(tmp_path):
+    turns = [(call, turn) for call, own in load_rttm(REFERENCE).items() for turn in own if turn.end - turn.start > 2.5]
+    lines = [
+        f"{EXAMPLES / call}.opus,{turn.speaker},{n},{turn.start},{turn.end}\n"
+        for n, (call, turn) in enumerate(turns * 3)
+    ]
+    (table := tmp_path / "cohort.csv").write_text("path,speaker,session,start,end\n" + "".join(lines))
+    calls, mine = copy_calls(tmp_path / "labelled", *range(5, 13)), tmp_path / "mine.npz"
+    options = {"reference": REFERENCE, "model": "builtin", "cohort": table}
+    assert earmark.calibrate(calls, mine, **options).scores.before is None
+    assert 100 <= len(load_model(mine).scorer.cohort) <= len(lines)
+    table.write_text("path,speaker,session,start,end\n" + "".join(lines[:9]))
+    with pytest.raises(InputError, match="a cohort needs 100 sessions of speech, and there are 9"):
+        earmark.calibrate(calls, mine, **options)
 
 
 def test_what_cannot_be_calibrated_is_refused(tmp_path):
@@ -78,12 +97,9 @@ def test_adapting_takes_out_what_all_of_a_sites_calls_share():
         speakers = np.arange(240) % 60
         vectors = site + rng.normal(size=(60, 32))[speakers] + rng.normal(0, 0.6, (240, 32))
         sides = [Side(np.array([[0, 3000]]), vector) for vector in vectors]
-        return Trials(sides, speakers, np.arange(240) // 2, speakers[:, None] == speakers, ~np.eye(240, dtype=bool), 1)
+        return Trials(sides, speakers, np.arange(240) // 2, ~np.eye(240, dtype=bool))
 
-    plain = Scorer.from_whitening(Projection(np.zeros(32), np.eye(32)))
-    ends = plain.points(np.eye(32)[:2], [1, 1])
-    identical, stranger = ends.raw_scores(ends)[0].tolist()
-    before = Scorer(plain.whitening, plain.plda, plain.spreads, Calibration(stranger, identical, 9, -3.5))
+    before = Scorer(Projection(np.zeros(32), np.eye(32)), np.empty((0, 32)), Calibration(9, -3.5))
     unseen = trials()
-    assert unseen.measure(before).cllr > 1
-    assert unseen.measure(adapt_scorer(before, trials())).cllr < 0.1
+    assert unseen.detection(before).cllr > 1
+    assert unseen.detection(adapt_scorer(before, trials())).cllr < 0.1

@@ -28,7 +28,7 @@ def test_the_agent_is_named_and_the_other_side_is_the_customer(logged):
         else:  # in call09, George calls Hazel
             assert side["role"] == ("agent" if side["call"] == "call09" else "customer")
     assert calls_of(logged)["call04"].items() >= {"Agent": "George", "Account": "A-101"}.items()
-    assert len(earmark.search(logged, "hazel")[0].hits) == 7
+    assert {hit.speaker for hit in earmark.search(logged, "hazel", top=7)[0].hits} == {"Hazel"}
     before = exports(logged)
     earmark.run(EXAMPLES, logged, relink=True)
     assert exports(logged) == before

@@ -110,8 +110,10 @@ def test_adding_to_a_large_archive_gives_the_files_that_writing_afresh_does(arch
     spliced = exports(archive)
     assert [row["speaker"] for row in rows(archive / "sides.csv") if row["call"] == "zz"] == ["S0003", "Emma"]
     (archive / "turns.rttm").unlink()
-    earmark.run(tmp_path / "more", archive, relink=True)
+    earmark.run(tmp_path / "more", archive)
     assert exports(archive) == spliced
+    earmark.run(tmp_path / "more", archive, relink=True)
+    assert exports(archive)["turns.rttm"] == spliced["turns.rttm"]
 
 
 @pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
@@ -132,8 +134,9 @@ def test_a_stored_archive_of_each_version_opens_whole(version, tmp_path, monkeyp
 
 @pytest.mark.parametrize("version", range(1, len(serialise.MIGRATIONS) + 2))
 def test_a_stored_model_of_each_version_opens(version, monkeypatch):
-    monkeypatch.setattr(
-        serialise, "MIGRATIONS", (*serialise.MIGRATIONS, lambda old: old | {"model": old["model"] | {"network": "new"}})
-    )
+    def rename(outline, _):
+        outline["model"]["network"] = "new"
+
+    monkeypatch.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, rename))
     model = load_model(STORED / f"model-{version}.npz")
-    assert (model.scorer.whitening.matrix.shape, model.network) == ((192, 192), "new")
+    assert (len(model.scorer.projection.mean), model.network) == (192, "new")

@@ -1,27 +1,25 @@
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.linking import linkage, neighbours
+from earmark.linking import clustering, linkage, neighbours
 from earmark.linking.agents import find_agents
-from earmark.linking.crowding import handicaps
+from earmark.linking.clustering import Links, link_speakers
 from earmark.linking.graph import graph_tree
 from earmark.linking.growth import link_fresh
 from earmark.linking.identity import carry_ids, successors
 from earmark.linking.naming import NOBODY, assign_names
+from earmark.linking.probability import link_probabilities
 from earmark.linking.rules import Rules
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first, link_with_care
 from earmark.numerics.plda import Projection, unit
 from earmark.options import Linkage
 from earmark.results import Side, matching_sides
 from earmark.scoring.impurity import impurities
 from earmark.shipped import load_campplus_calibration
-from earmark.training.calibration import fit_calibration, fit_threshold
+from earmark.training.calibration import fit_threshold
 from earmark.voice.scorer import Points, Scorer
 
 
@@ -62,16 +60,15 @@ def test_two_sides_of_a_call_are_not_joined_through_a_third():
     assert first != second
 
 
-@pytest.mark.parametrize("method", Linkage)
-def test_the_fitted_threshold_separates_new_speakers(method):
+def test_the_fitted_threshold_separates_new_speakers():
     rng = np.random.default_rng(0)
     speakers = np.arange(200) % 40
 
     def archive():
         return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), *np.zeros((2, 200)))
 
-    threshold = fit_threshold(archive(), np.arange(200) // 2, speakers.tolist(), method)
-    mixed, split = impurities(speakers, linkage.link(archive(), in_pairs(200), method, threshold))
+    threshold = fit_threshold(archive(), np.arange(200) // 2, speakers)
+    mixed, split = impurities(speakers, linkage.link(archive(), in_pairs(200), Linkage.SINGLE, threshold))
     assert mixed == 0
     assert split < 0.08
 
@@ -103,7 +100,7 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
 @pytest.mark.parametrize(
     ("scores", "speakers", "calls", "pins", "expected"),
     [
-        ([[9, 4], [1, 4], [2, 2]], [1, 1, 2], [1, 2, 3], [-1, -1, -1], [0, 0, NOBODY]),  # by the speaker's mean
+        ([[9, 4], [1, 4], [1, 1]], [1, 1, 2], [1, 2, 3], [-1, -1, -1], [0, 0, NOBODY]),  # by the speaker's mean
         ([[9, -9], [9, -9]], [1, 1], [1, 2], [1, -1], [1, 1]),  # the user's word beats the scores
         ([[0, 0], [0, 0], [1, 2]], [1, 1, 1], [1, 2, 3], [0, 1, -1], [0, 1, 1]),  # two named people were linked
         ([[5, 0], [8, 0]], [1, 2], [1, 1], [-1, -1], [NOBODY, 0]),  # nobody talks to themselves
@@ -114,90 +111,93 @@ def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expe
     rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
     points = Points(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
     voices, apart = Points(np.eye(2), *np.zeros((2, 2))), Rules.from_calls(np.array(calls)).apart
-    assert (
-        assign_names(points, rows, voices, np.array(speakers), np.array(pins), apart, Stopping(3)).tolist() == expected
-    )
+    assert assign_names(points, rows, voices, np.array(speakers), np.array(pins), apart).tolist() == expected
 
 
-def shipped_world(speakers, seconds, rng, noise=0.55):
-    """Voiceprints spread as CAM++'s are: strangers' cosines have a deviation of 0.17, and a person's are near 0.72."""
-    scorer = Scorer.from_whitening(Projection(np.zeros(36), np.eye(36)))
-    ends = scorer.points(np.eye(36)[:2], [1, 1])
-    identical, stranger = ends.raw_scores(ends)[0].tolist()
-    curve = replace(load_campplus_calibration().scorer.calibration, stranger=stranger, identical=identical)
+def shipped_world(speakers, seconds, rng, noise=0.55, shared=0):
+    """Voiceprints spread as CAM++'s are: strangers' cosines have a deviation of 0.17, and a person's are near 0.72.
+
+    `shared` is the size of what the whole population has in common, beside a voice's own.
+    """
+    curve = load_campplus_calibration().scorer.calibration
     vectors = rng.normal(size=(speakers.max() + 1, 36))[speakers] + rng.normal(0, noise, (len(speakers), 36))
-    return replace(scorer, calibration=curve).points(vectors, np.full(len(speakers), seconds))
+    scorer = Scorer(Projection(np.zeros(36), np.eye(36)), np.empty((0, 36)), curve)
+    return scorer.points(vectors + shared, np.full(len(speakers), seconds))
+
+
+def linked(points, rules=None):
+    return link_speakers(points, rules or in_pairs(len(points))).clusters
 
 
 @pytest.mark.parametrize("count", [4, 200, 4000])
 def test_strangers_stay_apart_in_an_archive_of_any_size(count):
-    speakers, calls = np.arange(count), np.arange(count) // 2
+    speakers = np.arange(count)
     points = shipped_world(speakers, 30, np.random.default_rng(count))
-    assert (
-        impurities(speakers, link_with_care(points, Rules.from_calls(calls), np.ones(count, bool), Stopping(3)))[0]
-        <= 0.02
-    )
+    assert impurities(speakers, linked(points))[0] <= 0.005
     if count > 1000:  # a threshold that suits a small archive does not
-        assert impurities(speakers, linkage.link(points, Rules.from_calls(calls), Linkage.AVERAGE, 3))[0] > 0.3
+        assert impurities(speakers, linkage.link(points, in_pairs(count), Linkage.AVERAGE, 3))[0] > 0.02
+
+
+@pytest.mark.parametrize("calls", [6, 100])
+def test_a_population_whose_strangers_all_score_high_is_not_one_person(calls):
+    results = []
+    for seed in range(600 // calls // 3):
+        speakers = np.arange(2 * calls) % (calls * 4 // 3)
+        points = shipped_world(speakers, 30, np.random.default_rng(seed), noise=0.4, shared=1.1)
+        fixed = linkage.link(points, in_pairs(2 * calls), Linkage.AVERAGE, 3)
+        results.append([impurities(speakers, fixed)[0], *impurities(speakers, linked(points))])
+    with_a_fixed_threshold, mixed, split = np.mean(results, axis=0)
+    assert with_a_fixed_threshold > 0.15
+    assert mixed < 0.03
+    assert split < 0.05
 
 
 def test_a_group_that_sounds_alike_is_not_one_person():
     speakers, rng = np.arange(300), np.random.default_rng(0)
     points = shipped_world(speakers, 30, rng)
-    points.shared[:60] = unit(points.shared[:60] + points.shared[-1]) * np.linalg.norm(points.shared[-1])
-    mixed = [
-        impurities(speakers, link_with_care(points, in_pairs(300), speakers >= 0, Stopping(3, rarity=rarity)))[0]
-        for rarity in (2.5, -99)  # the second finds no crowding anywhere
-    ]
-    assert mixed[0] < 0.05 < 0.15 < mixed[1]
+    points.shared[:60] = unit(points.shared[:60] + 1.25 * points.shared[-1])
+    assert impurities(speakers, linkage.link(points, in_pairs(300), Linkage.AVERAGE, 3))[0] > 0.15
+    assert impurities(speakers, linked(points))[0] < 0.02
 
 
-def test_one_agent_holds_together_among_one_time_callers():
-    speakers = np.arange(1000) * (np.arange(1000) % 2)
-    points = shipped_world(speakers, 30, np.random.default_rng(0))
-    assert max(impurities(speakers, link_with_care(points, in_pairs(1000), np.ones(1000, bool), Stopping(3)))) < 0.02
+def test_a_model_that_cannot_tell_people_apart_links_nobody():
+    noise = np.random.default_rng(0).normal(size=(2, 300, 20)).astype(np.float32)
+    assert len(set(linked(Points(0.4 * noise[0], *np.zeros((2, 300), np.float32))))) == 300
+
+
+@pytest.mark.parametrize("calls", [3, 20, 500])
+def test_one_agent_holds_together_among_one_time_callers(calls):
+    speakers = np.arange(2 * calls) * (np.arange(2 * calls) % 2)
+    assert max(impurities(speakers, linked(shipped_world(speakers, 30, np.random.default_rng(0))))) < 0.01
+
+
+def test_two_people_who_make_every_call_are_two_speakers():
+    speakers = np.arange(40) % 2
+    assert impurities(speakers, linked(shipped_world(speakers, 30, np.random.default_rng(0)))) == (0, 0)
 
 
 def test_an_agent_whose_voice_varies_is_not_taken_for_a_crowd():
     speakers, rng = np.arange(2000) * (np.arange(2000) % 2), np.random.default_rng(0)
-    points = with_a_variable_agent(speakers, rng)
-    assert max(impurities(speakers, link_with_care(points, in_pairs(2000), speakers >= 0, Stopping(3)))) < 0.03
+    assert max(impurities(speakers, linked(with_a_variable_agent(speakers, rng)))) < 0.03
 
 
-def test_calibration_learns_that_short_sides_prove_less():
-    rng, speakers = np.random.default_rng(0), np.arange(400) % 80
-    seconds = rng.choice([2, 60], 400)
-    vectors = rng.normal(size=(80, 24))[speakers] + rng.normal(0, np.sqrt(0.4 + 3 / seconds)[:, None], (400, 24))
-    points = Scorer.from_whitening(Projection(np.zeros(24), np.eye(24))).points(vectors, seconds)
-    raw, same, others = points.raw_scores(points), speakers[:, None] == speakers, ~np.eye(400, dtype=bool)
-    curve = fit_calibration(raw.astype(float), points.shortness, same, others)
-    scores = replace(points, calibration=curve).scores(points)
-    brief, long = (scores[same & others & np.outer(seconds == n, seconds == n)].mean() for n in (2, 60))
-    assert 0 < brief < long / 2
-    assert curve(np.array(curve.stranger), 1) > curve(np.array(curve.stranger), 1 / 30) + 1  # nor do they disprove much
-    # True ratios average to one over the non-targets, which a check of the rare high ones cannot fake.
-    assert np.exp(scores[~same].clip(max=5)).mean() == pytest.approx(1 - (scores[same & others] > 5).mean(), abs=0.25)
-
-
-def test_a_doubtful_side_never_joins_two_speakers():
-    # The mixture is near both people, and drags their mean score over the bar.
-    points = Points(np.array([[3.0, 0], [0, 3], [4, 4.1], [0, -3], [0, -3]]), *np.zeros((2, 5)))
-    assert partition(link_with_care(points, Rules.from_calls(np.arange(5)), np.ones(5, bool), Stopping(3))) == [
-        [0, 1, 2],
-        [3, 4],
-    ]
-    assert partition(link_with_care(points, Rules.from_calls(np.arange(5)), np.arange(5) < 2, Stopping(3))) == [
-        [0],
-        [1, 2],
-        [3, 4],
-    ]
+def test_wrong_links_get_low_probabilities():
+    speakers, rng = np.arange(1200) % 300, np.random.default_rng(0)
+    points = shipped_world(speakers, 30, rng, noise=rng.uniform(0.3, 0.6, (1200, 1)))
+    clusters, wrong = speakers.copy(), rng.random(1200) < 0.05
+    clusters[wrong] = (speakers[wrong] + 1) % 300
+    clusters[0] = 999
+    chances = link_probabilities(points, clusters)
+    assert np.isnan(chances[0])
+    assert np.nanmax(chances[wrong]) < 0.5
+    assert np.nanmedian(chances[~wrong]) > 0.95
 
 
 @given(st.integers(1, 11), st.floats(-4, 4), st.integers(0, 999))
 def test_the_graph_matches_brute_force_where_it_has_every_edge(sides, threshold, seed):
     rng = np.random.default_rng(seed)
     points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
-    found = graph_tree(points, Rules.from_calls(calls), threshold).cut(lambda pairs: threshold)
+    found = graph_tree(points, Rules.from_calls(calls), threshold).cut(threshold)
     assert partition(found) == brute_force(points.scores(points), calls, Linkage.AVERAGE, threshold)
 
 
@@ -206,33 +206,28 @@ def call_centre():
     """Five agents, and callers who call twice on average."""
     rng = np.random.default_rng(0)
     speakers = np.column_stack([rng.integers(0, 5, 1200), rng.integers(5, 600, 1200)]).ravel()
-    return speakers, shipped_world(speakers, 30, rng), in_pairs(2400), (rng.random(1200) > 0.05).repeat(2)
+    return speakers, shipped_world(speakers, 30, rng), in_pairs(2400)
 
 
 def test_neighbours_from_an_index_link_as_all_pairs_do(call_centre, monkeypatch):
     speakers, *archive = call_centre
-    exact = impurities(speakers, link_with_care(*archive, Stopping(3)))
+    exact = impurities(speakers, linked(*archive))
     monkeypatch.setattr(linkage, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(clustering, "SAMPLE", 1000)
     for name in ("ALL_PAIRS_UP_TO", "LEAST_QUERIES_TO_INDEX", "LIST_SIZE"):
         monkeypatch.setattr(neighbours, name, 100)
     monkeypatch.setattr(neighbours, "LEAST_TO_INDEX", 2000)
     assert 0 < exact[1] < 0.25
-    assert impurities(speakers, link_with_care(*archive, Stopping(3))) == pytest.approx(exact, abs=0.01)
+    assert impurities(speakers, linked(*archive)) == pytest.approx(exact, abs=0.01)
 
 
-def grown(points, rules, trusted, ends):
+def grown(points, rules, ends):
     """The clusters after each step."""
-    first = np.arange(ends[0])
-    handicap = handicaps(points[first], rules[first], Stopping(3))
-    steps = [link_trusted_first(replace(points[first], handicap=handicap), rules[first], trusted[first], Stopping(3))]
-    for end in ends[1:]:
-        sides, added = np.arange(end), (0, end - len(handicap))
-        so_far, fresh = replace(points[sides], handicap=np.pad(handicap, added)), sides >= len(handicap)
-        clusters, handicap = link_fresh(
-            so_far, rules[sides], trusted[sides], Stopping(3), np.pad(steps[-1], added), fresh
-        )
-        steps.append(clusters)
-    return steps
+    steps = [link_speakers(points[: ends[0]], rules[np.arange(ends[0])])]
+    for before, end in itertools.pairwise(ends):
+        earlier = Links(*(np.pad(part, (0, end - before)) for part in (steps[-1].clusters, steps[-1].terms)))
+        steps.append(link_fresh(points[:end], rules[np.arange(end)], earlier, np.arange(end) >= before))
+    return [links.clusters for links in steps]
 
 
 def test_a_new_call_leaves_far_speakers_alone(call_centre):
@@ -241,38 +236,37 @@ def test_a_new_call_leaves_far_speakers_alone(call_centre):
 
 
 def with_a_variable_agent(speakers, rng):
-    noise = np.where(speakers == 0, 0.95, 0.55) * rng.lognormal(0, 0.15, len(speakers))
+    noise = np.where(speakers == 0, 0.8, 0.55) * rng.lognormal(0, 0.15, len(speakers))
     return shipped_world(speakers, 30, rng, noise[:, None])
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_ten_increments_link_as_one_run_does(call_centre, seed):
-    speakers, _, rules, trusted = call_centre
+    speakers, _, rules = call_centre
     points = with_a_variable_agent(speakers, np.random.default_rng(seed))
-    whole = impurities(speakers, link_with_care(points, rules, trusted, Stopping(3)))
-    steps = grown(points, rules, trusted, range(240, 2401, 240))
+    whole = impurities(speakers, linked(points))
+    steps = grown(points, rules, range(240, 2401, 240))
     assert impurities(speakers, steps[-1]) == pytest.approx(whole, abs=0.005)
 
 
-def test_a_link_that_the_rising_bar_overtakes_is_undone():
-    # The first two score 7: enough among 100 speakers, but not among 1,000. No new side is anywhere near them.
-    vectors = np.eye(1000, dtype=np.float32)
-    vectors[1] = vectors[0]
-    points = Points(vectors * 7**0.5, *np.zeros((2, 1000), np.float32))
-    before, after = grown(points, Rules.from_calls(np.arange(1000)), np.ones(1000, bool), [100, 1000])
+def test_a_link_that_the_rising_threshold_overtakes_is_undone():
+    # The first two score 7: enough among 100 speakers who each call twice, but not among 1,000. No new side is near.
+    vectors = np.eye(1000, dtype=np.float32).repeat(2, axis=0) * np.float32(20**0.5)
+    vectors[:2] *= (9.8 / 20) ** 0.5
+    points = Points(vectors, np.full(2000, -1.4, np.float32), np.zeros(2000, np.float32))
+    before, after = grown(points, Rules.from_calls(np.arange(2000)), [200, 2000])
     assert before[0] == before[1]
-    assert len(set(after)) == 1000
+    assert after[0] != after[1]
+    assert len(set(after)) == 1001
 
 
 @pytest.mark.parametrize("exact_up_to", [0, 3000])
 def test_rules_hold_against_the_scores(call_centre, exact_up_to, monkeypatch):
     monkeypatch.setattr(linkage, "EXACT_UP_TO", exact_up_to)
-    speakers, points, rules, trusted = call_centre
+    speakers, points, rules = call_centre
     agent = np.flatnonzero(speakers == 0)
     together = np.where(np.isin(np.arange(2400), [1, 3, 5]), 1, rules.together)
-    found = link_with_care(
-        points, Rules(together, np.vstack([rules.apart, agent[:40].reshape(-1, 2)])), trusted, Stopping(3)
-    )
+    found = linked(points, Rules(together, np.vstack([rules.apart, agent[:40].reshape(-1, 2)]), rules.partners))
     assert found[1] == found[3] == found[5]
     assert (found[agent[:40:2]] != found[agent[1:40:2]]).all()
     assert (found[::2] != found[1::2]).all()

@@ -156,7 +156,7 @@ def test_a_damaged_model_file_is_refused(damage, tmp_path):
 
 def test_a_newer_model_format_is_refused(monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, dict))
+        future.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, print))
         newer = serialise.to_bytes(load_campplus_calibration())
     with pytest.raises(ModelError, match="newer earmark"):
         serialise.from_bytes(NetworkCalibration, newer, "it")

@@ -102,6 +102,10 @@ def test_the_queue_and_the_spot_check_by_keyboard(archive, page):
     earmark.run(EXAMPLES, archive, doubtful_below=1)
     with serving(archive) as address:
         page.goto(f"{address}#/queue")
+        expect(
+            page.get_by_text(re.compile(r"not surely. The chance that they are one person is \d\d%"))
+        ).to_be_visible()
+        page.keyboard.press("n")
         expect(page.get_by_text("whose split is doubtful")).to_be_visible()
         page.keyboard.press("2")
         until_playing(page, 0)

@@ -46,10 +46,9 @@ def test_real_calls(model, tmp_path):
     folder = Path(os.environ["EARMARK_REAL_CALLS"])
     for layout in ("calls", "stereo"):
         earmark.run(folder / layout, tmp_path / layout, model=model)
-        assert (
-            earmark.evaluate(tmp_path / layout, folder / "reference.rttm").der
-            <= {"campplus": 0.055, "builtin": 0.12}[model]
-        )
+        scores = earmark.evaluate(tmp_path / layout, folder / "reference.rttm")
+        assert scores.der <= {"campplus": 0.055, "builtin": 0.12}[model]
+        assert scores.clusters == scores.speakers
 
 
 def test_the_files_agree_with_each_other(default_archive):

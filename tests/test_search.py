@@ -110,6 +110,25 @@ def test_a_name_stands_in_every_output_and_in_later_calls(models, tmp_path):
         assert (set(scores(emma)), set(scores(george))) == ({"call01", "call04"}, {"call02", "call04"})
 
 
+def test_a_speaker_is_not_found_by_their_own_side(archive):
+    """A false link must not confirm itself."""
+    sides = speakers_of(archive)
+    emma, lewis = sides["call01", "2"], next(own for own in set(sides.values()) if list(sides.values()).count(own) == 2)
+    honest = scores(earmark.search(archive, emma, all_calls=True)[0])
+    earmark.split(archive, lewis, "call07")
+    lewis = speakers_of(archive)[next(key for key in sides if key[0] == "call07" and sides[key] == lewis)]
+    alone = earmark.search(archive, lewis, all_calls=True)[0]
+    assert (scores(alone)["call07"], [hit.call for hit in alone.hits if hit.match]) == (0, ["call06"])
+    earmark.merge(archive, [emma, lewis])
+    earmark.name(archive, emma, "Emma")
+    for voice in (emma, "Emma"):
+        (found,) = earmark.search(archive, voice, all_calls=True)
+        assert scores(found)["call07"] == pytest.approx(honest["call07"], abs=1e-4)
+        assert "call07" not in [hit.call for hit in found.hits if hit.match]
+    (found,) = earmark.search(archive, emma, detector="gmm", by_side=True, all_calls=True)
+    assert scores(found)["call07"] < 0
+
+
 def test_removing_a_name_undoes_it_and_leaves_none_of_its_bytes(archive, builtin_archive):
     earmark.enroll(archive, "Zebedee", EMMA)
     assert earmark.enroll(archive, "zebedee", [EMMA]).samples == 1

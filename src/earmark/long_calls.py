@@ -13,7 +13,7 @@ from earmark.options import Linkage
 from earmark.pipeline import MOST_STRETCHES, Given, Pipeline
 from earmark.results import Analysis, Side
 from earmark.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
-from earmark.voice.scorer import Scorer
+from earmark.voice.scorer import LEAST_MATCH, Scorer
 
 # A part with a change of voice, or an unsure split, takes several times as long. So only so many get that care.
 HARD_PARTS, HARD_SHARE = 3, 0.04
@@ -75,7 +75,7 @@ def _voices(sides: Sequence[Side], part_of: Ints, scorer: Scorer, forced: int | 
         tree[:, 2] = np.arange(len(tree))
         voices[heard] = heard[first_of_each(scipy.cluster.hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
     else:
-        voices[heard] = heard[link(points, Rules.from_calls(part_of[heard]), Linkage.AVERAGE, scorer.threshold)]
+        voices[heard] = heard[link(points, Rules.from_calls(part_of[heard]), Linkage.AVERAGE, LEAST_MATCH)]
     # A word too brief to recognise goes to the nearest voice on its channel that is not otherwise in its part.
     for brief in np.setdiff1d(np.arange(len(sides)), heard).tolist() if len(heard) else ():
         busy = np.isin(voices[heard], voices[part_of == part_of[brief]])

@@ -30,6 +30,7 @@ LEAST_SIDE = 25
 SHORTEST_TURN = 8
 LEAST_CHANNEL_SHARE = 0.01
 SECOND_PASS_BELOW = 0.7
+SOUND_SPLIT = 0.2  # the confidence from which a split in two counts as having found two
 STRETCHES_BELOW = 0.7
 SHORTEST_STRETCH, LONGEST_STRETCH = 80, 350  # frames
 MOST_STRETCHES = 24
@@ -111,9 +112,14 @@ class Pipeline:
             seeds = np.array([mask_from_runs(spans, track.frames) for spans in self.seeds])
             return self._judged(track, self.refiner.resplit(track, speech, seeds))
         tries = [self._judged(track, self.diarizer.split(track, speech))]
-        if self.refiner and not self.hurried and tries[0][1].confidence < self.second_pass_below:
+        if self.refiner and not self.hurried and _two_voice_confidence(tries[0]) < self.second_pass_below:
             tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
-        return max(tries, key=lambda judged: judged[1].confidence)
+            if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
+                rare = self._judged(track, self.refiner.split_off_rare(track, speech))
+                # That another split halved a single voice says nothing against one that found two.
+                if _two_voice_confidence(rare) > max(SOUND_SPLIT, *map(_two_voice_confidence, tries)):
+                    return rare
+        return max(tries, key=lambda judged: (_two_voice_confidence(judged) > SOUND_SPLIT, judged[1].confidence))
 
     def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
         split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
@@ -172,6 +178,10 @@ class Pipeline:
             return ()
         chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MOST_STRETCHES))]
         return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
+
+
+def _two_voice_confidence(judged: tuple[Split, Verdict]) -> float:
+    return 0 if judged[1].one_voice else judged[1].confidence
 
 
 def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:

@@ -29,6 +29,9 @@ class Refiner(Protocol):
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
         """A dearer split. `seeds` (2, frame), if given, marks some speech of each voice to start from."""
 
+    def split_off_rare(self, track: Track, speech: Mask) -> Split:
+        """A split that starts from the speech least like the rest. Others tend to halve whoever talks most."""
+
 
 class VoiceModel(Protocol):
     def voiceprint(self, track: Track, frames: Mask) -> Floats:

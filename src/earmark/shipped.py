@@ -16,9 +16,12 @@ from earmark.options import DiarizerName
 from earmark.pipeline import Pipeline
 from earmark.seams import Diarizer
 from earmark.voice.ivector import IVectors
+from earmark.voice.plda import PldaScorer
 from earmark.voice.scorer import Scorer
 
 BUILTIN_PATH = Path(__file__).parent / "data" / "builtin.npz"
+# Archives know the built-in voiceprints by this digest. It changes only when the i-vector extractors do.
+BUILTIN_DIGEST = "141b2e881b3551c396ae2ef82996230950766d4f2c2142ec90c526b98af3f7a8"
 CAMPPLUS_CALIBRATION_PATH = Path(__file__).parent / "data" / "campplus.npz"
 
 
@@ -40,6 +43,7 @@ class TrainedModel:
     space: SpeakerSpace
     simplified_space: SpeakerSpace
     voice: IVectors
+    plda: PldaScorer  # for the partitioning paper
     scorer: Scorer
     odds: dict[str, Odds]  # by diarizer
     two_wire: TwoWireModel
@@ -55,9 +59,8 @@ class TrainedModel:
         }
         # The papers' diarizers stay as they were published: two voices, in one pass.
         refiner = BuiltinDiarizer(self.space) if name is DiarizerName.BUILTIN else None
-        return Pipeline(
-            self.speech, diarizers[name], Judge(self.odds[name], self.voice, self.scorer), self.voice, refiner
-        )
+        judge = Judge(self.odds[name], self.voice, self.scorer, None if refiner else self.plda)
+        return Pipeline(self.speech, diarizers[name], judge, self.voice, refiner)
 
 
 def load_trained(path: Path) -> TrainedModel:

@@ -17,6 +17,7 @@ from earmark.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
 from earmark.pipeline import Pipeline
 from earmark.progress import Notify, Progress, warn
 from earmark.shipped import (
+    BUILTIN_DIGEST,
     BUILTIN_PATH,
     CAMPPLUS_CALIBRATION_PATH,
     NetworkCalibration,
@@ -162,8 +163,8 @@ def _digest(model: str) -> str:
         raise ModelError(f"{model} has no thresholds yet: run 'earmark calibrate CALLS --model {model}' first")
     if not _model_path(model).is_file():
         raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
-    # A new calibration of the shipped network leaves its voiceprints as they were.
-    return download.CAMPPLUS.sha256 if model == CAMPPLUS else sha256(_model_path(model))
+    # A new calibration of a shipped model leaves its voiceprints as they were.
+    return {CAMPPLUS: download.CAMPPLUS.sha256, BUILTIN: BUILTIN_DIGEST}.get(model) or sha256(_model_path(model))
 
 
 def _model_path(model: str) -> Path:

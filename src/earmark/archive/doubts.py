@@ -11,16 +11,18 @@ import numpy as np
 from earmark.archive.corrections import Kind, load_facts
 from earmark.archive.index import Index
 from earmark.archive.links import rules_of
+from earmark.archive.records import NO_LINK
 from earmark.archive.roster import Roster
 from earmark.archive.store import Store
 from earmark.arrays import Ints, Mask
-from earmark.linking.neighbours import nearest, own_scores, pool
+from earmark.linking.clustering import Speakers
+from earmark.linking.neighbours import nearest
+from earmark.linking.prior import Prior
+from earmark.linking.probability import probability
 from earmark.linking.rules import renumbered
-from earmark.linking.stopping import Stopping
 from earmark.options import Status
-from earmark.voice.scorer import Points
 
-MARGIN = 3.0  # from the bar, in log-likelihood ratio
+WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2  # the probability of one person
 MOST_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
 Z_95 = 1.959964
 
@@ -39,6 +41,7 @@ class Question:
     doubt: Doubt
     first: int
     second: int
+    probability: float | None = None  # that they are, where the scores say
 
 
 @dataclass(frozen=True)
@@ -50,17 +53,15 @@ class ErrorEstimate:
 
 
 def queue(store: Store, roster: Roster, calls: Mask, most: int) -> list[Question]:
-    """The three kinds in turn, the most doubtful of each first. None has been answered."""
-    facts, sides = load_facts(store), roster.linked
-    rules, stopping = rules_of(roster, facts), Stopping.of(store.scorer())
+    """The three kinds in turn, each in order of the probability that the archive is wrong. None has been answered."""
+    facts, sides, wanted = load_facts(store), roster.linked, calls[roster.call_of]
     judged = np.isin(roster.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
-    points, own = Index(store, roster).points(sides), renumbered(roster.sides["speaker"][sides])
-    points = Points(points.shared, points.own, points.shortness, points.calibration, roster.sides["handicap"][sides])
-    speakers, wanted = pool(points, own), calls[roster.call_of]
+    points = Index(store, roster).points(sides).shifted(roster.sides["archive_term"][sides])
+    own = renumbered(roster.sides["speaker"][sides])
     kinds = (
+        _weak_links(roster, wanted & ~judged),
         _doubtful_calls(roster, calls, judged),
-        _weak_links(roster, points, speakers, own, stopping, wanted & ~judged),
-        _near_misses(roster, speakers, own, stopping, rules.apart, wanted),
+        _near_misses(roster, Speakers.from_clusters(points, own), own, rules_of(roster, facts).apart, wanted),
     )
     return list(islice(filter(None, chain.from_iterable(zip_longest(*kinds))), most))
 
@@ -91,39 +92,33 @@ def _doubtful_calls(roster: Roster, calls: Mask, judged: Mask) -> Iterator[Quest
             yield Question(Doubt.CALL, *sides[np.argsort(-roster.sides["frames"][sides])[:2]].tolist())
 
 
-def _weak_links(
-    roster: Roster, points: Points, speakers: Points, own: Ints, stopping: Stopping, wanted: Mask
-) -> Iterator[Question]:
-    sizes, frames = np.bincount(own), roster.sides["frames"][roster.linked]
-    rows = np.flatnonzero((sizes[own] > 1) & wanted[roster.linked])
-    margins = own_scores(points, rows, speakers, own, sizes) - stopping.bar(len(sizes), sizes[own[rows]] - 1)
-    asked = set()
-    for row in rows[np.argsort(margins, kind="stable")[: (margins < MARGIN).sum()]]:
+def _weak_links(roster: Roster, wanted: Mask) -> Iterator[Question]:
+    chances, frames, own = (roster.sides[name] for name in ("link_probability", "frames", "speaker"))
+    rows, asked = (
+        np.flatnonzero((chances != NO_LINK) & (chances < WEAK_BELOW) & (np.bincount(own)[own] > 1) & wanted),
+        set(),
+    )
+    for row in rows[np.argsort(chances[rows], kind="stable")].tolist():
         if own[row] not in asked:  # an answer may settle the speaker's other links
             asked.add(own[row])
             fellows = np.setdiff1d(np.flatnonzero(own == own[row]), row)
-            yield Question(Doubt.LINK, *roster.linked[[row, fellows[frames[fellows].argmax()]]].tolist())
+            yield Question(Doubt.LINK, row, int(fellows[frames[fellows].argmax()]), float(chances[row]))
 
 
-def _near_misses(
-    roster: Roster, speakers: Points, own: Ints, stopping: Stopping, apart: Ints, wanted: Mask
-) -> Iterator[Question]:
-    sizes, frames, speaker = np.bincount(own), roster.sides["frames"][roster.linked], roster.sides["speaker"]
+def _near_misses(roster: Roster, speakers: Speakers, own: Ints, apart: Ints, wanted: Mask) -> Iterator[Question]:
+    sizes, frames, speaker = speakers.sizes, roster.sides["frames"][roster.linked], roster.sides["speaker"]
     longest = np.zeros(len(sizes), int)
     longest[own[np.argsort(frames, kind="stable")]] = roster.linked[np.argsort(frames, kind="stable")]
     talk = np.bincount(own, frames * wanted[roster.linked])
     sought = np.argsort(-talk, kind="stable")[: min(MOST_SOUGHT, (talk > 0).sum())]
-    found, scores = nearest(speakers[sought], speakers, 3)
-    margins, labels, asked = (
-        scores - stopping.bar(len(sizes), sizes[sought, None] * sizes[found]),
-        roster.labels(),
-        set(),
-    )
-    for place in np.argsort(-margins, axis=None, kind="stable")[: (margins > -MARGIN).sum()]:
+    found, scores = nearest(speakers.points[sought], speakers.points, 3)
+    chances = probability(scores - Prior.from_sizes(sizes).threshold(sizes[sought, None], sizes[found]))
+    labels, asked = roster.labels(), set()
+    for place in np.argsort(-chances, axis=None, kind="stable")[: (chances > NEAR_ABOVE).sum()]:
         first, second = longest[sought[place // found.shape[1]]], longest[found.flat[place]]
         pair = frozenset(speaker[[first, second]].tolist())
         if labels[first] != labels[second] and pair not in asked and max(labels[[first, second]]) > 0:
             asked.add(pair)
             ends = speaker[apart]
             if not (np.isin(ends, list(pair)).all(axis=1) & (ends[:, 0] != ends[:, 1])).any():
-                yield Question(Doubt.MISS, int(first), int(second))
+                yield Question(Doubt.MISS, int(first), int(second), round(float(chances.flat[place]), 2))

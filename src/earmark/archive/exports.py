@@ -16,7 +16,7 @@ from earmark.tables import first_cell, to_csv, to_lines
 from earmark.words import one_word
 
 CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
-SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role")
+SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role", "link_probability")
 SPLICE_BELOW_SHARE = 0.2
 
 
@@ -81,4 +81,5 @@ def _side_rows(call: Call) -> Iterator[tuple[object, ...]]:
         yield (
             *(call.id, place + 1, member.label, f"{side.seconds:.2f}", len(side.spans), int(call.is_linked(place))),
             *(member.speaker_id, int(member.recorded), member.role.word),
+            "" if member.link_probability is None else f"{member.link_probability:.2f}",
         )

@@ -7,20 +7,21 @@ import numpy as np
 
 from earmark.archive.corrections import Fact, load_facts
 from earmark.archive.index import Index
+from earmark.archive.records import NO_LINK
 from earmark.archive.roster import Roster
 from earmark.archive.store import Store
-from earmark.arrays import Floats, Ints
-from earmark.linking.crowding import handicaps
+from earmark.arrays import Ints
+from earmark.linking.clustering import Links, link_speakers
 from earmark.linking.growth import link_fresh
 from earmark.linking.identity import carry_ids, successors
 from earmark.linking.linkage import EXACT_UP_TO, link
-from earmark.linking.rules import Rules, components, joined
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_trusted_first
-from earmark.options import Linkage, Status
+from earmark.linking.probability import link_probabilities
+from earmark.linking.rules import Rules, components, joined, renumbered
+from earmark.options import Linkage
 
 WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5
+SUREST = 0.99  # only the user's word is certain
 
 
 def link_archive(store: Store, roster: Roster) -> None:
@@ -30,9 +31,12 @@ def link_archive(store: Store, roster: Roster) -> None:
         return
     facts = load_facts(store)
     rules, linked, previous = rules_of(roster, facts), roster.linked, sides["speaker"].copy()
-    clusters, handicap = np.arange(len(sides)), sides["handicap"].copy()
-    found, handicap[linked] = _link(store, roster, _among(rules, linked))
-    clusters[linked] = len(sides) + found
+    clusters, terms, links = (
+        np.arange(len(sides)),
+        sides["archive_term"].copy(),
+        _link(store, roster, _among(rules, linked)),
+    )
+    clusters[linked], terms[linked] = len(sides) + links.clusters, links.terms
     # Sides of an earlier model cannot be compared with these, so only a correction moves them.
     corrected = np.bincount(rules.together)[rules.together] > 1
     corrected[roster.side_rows(np.array([side for fact in facts if fact.others for side in fact.sides], int))] = True
@@ -40,11 +44,25 @@ def link_archive(store: Store, roster: Roster) -> None:
     ids, first_free = previous.copy(), store.value("SELECT next_speaker FROM archive")
     ids[moving] = carry_ids(joined(clusters, rules.together)[moving], previous[moving], first_free)
     with store.changing(voices=bool((ids != previous).any())) as database:
-        roster.update(store, {"speaker": ids, "handicap": handicap, "fresh": np.zeros(len(sides), bool)})
+        roster.update(store, {"speaker": ids, "archive_term": terms, "fresh": np.zeros(len(sides), bool)})
         database.executemany("INSERT OR REPLACE INTO successors VALUES (?, ?)", successors(previous, ids).items())
         database.execute(
             "UPDATE archive SET relink = 0, next_speaker = ?", [max(first_free, int(ids.max(initial=0)) + 1)]
         )
+
+
+def rate_links(store: Store, roster: Roster) -> None:
+    """Store the probability that each side belongs with the others of its name, or else of its speaker."""
+    chances, linked, people = np.full(len(roster.sides), np.nan), roster.linked, renumbered(roster.labels())
+    points = Index(store, roster).points(linked).shifted(roster.sides["archive_term"][linked])
+    chances[linked] = link_probabilities(points, people[linked]).round(2).clip(max=SUREST)
+    # Sides that the user said are one person share the best of their chances, and are certain if they are the most.
+    tied = rules_of(roster, load_facts(store)).together
+    best, count = np.full(len(tied), np.nan), np.bincount(tied)[tied]
+    np.fmax.at(best, tied, chances)
+    chances = np.where((count > 1) & (2 * count > np.bincount(people)[people]), 1, best[tied])
+    with store.database:
+        roster.update(store, {"link_probability": np.nan_to_num(chances, nan=NO_LINK)})
 
 
 def links_whole(store: Store) -> bool:
@@ -61,7 +79,8 @@ def rules_of(roster: Roster, facts: Sequence[Fact]) -> Rules:
             ties.append(np.column_stack(np.broadcast_arrays(fact.sides[0], fact.sides)))
             parted.append(np.column_stack(np.broadcast_arrays(fact.sides[0], np.array(fact.others, int))))
     together, apart = (roster.side_rows(np.concatenate(pairs)) for pairs in (ties, parted))
-    return Rules(components(together, len(roster.sides)), np.vstack([Rules.from_calls(roster.call_of).apart, apart]))
+    partners = Rules.from_calls(roster.call_of).partners
+    return Rules(components(together, len(roster.sides)), np.vstack([partners, apart]), partners)
 
 
 def _among(rules: Rules, linked: Ints) -> Rules:
@@ -72,14 +91,10 @@ def _among(rules: Rules, linked: Ints) -> Rules:
     return replace(rules, apart=apart[(apart >= 0).all(axis=1)])[linked]
 
 
-def _link(store: Store, roster: Roster, rules: Rules) -> tuple[Ints, Floats]:
-    scorer, sides = store.scorer(), roster.sides[roster.linked]
-    points, stopping = Index(store, roster).points(roster.linked), Stopping.of(scorer)
-    trusted = roster.having(Status.OK)[roster.call_of[roster.linked]]
+def _link(store: Store, roster: Roster, rules: Rules) -> Links:
+    sides, points = roster.sides[roster.linked], Index(store, roster).points(roster.linked)
     if roster.settings.linkage is Linkage.SINGLE:
-        return link(points, rules, Linkage.SINGLE, scorer.single_threshold), np.zeros(len(points))
+        return Links(link(points, rules, Linkage.SINGLE, store.scorer().single_threshold), np.zeros(len(points)))
     if links_whole(store) or sides["fresh"].all():
-        handicap = handicaps(points, rules, stopping)
-        return link_trusted_first(replace(points, handicap=handicap), rules, trusted, stopping), handicap
-    points = replace(points, handicap=sides["handicap"].copy())
-    return link_fresh(points, rules, trusted, stopping, sides["speaker"], sides["fresh"])
+        return link_speakers(points, rules)
+    return link_fresh(points, rules, Links(sides["speaker"], sides["archive_term"]), sides["fresh"])

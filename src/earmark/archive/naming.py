@@ -15,7 +15,6 @@ from earmark.arrays import Ints
 from earmark.errors import InputError
 from earmark.linking.agents import find_agents
 from earmark.linking.naming import NOBODY, assign_names
-from earmark.linking.stopping import Stopping
 from earmark.voice.scorer import Points
 from earmark.words import name_key
 
@@ -38,7 +37,7 @@ def name_speakers(store: Store, roster: Roster) -> None:
         place_of[numbers[1:]] = np.arange(len(voices))
         known = Points.stacked([points[:0], *(point for point in voices.values() if point)])
         apart = rules_of(roster, facts).apart
-        places = assign_names(points, roster.linked, known, sides["speaker"], place_of[pin], apart, Stopping.of(scorer))
+        places = assign_names(points, roster.linked, known, sides["speaker"], place_of[pin], apart)
         name = numbers[places + 1]
 
         # An agent who takes over another's call is no customer.

@@ -38,6 +38,7 @@ def _settle(store: Store, roster: Roster) -> None:
     with index.updating(store, roster):
         repeats.mark_repeats(store, roster)
     naming.name_speakers(store, roster)
+    links.rate_links(store, roster)
     people = speakers.Speakers(roster, voices.all_names(store))
     exports.write_calls(store, roster, intact=_is_intact(store))
     exports.write_speakers(store, people)

@@ -10,6 +10,8 @@ from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage, Status
 from earmark.results import Analysis
 from earmark.timeline import SAMPLE_RATE, Seconds, Turn
 
+NO_LINK = -1.0  # stored as the link probability of a side that is linked to no other
+
 
 class Repair(IntEnum):
     """Whether a call was split again with the archive's voices."""
@@ -88,6 +90,7 @@ class Member:
     label: str  # the name, or else the id
     role: Role
     recorded: bool  # the same audio is a side of another call
+    link_probability: float | None  # that it belongs with the rest of its speaker; None if there is no rest
 
 
 @dataclass(frozen=True)

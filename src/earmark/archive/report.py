@@ -29,7 +29,9 @@ def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("earmark.archive"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief)
+    environment.filters.update(
+        duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief, percent=_percent
+    )
     calls, spoken = roster.calls, roster.having(Status.OK) | roster.having(Status.DOUBTFUL)
     urgency = np.select([roster.having(Status.UNREADABLE), spoken], [-1, calls["confidence"]], 2)
     troubled = np.flatnonzero(~roster.having(Status.OK) | ~calls["comparable"])
@@ -75,6 +77,10 @@ def _first_calls(store: Store, roster: Roster, rows: Ints) -> list[Call]:
 
 def _lanes(call: Call) -> list[int]:
     return sorted(sorted(range(len(call.members)), key=lambda n: -call.analysis.sides[n].frames)[:MOST_LANES])
+
+
+def _percent(chance: float | None) -> str:
+    return "" if chance is None else f"{chance:.0%}"
 
 
 def _brief(text: str, most: int = 60) -> str:

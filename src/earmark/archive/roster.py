@@ -19,7 +19,7 @@ CALL = np.dtype(
 SIDE = np.dtype(
     [(name, "i8") for name in ("id", "number", "side", "frames", "speaker", "name", "pin", "role")]
     + [(name, "?") for name in ("printed", "fresh", "recorded")]
-    + [("handicap", "f4")]
+    + [("archive_term", "f4"), ("link_probability", "f8")]
 )
 
 

@@ -76,4 +76,13 @@ MIGRATIONS: tuple[str, ...] = (
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;
     CREATE TRIGGER row_added AFTER INSERT ON log BEGIN INSERT OR IGNORE INTO stale VALUES (new.call); END;
     """,
+    """
+    ALTER TABLE sides RENAME COLUMN handicap TO archive_term;
+    ALTER TABLE sides ADD COLUMN link_probability REAL NOT NULL DEFAULT -1;
+    DROP TRIGGER side_changed;
+    CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
+        BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;
+    -- The index, the links and the exports are made again from the stored voiceprints.
+    UPDATE archive SET revision = lower(hex(randomblob(8))), indexed = '', relink = 1, changed = 1, published = '{}';
+    """,
 )

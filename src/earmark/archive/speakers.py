@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.archive.records import Role
+from earmark.archive.records import NO_LINK, Role
 from earmark.archive.roster import Roster, label_text
 from earmark.arrays import Ints, Mask
 from earmark.linking.rules import Rules
 from earmark.timeline import FRAME_RATE, Seconds
 
-COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role")
+COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role", "weakest_link")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Speaker:
     recording: bool  # most of its sides are one recording, such as a greeting
     role: str  # "agent", "customer" or empty
     accounts: tuple[str, ...] = ()  # in the call log, on which they were heard as anyone but an agent
+    weakest_link: float | None = None  # the least of their sides' link probabilities
 
 
 class Speakers:
@@ -47,6 +48,8 @@ class Speakers:
             )
         )
         self._recorded, self.roles = 2 * recorded > self.calls, np.select([agent > 0, customer > 0], list(Role)[1:])
+        self._weakest, linked = np.full(len(labels), np.inf), sides["link_probability"] != NO_LINK
+        np.minimum.at(self._weakest, self.rank_of[linked], sides["link_probability"][linked])
         pairs = self.rank_of[Rules.from_calls(call_of).apart]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         self._talker, self._partner = _distinct(pairs.ravel(), pairs[:, ::-1].ravel())
@@ -68,7 +71,9 @@ class Speakers:
         start, end = self._talker.searchsorted([rank, rank + 1])
         return self._partner[start:end]
 
-    def rows(self, ranks: Ints | slice = slice(None)) -> Iterator[tuple[str, int, float, int, str, int, str]]:
+    def rows(
+        self, ranks: Ints | slice = slice(None)
+    ) -> Iterator[tuple[str, int, float, int, str, int, str, float | None]]:
         """As COLUMNS."""
         words = [role.word for role in Role]
         return zip(
@@ -79,11 +84,12 @@ class Speakers:
             self._roster.calls["id"][self._first[ranks]].tolist(),
             self._recorded[ranks].astype(int).tolist(),
             [words[role] for role in self.roles[ranks].tolist()],
+            [chance if chance <= 1 else None for chance in self._weakest[ranks].tolist()],
             strict=True,
         )
 
     def describe(self, ranks: Ints | slice) -> list[Speaker]:
-        return [Speaker(*row[:5], bool(row[5]), row[6]) for row in self.rows(ranks)]
+        return [Speaker(*row[:5], bool(row[5]), row[6], (), row[7]) for row in self.rows(ranks)]
 
 
 def _distinct(first: Ints, second: Ints) -> tuple[Ints, Ints]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from earmark.archive.records import Call, Member, Recording, Repair, Role, Settings, speaker_label
+from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Role, Settings, speaker_label
 from earmark.arrays import Floats, Ints
 from earmark.audio.source import Source
 from earmark.errors import ArchiveError
@@ -170,7 +170,8 @@ class Store:
         settings, among, calls = self.made_with(), [json.dumps(np.asarray(numbers).tolist())], []
         sides = defaultdict(list)
         for number, *row in self.database.execute(
-            f"""SELECT number, spans, voiceprint, track, confidences, fingerprint, id, speaker, text, role, recorded
+            f"""SELECT number, spans, voiceprint, track, confidences, fingerprint, id, speaker, text, role, recorded,
+                nullif(link_probability, {NO_LINK})
             FROM sides JOIN prints USING (id) LEFT JOIN names USING (name)
             WHERE number {AMONG} ORDER BY number, side""",
             among,
@@ -222,6 +223,8 @@ def _recording(call: str, path: bytes, partner: bytes, raw: str, *rest: Any) -> 
     return Recording(call, Source(os.fsdecode(path), os.fsdecode(partner), raw), *rest)
 
 
-def _member(unlinked: str, side_id: int, speaker: int, name: str | None, role: int, recorded: int) -> Member:
+def _member(
+    unlinked: str, side_id: int, speaker: int, name: str | None, role: int, recorded: int, sure: float | None
+) -> Member:
     speaker_id = speaker_label(speaker) if speaker else unlinked
-    return Member(side_id, speaker_id, name or speaker_id, Role(role), bool(recorded))
+    return Member(side_id, speaker_id, name or speaker_id, Role(role), bool(recorded), sure)

@@ -4,13 +4,14 @@ import difflib
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from earmark.archive.records import Sample, speaker_label, speaker_number
 from earmark.archive.store import Store, to_side, to_vector
+from earmark.arrays import Ints
 from earmark.errors import InputError
 from earmark.results import Side
 from earmark.voice.scorer import Points, Scorer
@@ -27,13 +28,29 @@ class Voice:
     name: str
     samples: Sequence[Sample] = ()
     sides: Sequence[tuple[int, int, Side]] = ()  # in the archive, the longest first: call number, place, side
+    stand_ins: Sequence[tuple[int, int, Side]] = ()  # sides that bear its name, for a call that holds all the rest
 
     def point(self, scorer: Scorer) -> Points | None:
         """None if no part of it has a voiceprint of the archive's present model."""
-        every: list[Sample | Side] = [*self.samples, *(side for *_, side in self.sides)]
-        parts = [part for part in every if part.voiceprint is not None]
-        vectors = np.array([part.voiceprint for part in parts])
-        return scorer.points(vectors, [part.seconds for part in parts]).pooled() if parts else None
+        points, _ = _printed(scorer, self.samples, self.sides)
+        return points.pooled() if len(points) else None
+
+    def points_without(self, scorer: Scorer) -> dict[int, Points | None]:
+        """For each call that it has a side in, its point without that side, which would only find itself."""
+        own, stand_ins = _printed(scorer, self.samples, self.sides), _printed(scorer, (), self.stand_ins)
+        rests = {call: [points[calls != call] for points, calls in (own, stand_ins)] for call, *_ in self.sides}
+        return {call: next((rest.pooled() for rest in either if len(rest)), None) for call, either in rests.items()}
+
+
+def _printed(scorer: Scorer, samples: Sequence[Sample], sides: Sequence[tuple[int, int, Side]]) -> tuple[Points, Ints]:
+    """The parts that have a voiceprint, and the number of each one's call, or 0."""
+    every: list[tuple[int, Sample | Side]] = [
+        *((0, sample) for sample in samples),
+        *((n, side) for n, _, side in sides),
+    ]
+    parts = [(call, part) for call, part in every if part.voiceprint is not None]
+    vectors = np.array([part.voiceprint for _, part in parts])
+    return scorer.points(vectors, [part.seconds for _, part in parts]), np.array([call for call, _ in parts], int)
 
 
 def checked_name(name: str) -> str:
@@ -93,7 +110,9 @@ def named_voice(store: Store, name: int, text: str) -> Voice:
 def find_voice(store: Store, label: str) -> Voice | None:
     """The voice with this name, or the speaker with this id."""
     if name := name_number(store, label):
-        return named_voice(store, name, all_names(store)[name])
+        voice = named_voice(store, name, all_names(store)[name])
+        in_one_call = not voice.samples and len({number for number, *_ in voice.sides}) == 1
+        return replace(voice, stand_ins=_longest_sides(store, "name", name)) if in_one_call else voice
     speaker = present_speaker(store, label)
     return Voice(label, sides=_longest_sides(store, "speaker", speaker)) if speaker else None
 
@@ -133,7 +152,7 @@ def near_names(store: Store, name: str) -> str:
     return f"did you mean {listed}?" if near else f"the names are {listed}{' and more' * (len(names) > 5)}"
 
 
-def _longest_sides(store: Store, column: Literal["pin", "speaker"], value: int) -> list[tuple[int, int, Side]]:
+def _longest_sides(store: Store, column: Literal["name", "pin", "speaker"], value: int) -> list[tuple[int, int, Side]]:
     """A voiceprint of an earlier model is left out."""
     rows = store.database.execute(
         f"""SELECT number, side, spans, iif(method GLOB ?, voiceprint, NULL), track

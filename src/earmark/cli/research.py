@@ -13,6 +13,10 @@ from earmark.cli.arguments import REFERENCE_HELP, Data, Jobs, Noise, ScoresForma
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.options import Paper, PresetName
 
+Cohort = Annotated[
+    Path | None, Option(metavar="DATA", help="Speech of many people, in many languages, to normalise scores against.")
+]
+
 
 def evaluate(
     archive: Annotated[Path, Argument(help="An archive, or any system's RTTM file or, with --trials, scores.")],
@@ -42,8 +46,9 @@ def train(
         PresetName | None, Option(help="The default is the largest that the data allow, up to standard.")
     ] = None,
     calibrate_on: Annotated[
-        Path | None, Option(metavar="DATA", help="Other speakers, to set the threshold and confidence.")
+        Path | None, Option(metavar="DATA", help="Other speakers, to fit the scores and confidence.")
     ] = None,
+    cohort: Cohort = None,
     noise: Noise = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -56,7 +61,15 @@ def train(
 
     with progress_bar() as progress:
         training = earmark.train(
-            data, output, preset=preset, calibrate_on=calibrate_on, noise=noise, seed=seed, jobs=jobs, progress=progress
+            data,
+            output,
+            preset=preset,
+            calibrate_on=calibrate_on,
+            cohort=cohort,
+            noise=noise,
+            seed=seed,
+            jobs=jobs,
+            progress=progress,
         )
     show(describe_training(training))
 
@@ -68,10 +81,11 @@ def calibrate(
     ] = None,
     reference: Annotated[Path | None, Option(metavar="RTTM", help=REFERENCE_HELP)] = None,
     model: Annotated[str, Option(metavar="NAME|FILE", help="The model to start from.")] = options.CAMPPLUS,
+    cohort: Cohort = None,
     unknown: Unknown = options.UNKNOWN,
     jobs: Jobs = None,
 ) -> None:
-    """Fit the scores, thresholds and confidence to your own lines.
+    """Fit the scores and the confidence to your own lines.
 
     Example: earmark calibrate examples/calls --reference examples/reference.rttm -o mine.npz
     """
@@ -79,7 +93,15 @@ def calibrate(
 
     with progress_bar() as progress:
         done = earmark.calibrate(
-            calls, output, reference=reference, model=model, unknown=unknown, jobs=jobs, progress=progress, notify=say
+            calls,
+            output,
+            reference=reference,
+            model=model,
+            cohort=cohort,
+            unknown=unknown,
+            jobs=jobs,
+            progress=progress,
+            notify=say,
         )
     show(describe_calibration(done))
 

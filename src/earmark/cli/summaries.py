@@ -155,7 +155,7 @@ def describe_calibration(done: earmark.Calibrated) -> Iterator[str]:
     yield f"Tried on {done.held_back:,} of the {count(done.calls, 'call')}, held back. Lower costs are better."
     yield f"{'':52}Before   After"
     for title, change in {
-        f"Scores and thresholds (Cllr, {pairs})": done.scores,
+        f"Scores (Cllr, {pairs})": done.scores,
         "Confidence (log loss)": done.confidence,
     }.items():
         before, after = ("-" if cost is None else f"{cost:.3f}" for cost in (change.before, change.after))

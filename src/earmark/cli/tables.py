@@ -35,7 +35,8 @@ def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
 
 def _cell(value: object) -> object:
     if isinstance(value, tuple):
-        return ", ".join(value) * any(value)
+        cells = [str(_cell(item)) for item in value]
+        return ", ".join(cells) * any(cells)
     return (
         ""
         if value is None

@@ -1,16 +1,15 @@
 """The default detector. It compares a voice with stored vectors, and loads nothing but NumPy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints, Mask
 from earmark.results import Analysis
-from earmark.voice.scorer import Points, Scorer
+from earmark.voice.scorer import LEAST_MATCH, Points, Scorer
 
 TOP_SHARE = 0.3
-LEAST_MATCH = 3.0
 FALSE_SHARE = 0.5
 
 
@@ -69,8 +68,14 @@ class Vectors:
         self._doubtful, self._doubtful_row = np.unique(self._call[self._is_stretch], return_inverse=True)
         self._confidence = confidence[first][self._doubtful].clip(1e-3, 1 - 1e-3)
 
-    def score(self, voice: Points) -> CallScores:
-        sides, stretches = self._tables(voice)
+    def score(self, voice: Points, instead: Mapping[int, Points | None] | None = None) -> CallScores:
+        """`instead` holds, by call number, another point to score that call with. With None, the call scores 0."""
+        ratios, instead = self._ratios(voice, slice(None)), instead or {}
+        for place in np.flatnonzero(np.isin(self.calls, list(instead))).tolist():
+            if point := instead[self.calls[place]]:
+                rows = slice(*self._call.searchsorted([place, place + 1]))
+                ratios[rows] = self._ratios(point, rows)
+        sides, stretches = self._tables(ratios)
         # The voice is equally likely to be any side.
         known = np.isfinite(sides).sum(axis=1)
         scores = np.logaddexp.reduce(sides, axis=1) - np.log(known.clip(1))
@@ -81,18 +86,22 @@ class Vectors:
         scores[self._doubtful] = np.logaddexp(by_sides, by_stretches)
         stretch_rows = np.full(len(scores), -1)
         stretch_rows[self._doubtful] = np.where(by_stretches > by_sides, np.arange(len(stretches)), -1)
+        scores[np.isin(self.calls, [call for call, point in instead.items() if point is None])] = 0
         speakers = np.bincount(self._speaker, sides[np.isfinite(sides)]) / np.bincount(self._speaker)
         return CallScores(scores, speakers, sides, stretch_rows, stretches)
 
     def stretch_scores(self, voice: Points) -> Floats:
         """For each call with stretches, its score from them before calibration."""
-        return top_mean(self._tables(voice)[1])
+        return top_mean(self._tables(self._ratios(voice, slice(None)))[1])
 
-    def _tables(self, voice: Points) -> tuple[Floats, Floats]:
-        assert voice.calibration
+    def _ratios(self, voice: Points, rows: slice) -> Floats:
         # Unlike BLAS, einsum sums every row in the same order, wherever it lies.
-        raw = np.einsum("rd,d->r", self._shared, voice.shared[0]).astype(float) + self._own + voice.own
-        ratios, stretch = voice.calibration(raw, self._shortness + voice.shortness), self._is_stretch
+        cosines = np.einsum("rd,d->r", self._shared[rows], voice.shared[0]).astype(float)
+        ratios: Floats = self._scorer.calibration(cosines, self._shortness[rows] + voice.shortness) + self._own[rows]
+        return ratios + voice.own
+
+    def _tables(self, ratios: Floats) -> tuple[Floats, Floats]:
+        stretch = self._is_stretch
         return (
             _table(ratios[~stretch], self._call[~stretch], self._place[~stretch], len(self.calls)),
             _table(ratios[stretch], self._doubtful_row, self._place[stretch], len(self._doubtful)),

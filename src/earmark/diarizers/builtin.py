@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from earmark.arrays import Floats, Mask
 from earmark.audio.track import Track
@@ -15,6 +16,7 @@ from earmark.seams import Split
 
 ROUNDS = 3
 STARTS = 4
+RARE_STEPS = 150 // HOP  # a second voice stands out for at least so long
 # Log odds for each frame.
 MIXTURE_WEIGHT = 0.14
 FACTOR_WEIGHT = 0.08
@@ -35,6 +37,13 @@ class BuiltinDiarizer:
             return self._resegment(track, speech, stream, [principal_split(stream, axis) for axis in range(1, STARTS)])
         first, second = (np.average(stream, axis=0, weights=seed[speech][::HOP] + 1e-9) for seed in seeds)
         return self._resegment(track, speech, stream, [(stream - (first + second) / 2) @ (second - first) > 0])
+
+    def split_off_rare(self, track: Track, speech: Mask) -> Split:
+        stream = self.space.stream(track, speech)
+        centred = stream - stream.mean(axis=0)
+        lasting = uniform_filter1d(centred, RARE_STEPS, axis=0)
+        towards = centred @ lasting[np.linalg.norm(lasting, axis=1).argmax()]
+        return self._resegment(track, speech, stream, [towards > towards.max() / 2])
 
     def _resegment(self, track: Track, speech: Mask, stream: Floats, starts: list[Mask]) -> Split:
         frames = np.flatnonzero(speech)

@@ -12,11 +12,11 @@ from earmark.audio.track import Track
 from earmark.numerics.logistic import Logistic
 from earmark.seams import Split, VoiceModel
 from earmark.timeline import FRAME_RATE, clear_of_others
+from earmark.voice.plda import PldaScorer
 from earmark.voice.scorer import Scorer
 
 LEAST_FRAMES = 25  # of clear speech, for a second voice to count as one
-SURE_OF_ONE_VOICE = 0.8  # most calls do have two people, and merging them cannot be undone by linking
-ALIKE, LIKELY_SHARE = 6.0, 0.625  # halves that score as one person need only be likely to be
+SURE_OF_ONE_VOICE = 0.5
 SHORT_SIDE_FRAMES = 5 * FRAME_RATE
 
 
@@ -50,6 +50,7 @@ class Judge:
     odds: Odds
     voice: VoiceModel
     scorer: Scorer
+    plda: PldaScorer | None = None  # with it, the partitioning paper's fourth measure is taken too
     sure_of_one_voice: float = SURE_OF_ONE_VOICE
 
     def rate_turns(self, spans: Ints, certainty: Floats, measures: Mapping[str, float]) -> Floats:
@@ -65,9 +66,11 @@ class Judge:
         voiceprints = [self.voice.voiceprint(track, side) for side in clear]
         sides = self.scorer.points(voiceprints, split.activity.sum(axis=1) / FRAME_RATE)
         score = float(sides.scores(sides)[0, 1]) if clear.sum(axis=1).min() >= FRAME_RATE else 0.0
-        measures = split.measures | {"plda": float(sides.raw_scores(sides)[0, 1]), "score": score}
+        measures = split.measures | {"score": score}
+        if self.plda:
+            measures["plda"] = float((raw := self.plda.points(voiceprints)).scores(raw)[0, 1])
         one_voice = self.odds.one_voice.probability(measures)
-        if one_voice > self.sure_of_one_voice * (LIKELY_SHARE if score > ALIKE else 1):
+        if one_voice > self.sure_of_one_voice:
             return Verdict(True, one_voice, "it may hold a second, similar voice", measures)
         if score > 0:
             reason = "the two voices sound alike"

@@ -14,9 +14,9 @@ from earmark.timeline import FRAME_RATE, clear_of_others, drop_short
 
 LEAST_VOICE_FRAMES = 350
 ALONE_SHARE = 0.7
-ONE_VOICE_ABOVE = 0.3
+ONE_VOICE_ABOVE = 0.1
 # Log-likelihood ratios. Within a call one person scores far above them, having one line and one day.
-SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 2.0, 6.0
+SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 1.0, 3.0
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The default diarizer: local voices from the segmentation network, sorted by CAM++, then resegmented."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.track import Track
-from earmark.diarizers.pieces import Pieces, choose_pieces, split_in_two
+from earmark.diarizers.pieces import Pieces, choose_pieces
 from earmark.diarizers.resegment import HeldOutMixtures, held_out_gain, spread_to_frames, to_split
 from earmark.diarizers.segmentation import LOCAL_VOICES, Segmentation, Segmenter
 from earmark.numerics import hmm
@@ -33,25 +35,30 @@ class NeuralDiarizer:
         self._segmenter, self._network = segmenter, network
 
     def split(self, track: Track, speech: Mask) -> Split:
-        return self._split(track, speech, None, EMBEDDED_FRAMES)
+        return self._split(track, speech, Pieces.halves, EMBEDDED_FRAMES)
 
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
-        return self._split(track, speech, seeds, THOROUGH_FRAMES)
+        start = Pieces.halves if seeds is None else partial(self._nearer_to_second, track, seeds)
+        return self._split(track, speech, start, THOROUGH_FRAMES)
 
-    def _split(self, track: Track, speech: Mask, seeds: Mask | None, budget: float) -> Split:
+    def split_off_rare(self, track: Track, speech: Mask) -> Split:
+        return self._split(track, speech, Pieces.outliers, THOROUGH_FRAMES)
+
+    def _nearer_to_second(self, track: Track, seeds: Mask, pieces: Pieces) -> Mask:
+        voices = self._network.embed(track, [_sample(np.flatnonzero(seed)) for seed in seeds])
+        nearer: Mask = (pieces.embeddings @ voices.T).argmax(axis=1) == 1
+        return nearer
+
+    def _split(self, track: Track, speech: Mask, start: Callable[[Pieces], Mask], budget: float) -> Split:
+        """`start` picks the pieces that the second voice begins with."""
         segmentation = self._segmenter.segment(track)
         chosen = choose_pieces(segmentation, speech, budget * max(1, track.frames / 30_000))
         if len(chosen) < 2:
             return Split(speech[None])
         embeddings = self._network.embed(track, [frames for _, frames in chosen])
         pieces = Pieces(np.array([voice for voice, _ in chosen]), [frames for _, frames in chosen], embeddings)
-        if seeds is None:
-            labels = split_in_two(pieces.embeddings, pieces.weights, pieces.voices)
-        else:
-            voices = self._network.embed(track, [_sample(np.flatnonzero(seed)) for seed in seeds])
-            labels = (pieces.embeddings @ voices.T).argmax(axis=1) == 1
         frames = np.flatnonzero(speech)
-        second, gain = _resegment(track, segmentation, frames, pieces, labels.astype(float))
+        second, gain = _resegment(track, segmentation, frames, pieces, start(pieces).astype(float))
         shares = pieces.shares(spread_to_frames(second, frames, track.frames))
         split = to_split(second, frames, speech, {"bic": gain} | pieces.measures(shares))
         return replace(split, activity=split.activity | speech & (segmentation.overlap > OVERLAP_PROBABILITY))

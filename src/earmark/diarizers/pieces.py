@@ -28,6 +28,16 @@ class Pieces:
         weights: Floats = lengths / (lengths + 100)
         return weights
 
+    def halves(self) -> Mask:
+        return split_in_two(self.embeddings, self.weights, self.voices)
+
+    def outliers(self) -> Mask:
+        """The piece least like the whole, allowing for short ones being noisy, and those nearer to it than to that."""
+        likeness = self.embeddings @ unit(self.weights @ self.embeddings)
+        odd = (self.weights * (np.median(likeness) - likeness)).argmax()
+        near: Mask = self.embeddings @ self.embeddings[odd] > likeness
+        return near
+
     def leaning(self, second: Floats) -> Floats:
         """How much nearer each piece is to the second voice than the first, judged by the other pieces."""
         similarities = []

@@ -1,7 +1,7 @@
 """The partitioning paper's Table 1, Figure 2, and Tables 2 and 3."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from earmark.scoring.der import Errors
 from earmark.scoring.impurity import EqualImpurity, equal_impurity, impurity_curve
 from earmark.scoring.outcome import Outcome, is_known, true_sides
 from earmark.scoring.ranking import area_under_curve, predict_clean, predict_clean_held_out
-from earmark.voice.scorer import Scorer
+from earmark.voice.plda import PldaScorer
 
 COMPLETE = "Complete"
 SUBSETS = 10
@@ -46,7 +46,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Laboratory:
-    scorer: Scorer
+    plda: PldaScorer  # the paper links on this score itself
     unknown: str
     accept_above: float
 
@@ -103,8 +103,7 @@ class Laboratory:
         sides = [(speaker, leaf) for speaker, leaf in true_sides(calls) if is_known(speaker, self.unknown)]
         if not (sides and sum(counts)):
             return {}
-        # The paper links on the PLDA score itself.
-        points = replace(self.scorer, calibration=None).points_of([side for call in calls for side in call.sides])
+        points = self.plda.points(np.array([side.voiceprint for call in calls for side in call.sides]))
         call_of = np.repeat(np.arange(len(calls)), counts)
         return {
             linkage: equal_impurity(impurity_curve(merge_tree(points, Rules.from_calls(call_of), linkage), sides))

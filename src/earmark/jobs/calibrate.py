@@ -32,8 +32,17 @@ from earmark.shipped import (
 from earmark.simulation.line import telephone_line
 from earmark.systems import System, choose_system
 from earmark.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Turn, activity_from_turns, clear_of_others
-from earmark.training.adaptation import Heard, Trials, adapt_odds, adapt_scorer, confidence_loss, has_repeat_callers
+from earmark.training.adaptation import (
+    Heard,
+    adapt_odds,
+    adapt_scorer,
+    confidence_loss,
+    has_repeat_callers,
+    trials_from_calls,
+    with_cohort,
+)
 from earmark.training.calibration import UNFITTED
+from earmark.training.cohort import embed_cohort, load_cohort
 from earmark.voice.network import SpeakerNetwork
 from earmark.voice.scorer import Scorer
 
@@ -67,6 +76,7 @@ def calibrate(
     *,
     reference: PathLike | None = None,
     model: PathLike = CAMPPLUS,
+    cohort: PathLike | None = None,
     unknown: str = UNKNOWN,
     jobs: int | None = None,
     progress: Progress = silent,
@@ -74,12 +84,14 @@ def calibrate(
 ) -> Calibrated:
     """Write a model for `run`, from calls that `reference` labels or from stereo calls with a side on each channel.
 
-    For an ONNX network, `output` is by default a file beside it, where `run` finds it.
+    For an ONNX network, `output` is by default a file beside it, where `run` finds it. The speech in `cohort` takes the
+    place of the model's own cohort, which a new network lacks.
     """
     if not output and not is_onnx(model):
         raise InputError("name the new model with -o")
     target, truth = Path(output or calibration_beside(model)), load_rttm(Path(reference)) if reference else None
     refuse_to_overwrite(target)
+    strangers = load_cohort(Path(cohort)) if cohort else []
     found = find_recordings([Path(calls)]).ids.items()
     chosen = [(Path(path), truth[call] if truth else None) for path, call in found if truth is None or call in truth]
     _require_enough(len(chosen), labelled=truth is not None)
@@ -95,7 +107,15 @@ def calibrate(
         _require_enough(len(heard), labelled=truth is not None)
         if len(heard) < len(chosen):
             notify(f"{len(chosen) - len(heard)} calls were left out, being unreadable or without two voices to compare")
-        return _fit(system, heard, target, fresh=fresh)
+        scorer = system.scorer()
+        if strangers:
+            voiceprints = embed_cohort(partial(_voice_of, system), strangers, (), jobs, progress)
+            scorer = with_cohort(scorer, np.vstack([*voiceprints.values()]), fresh=fresh)
+        return _fit(system, scorer, heard, target, fresh=fresh, refit=fresh or bool(strangers))
+
+
+def _voice_of(system: System) -> VoiceModel:
+    return system.pipeline().judge.voice
 
 
 def _require_enough(count: int, *, labelled: bool) -> None:
@@ -104,19 +124,22 @@ def _require_enough(count: int, *, labelled: bool) -> None:
         raise InputError(f"calibration needs {LEAST_CALLS} calls {kind}, and there are {count}")
 
 
-def _fit(system: System, heard: Sequence[Heard], target: Path, *, fresh: bool) -> Calibrated:
+def _fit(
+    system: System, scorer: Scorer, heard: Sequence[Heard], target: Path, *, fresh: bool, refit: bool
+) -> Calibrated:
+    """With `refit`, the scorer has no calibration that could be kept."""
     order = np.random.default_rng(0).permutation(len(heard)) % HELD_BACK
     held, rest = (
         [call for call, place in zip(heard, order, strict=True) if (place == 0) == want] for want in (True, False)
     )
     across = has_repeat_callers(held) and has_repeat_callers(rest)
-    tried, fitting, every = (Trials.from_calls(own, across_calls=across) for own in (held, rest, heard))
+    tried, fitting, every = (trials_from_calls(own, across_calls=across) for own in (held, rest, heard))
     if not (tried.usable and fitting.usable):
         raise InputError("too few of the calls have two people who each speak for four seconds: give more calls")
-    scorer, odds = system.scorer(), system.pipeline().judge.odds
+    odds = system.pipeline().judge.odds
 
-    before, after = (tried.measure(own).cllr for own in (scorer, adapt_scorer(scorer, fitting, fresh=fresh)))
-    scores = Change(None if fresh else before, after, fresh or after < before)
+    before, after = (tried.detection(own).cllr for own in (scorer, adapt_scorer(scorer, fitting, fresh=fresh)))
+    scores = Change(None if refit else before, after, refit or after < before)
     judged_with = adapt_scorer(scorer, fitting, fresh=fresh) if scores.kept else scorer
     losses = [confidence_loss(own, judged_with, held) for own in (odds, adapt_odds(odds, judged_with, rest))]
     confidence = Change(losses[0], losses[1], (losses[1] or 0) < (losses[0] or 0))
@@ -135,14 +158,7 @@ def _first_draft(graph: Path, path: Path) -> Path:
         raise InputError(f"{graph} is not a file")
     hiss = Track.from_samples(np.random.default_rng(0).standard_normal(2 * SAMPLE_RATE, np.float32))
     size, start = len(SpeakerNetwork(graph).embed(hiss, [np.arange(hiss.frames)])[0]), load_campplus_calibration()
-    scorer = Scorer.from_whitening(Projection(np.zeros(size), np.eye(size)))
-    opposite = scorer.points(np.eye(size)[:2], [1, 1])
-    identical, stranger = opposite.raw_scores(opposite)[0].tolist()
-    assert start.scorer.calibration
-    curve = replace(start.scorer.calibration, stranger=stranger, identical=identical)
-    scorer = replace(
-        start.scorer, whitening=scorer.whitening, plda=scorer.plda, spreads=scorer.spreads, calibration=curve
-    )
+    scorer = replace(start.scorer, projection=Projection(np.zeros(size), np.eye(size)), cohort=np.empty((0, size)))
     path.write_bytes(serialise.to_bytes(NetworkCalibration(scorer, start.odds, str(graph.resolve()), sha256(graph))))
     return path
 

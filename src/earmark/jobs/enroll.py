@@ -16,6 +16,7 @@ from earmark.errors import InputError
 from earmark.files import PathLike
 from earmark.progress import Notify, Progress, silent, warn
 from earmark.timeline import Seconds
+from earmark.voice.scorer import LEAST_MATCH
 
 SURELY_ANOTHER = -3.0
 
@@ -101,7 +102,7 @@ def _doubts(store: Store, name: str, parts: list[Voice]) -> list[str]:
                 score = point.scores(other)[0, 0] if other else 0
                 if known == name and score < SURELY_ANOTHER:
                     doubts.append(f"{part.name} does not sound like the rest of '{name}'")
-                elif known != name and score > scorer.threshold:
+                elif known != name and score > LEAST_MATCH:
                     doubts.append(f"{part.name} also sounds like '{known}'")
             enrolled.setdefault(name, point)
     return doubts

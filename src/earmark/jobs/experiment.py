@@ -75,7 +75,7 @@ def experiment(
     items = list(labelled.values())
     results = counted(in_parallel(partial(_try_diarizers, system), items, jobs), "Diarizing", len(items), progress)
     outcomes = dict(zip([*DIARIZERS, GROUND_TRUTH], zip(*results, strict=True), strict=True))
-    findings = Laboratory(system.scorer(), unknown, doubtful_below).findings(outcomes)
+    findings = Laboratory(system.trained().plda, unknown, doubtful_below).findings(outcomes)
     done = _save(Experiment(folder, findings, to_markdown(findings), folder / "figure2.png"))
     plot_figure2(findings.figure2, done.plot)
     return done

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice
-from earmark.arrays import Floats
+from earmark.arrays import Floats, Ints
 from earmark.audio.decode import read_again
 from earmark.audio.source import Source
 from earmark.detectors.front_end import speech_cepstra
@@ -23,6 +23,9 @@ from earmark.progress import Progress
 from earmark.results import Analysis, Layout
 
 MOST_ENROLLED_SIDES = 8
+
+Sessions = list[tuple[int, Floats]]
+"""A voice's cepstra on each occasion, with the number of the call, or 0 for a sample."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,20 @@ class FrameDetector:
                 scores[:, number] = logsumexp(ratios, axis=0, b=1 / len(ratios))
         return scores
 
+    def score_left_out(
+        self, voices: Sequence[Sessions], calls: Sequence[Recorded], numbers: Ints, jobs: int | None, progress: Progress
+    ) -> Floats:
+        """As `score`, but a call's own side is left out of the voice. If nothing is left, the call scores 0."""
+        own = [(row, call) for row, voice in enumerate(voices) for call in sorted({n for n, _ in voice if n})]
+        rests = {(row, call): [session for n, session in voices[row] if n != call] for row, call in own}
+        rests = {key: rest for key, rest in rests.items() if rest}
+        whole = [[session for _, session in voice] for voice in voices]
+        scores = self.score([Enrolment(sessions) for sessions in (*whole, *rests.values())], calls, jobs, progress)
+        left_out = dict(zip(rests, scores[len(voices) :], strict=True))
+        for row, call in own:
+            scores[row, numbers == call] = left_out[row, call][numbers == call] if (row, call) in left_out else 0
+        return scores[: len(voices)]
+
     def _is_split(self, analysis: Analysis) -> bool:
         return self.by_side or analysis.layout is Layout.STEREO
 
@@ -77,16 +94,16 @@ class FrameDetector:
         return [speech_cepstra(track.mel[frames]) for track, frames in sides if frames.sum() >= LEAST_SPEECH]
 
 
-def enrolment_of(voice: Voice, store: Store | None = None) -> Enrolment:
+def enrolled_sessions(voice: Voice, store: Store | None = None) -> Sessions:
     """A voice's sides in the archive are read from their recordings."""
-    sessions = [speech_cepstra(sample_track(sample.audio).mel) for sample in voice.samples]
+    sessions = [(0, speech_cepstra(sample_track(sample.audio).mel)) for sample in voice.samples]
     for number, side, _ in voice.sides:
         if store is None or len(sessions) >= MOST_ENROLLED_SIDES:
             break
         call = Recorded.from_call(store.calls([number])[0])
         if (channels := call.channels()) is not None:
             track, frames = side_tracks(channels, call.analysis)[side]
-            sessions += [speech_cepstra(track.mel[frames])] if frames.sum() >= LEAST_SPEECH else []
+            sessions += [(number, speech_cepstra(track.mel[frames]))] if frames.sum() >= LEAST_SPEECH else []
     if not sessions:
         raise InputError(f"this detector needs audio, and no call of '{voice.name}' can be read: enrol a sample")
-    return Enrolment(sessions)
+    return sessions

@@ -33,6 +33,7 @@ class ListedCall:
     reason: str
     duplicate_of: str
     log: dict[str, str]
+    link_probabilities: tuple[float | None, ...] = ()  # that each side belongs with the rest of its speaker
 
 
 def speakers(archive: PathLike, *, where: str | Iterable[str] = (), several_accounts: bool = False) -> list[Speaker]:
@@ -72,6 +73,7 @@ def calls(
             call.id: ListedCall(
                 *(call.id, call.recording.source.path, call.status, call.analysis.confidence, call.analysis.seconds),
                 *(call.speakers, tuple(m.role.word for m in call.members), call.reason, call.duplicate_of, call.log),
+                tuple(member.link_probability for member in call.members),
             )
             for call in store.each_call(roster.calls["number"][rows])
         }

@@ -90,7 +90,7 @@ def run(
     # Nothing is created until all is checked, so a run that is refused leaves nothing behind.
     with open_for_reading(folder) if (folder / DATABASE).exists() else nullcontext() as old:
         before = old.settings() if old else None
-        recordings, passed_over = _find(calls, folder, raw or (before.raw if before else ""), old, jobs)
+        recordings, passed_over = _find(calls, folder, raw or (before.raw if before else ""), old, jobs, notify)
         ids = [new.call for new, _ in assign_ids(recordings, old)] if speech or turns or log else []
         entries = _match_log(log, ids, old, notify) if log else {}
     given = load_given(optional_path(speech), optional_path(turns), ids, notify)
@@ -145,7 +145,12 @@ def _checked_changes(
 
 
 def _find(
-    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples], folder: Path, raw: str, store: Store | None, jobs: int
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples],
+    folder: Path,
+    raw: str,
+    store: Store | None,
+    jobs: int,
+    notify: Notify,
 ) -> tuple[list[Recording], int]:
     """The recordings, and how many other files there are."""
     if isinstance(calls, Mapping) and calls:
@@ -154,12 +159,16 @@ def _find(
     if not all(isinstance(source, str | os.PathLike) for source in sources):
         raise InputError("arrays need ids and rates, like {'call1': (samples, 8000)}")
     if not (found := find_recordings(sources, leave_out=folder if store else None)).ids:
-        raise InputError(f"no recordings in {', '.join(map(str, sources)) or 'an empty list'}")
+        nothing = f"no recordings in {', '.join(map(str, sources)) or 'an empty list'}"
+        if not (store and store.settings()):
+            raise InputError(nothing)
+        notify(f"There are {nothing}, so the archive is only brought up to date.")  # it outlives its recordings
     return list(from_files(found, raw, store, jobs)), found.passed_over
 
 
 def _match_log(log: CallLog, ids: list[str], store: Store | None, notify: Notify) -> dict[str, Any]:
-    entries, unmatched = log.entries(dict.fromkeys(ids + (store.column("SELECT call FROM calls") if store else [])))
+    ids = ids + (store.column("SELECT call FROM calls") if store else [])
+    entries, unmatched = log.entries(dict.fromkeys(ids))
     if not entries:
         example = f"it has '{unmatched[0]}', and " if unmatched else ""
         raise InputError(f"{log.path} names none of these calls: {example}they have ids like '{ids[0]}'")

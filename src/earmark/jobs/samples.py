@@ -12,7 +12,6 @@ from earmark.audio.decode import read_parts
 from earmark.audio.source import Source
 from earmark.audio.track import Track
 from earmark.errors import InputError
-from earmark.options import DiarizerName
 from earmark.parallel import in_parallel
 from earmark.pipeline import Pipeline, side_tracks
 from earmark.progress import Progress, counted
@@ -23,8 +22,7 @@ from earmark.timeline import FRAME_RATE, HOP, mask_from_runs, runs, to_frames
 LEAST_SECONDS, MOST_SECONDS = 3, 180
 FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
 # A sample is meant to hold one voice, so a second must be plain, and more than a word.
-PLAIN_BELOW = 0.1  # the probability of one voice
-NETWORK_PLAIN_BELOW, NETWORK_PLAIN_SHARE = 0.5, 0.2  # a network never cuts one person into large parts so surely
+ONE_VOICE_BELOW, SCORE_BELOW = 0.1, 2.0  # the probability of one voice, and the score between the two
 LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
 
 
@@ -52,7 +50,7 @@ def _read_sample(system: System, side: str | None, source: Source) -> Sample:
     with source.opened() as files:
         pipeline, channels, path = replace(system.pipeline(), voice=None), next(read_parts(source, files)), source.path
     analysis = (pipeline if side else replace(pipeline, refiner=None)).analyse(channels)
-    if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline, system):
+    if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline):
         spoken = mask_from_runs([span for own in analysis.sides for span in own.spans], to_frames(analysis.seconds))
         analysis = replace(analysis, sides=(replace(analysis.sides[0], spans=runs(spoken)),))
     speech: Floats = np.empty((0, HOP))
@@ -67,16 +65,11 @@ def _read_sample(system: System, side: str | None, source: Source) -> Sample:
     return embedded(system, np.rint(speech.ravel() * FULL_SCALE).clip(-32768, 32767).astype(np.int16))
 
 
-def _plainly_two(analysis: Analysis, pipeline: Pipeline, system: System) -> bool:
-    if len(analysis.sides) < 2:
-        return False
-    one_voice, seconds = (
-        pipeline.judge.odds.one_voice.probability(analysis.measures),
-        [s.seconds for s in analysis.sides],
-    )
-    balanced = system.diarizer is DiarizerName.NEURAL and min(seconds) > NETWORK_PLAIN_SHARE * sum(seconds)
-    return (one_voice < PLAIN_BELOW and analysis.measures["score"] < 0) or (
-        balanced and one_voice < NETWORK_PLAIN_BELOW
+def _plainly_two(analysis: Analysis, pipeline: Pipeline) -> bool:
+    return (
+        len(analysis.sides) > 1
+        and pipeline.judge.odds.one_voice.probability(analysis.measures) < ONE_VOICE_BELOW
+        and analysis.measures["score"] < SCORE_BELOW
     )
 
 

@@ -22,7 +22,7 @@ from earmark.detectors.voiceprints import CallScores, matches
 from earmark.errors import InputError
 from earmark.files import PathLike
 from earmark.jobs.hits import Hit, choose_detector, locate, unsearched_score
-from earmark.linking.stopping import Stopping
+from earmark.linking.normalisation import crowd_penalties
 from earmark.options import DetectorName, Norm
 from earmark.progress import Notify, Progress, silent, warn
 from earmark.words import as_list
@@ -78,14 +78,12 @@ def search(
         for number, voice in enumerate(sought):
             if (point := voice.point(scorer)) is None:
                 raise InputError(f"'{voice.name}' has no voiceprint to search with: enrol a sample of the voice")
-            located = vectors.score(point)
+            located = vectors.score(point, voice.points_without(scorer))
             scores = located.scores if rescored is None else rescored[number]
             rows = np.flatnonzero(np.isfinite(scores) & chosen)
             found = np.zeros(len(scores), bool)
-            handicap = (
-                Stopping.of(scorer).crowding(located.speakers[None], len(located.speakers)) if rescored is None else 0
-            )
-            found[rows] = matches(scores[rows] - handicap)
+            penalty = crowd_penalties(located.speakers[None], scorer.calibration) if rescored is None else 0
+            found[rows] = matches(scores[rows] - penalty)
             shown = rows if all_calls or top else np.flatnonzero(found)
             shown = shown[np.argsort(-scores[shown], kind="stable")][:top]
             calls = every or {call.number: call for call in store.calls(vectors.calls[shown])}
@@ -145,12 +143,14 @@ def _rescore(
     jobs: int | None,
     progress: Progress,
 ) -> Floats:
-    from earmark.jobs.frame_detectors import FrameDetector, Recorded, enrolment_of
+    from earmark.jobs.frame_detectors import FrameDetector, Recorded, enrolled_sessions
     from earmark.systems import trained_model
 
     detector = FrameDetector(trained_model(model or store.made_with().model).two_wire, name, norm, by_side)
     calls = [Recorded.from_call(call) for call in store.calls(numbers)]
-    scores = detector.score([enrolment_of(voice, store) for voice in voices], calls, jobs, progress)
+    scores = detector.score_left_out(
+        [enrolled_sessions(voice, store) for voice in voices], calls, numbers, jobs, progress
+    )
     if calls and np.isnan(scores).all():
         raise InputError(
             f"this detector needs the recordings, and none is as it was read, such as {calls[0].source.path}"

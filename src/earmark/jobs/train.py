@@ -20,17 +20,19 @@ from earmark.progress import Progress, counted, silent
 from earmark.scoring.outcome import Outcome
 from earmark.shipped import TrainedModel, load_trained, refuse_to_overwrite
 from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, plan_practice_calls
-from earmark.simulation.corpus import load_corpus
+from earmark.simulation.corpus import Session, load_corpus
 from earmark.simulation.phrases import load_noises
 from earmark.simulation.stock import Speech, by_speaker, take_stock, total_seconds
 from earmark.timeline import Seconds
-from earmark.training.calibration import UNFITTED, calibrate_scorer, fit_odds, plan_calibration, try_call
+from earmark.training.calibration import UNFITTED, Practice, calibrate_scorer, fit_odds, plan_calibration, try_call
+from earmark.training.cohort import embed_cohort, load_cohort, uncalibrated_scorer
 from earmark.training.components import train_ivectors, train_speaker_spaces
 from earmark.training.examples import Shard, make_session_shard, make_shard
 from earmark.training.presets import PRESETS, Preset, choose_preset
 from earmark.training.speech import fit_speech_detector, labelled_frames
 from earmark.training.subspaces import Workbench
 from earmark.training.two_wire import calibrate_detectors, call_sessions, train_two_wire
+from earmark.voice.ivector import IVectors
 
 TRAINED_DIARIZERS = [name for name in DiarizerName if name is not DiarizerName.NEURAL]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 100
@@ -55,14 +57,16 @@ def train(
     *,
     preset: PresetName | str | None = None,
     calibrate_on: PathLike | None = None,
+    cohort: PathLike | None = None,
     noise: PathLike | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Train a speech detector, the diarizers, a voice model, their confidence and the linking threshold.
+    """Train a speech detector, the diarizers, a voice model, their confidence and the scores' calibration.
 
-    The last two are fitted on `calibrate_on`, or else on some of the speakers, held out.
+    The last two are fitted on `calibrate_on`, or else on some of the speakers, held out. Scores are normalised
+    against the speech in `cohort`, or else against the training speakers.
     """
     began, target, jobs, wanted = time.monotonic(), Path(output), count_workers(jobs), parse_choice(PresetName, preset)
     if not 0 <= seed < 2**32:
@@ -74,6 +78,7 @@ def train(
         clip for session in sessions for clip in session.clips
     }:
         raise InputError("the calibration speech is part of the training speech: calibrate on other speakers")
+    strangers = load_cohort(Path(cohort)) if cohort else []
     choose_preset(wanted, len({session.speaker for session in sessions}))  # refused before any decoding
 
     with scratch_beside(target) as scratch, on_one_thread():
@@ -83,6 +88,8 @@ def train(
         stock = sorted(set(stock) - set(held_out), key=lambda speech: (speech.speaker, speech.session))
         plans = plan_calibration(held_out, PRESETS[name].calibration_calls, seed)
         model = _train_parts(stock, PRESETS[name], noises, scratch, seed, jobs, progress)
+        if strangers:
+            model = _with_cohort(model, strangers, noises, scratch / "draft.npz", jobs, progress)
         model = calibrate_model(model, plans, PRESETS[name].calibration_calls, noises, scratch, jobs, progress)
     speakers, seconds = len(by_speaker(stock)), total_seconds(stock)
     about = {"preset": name, "seed": seed, "speakers": speakers, "seconds": round(seconds)}
@@ -108,11 +115,27 @@ def calibrate_model(
     done = counted(in_batches(partial(_try_calls, draft, noises), plans, jobs), "Calibrating", len(plans), progress)
     results, sessions = zip(*done, strict=True)
     outcomes = dict(zip(TRAINED_DIARIZERS, zip(*results, strict=True), strict=True))
-    scorer = calibrate_scorer(model.scorer, plans, outcomes[DiarizerName.BUILTIN])
+    scorer = calibrate_scorer(model.scorer, [Practice(plans, outcomes[DiarizerName.BUILTIN], model.scorer)])
+    odds: dict[str, Odds] = {name: fit_odds([Practice(plans, own, scorer)]) for name, own in outcomes.items()}
     two_wire = calibrate_detectors(model.two_wire, plans[:detector_calls], sessions[:detector_calls], jobs, progress)
-    return replace(
-        model, scorer=scorer, odds={name: fit_odds(own, scorer) for name, own in outcomes.items()}, two_wire=two_wire
-    )
+    return replace(model, scorer=scorer, odds=odds, two_wire=two_wire)
+
+
+def _with_cohort(
+    model: TrainedModel,
+    sessions: Sequence[Session],
+    noises: Sequence[Floats],
+    draft: Path,
+    jobs: int,
+    progress: Progress,
+) -> TrainedModel:
+    draft.write_bytes(serialise.to_bytes(model))
+    cohort = np.vstack([*embed_cohort(partial(_load_voice, draft), sessions, noises, jobs, progress).values()])
+    return replace(model, scorer=uncalibrated_scorer(model.plda.projection(cohort.mean(axis=0)), cohort))
+
+
+def _load_voice(draft: Path) -> IVectors:
+    return load_trained(draft).voice
 
 
 def _usable(stock: Sequence[Speech]) -> list[Speech]:
@@ -147,10 +170,11 @@ def _train_parts(
     make = partial(make_shard, speeds=preset.speeds, most=preset.examples, noises=noises)
     bench = Workbench(_write_shards(make, stock, scratch / "examples", seed, jobs, progress), jobs, progress)
     space, simplified = train_speaker_spaces(bench, preset, seed)
-    voice, scorer = train_ivectors(bench, preset, seed)
+    voice, plda, cohort = train_ivectors(bench, preset, seed)
+    scorer = uncalibrated_scorer(plda.projection(plda.whitening.mean), cohort)
     two_wire = train_detectors(stock, preset, noises, scratch, seed, jobs, progress)
     odds: dict[str, Odds] = dict.fromkeys(TRAINED_DIARIZERS, UNFITTED)
-    return TrainedModel(detector, space, simplified, voice, scorer, odds, two_wire, {})
+    return TrainedModel(detector, space, simplified, voice, plda, scorer, odds, two_wire, {})
 
 
 def train_detectors(

@@ -3,10 +3,11 @@
 from earmark.archive.voices import Voice
 from earmark.audio.discover import call_id
 from earmark.audio.source import Audio, Source
+from earmark.detectors.panel import Enrolment
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
 from earmark.errors import InputError
 from earmark.files import PathLike
-from earmark.jobs.frame_detectors import FrameDetector, Recorded, enrolment_of
+from earmark.jobs.frame_detectors import FrameDetector, Recorded, enrolled_sessions
 from earmark.jobs.hits import Hit, choose_detector, locate
 from earmark.jobs.reading import analyse
 from earmark.jobs.samples import read_samples
@@ -41,7 +42,8 @@ def verify(
     scores = located.scores
     if name is not DetectorName.VOICEPRINT:
         frames = FrameDetector(system.trained().two_wire, name, norm, by_side)
-        (scores,) = frames.score([enrolment_of(sought)], [Recorded(source, source.digest(), analysis)], None, silent)
+        enrolment = Enrolment([session for _, session in enrolled_sessions(sought)])
+        (scores,) = frames.score([enrolment], [Recorded(source, source.digest(), analysis)], None, silent)
     found, listen = locate(analysis, located, 0)
     label = list(analysis.sides_by_label())[found]
     return Hit(

@@ -52,7 +52,7 @@ class _Clusters:
         self.points, self.sizes, self._apart = points, sizes, apart
         self._place_of, self._node = np.arange(len(sizes)), np.arange(len(sizes))
         self._nodes = len(sizes)
-        self.merges: list[tuple[Ints, Floats, Floats]] = [(np.empty((0, 2), int), np.empty(0), np.empty(0))]
+        self.merges: list[tuple[Ints, Floats, Floats]] = [(np.empty((0, 2), int), np.empty(0), np.empty((0, 2)))]
 
     def edges_among(self, places: Ints, floor: float) -> np.ndarray:
         chosen = self.points if len(places) == len(self.sizes) else self.points[places]
@@ -107,8 +107,8 @@ class _Clusters:
         nodes = self._nodes + np.arange(len(guests))
         earlier, before = nodes - 1, self.sizes[guests].cumsum() - self.sizes[guests]
         earlier[first] = self._node[places]
-        pairs = self.sizes[guests] * (self.sizes[hosts] + before - before[first][host_of])
-        self.merges.append((np.column_stack([earlier, self._node[guests]]), scores, pairs))
+        sizes = np.column_stack([self.sizes[hosts] + before - before[first][host_of], self.sizes[guests]])
+        self.merges.append((np.column_stack([earlier, self._node[guests]]), scores, sizes))
         self._node[places], self._nodes = nodes[np.append(first[1:], len(guests)) - 1], self._nodes + len(guests)
 
         members, labels = np.append(places, guests), np.append(np.arange(len(places)), host_of)

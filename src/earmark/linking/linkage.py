@@ -47,14 +47,14 @@ def average_tree(points: Points, rules: Rules, floor: float) -> Tree:
         return graph_tree(points, rules, floor)
     merges = merge_tree(points, rules, Linkage.AVERAGE)
     children = merges[:, :2].astype(int)
-    pairs = np.append(np.ones(len(points)), merges[:, 3])[children].prod(axis=1)
-    return Tree(np.arange(len(points)), children, merges[:, 2], pairs)
+    sizes = np.append(np.ones(len(points)), merges[:, 3])[children]
+    return Tree(np.arange(len(points)), children, merges[:, 2], sizes)
 
 
 def link(points: Points, rules: Rules, linkage: Linkage, threshold: float) -> Ints:
     """For each side, the first side of its cluster."""
     if linkage is Linkage.AVERAGE:
-        return average_tree(points, rules, threshold).cut(lambda pairs: np.full(len(pairs), threshold))
+        return average_tree(points, rules, threshold).cut(threshold)
     groups: Ints = np.arange(len(points))
     for start in range(0, len(points), BLOCK):
         pairs = np.argwhere(points[start : start + BLOCK].scores(points[start:]) > threshold)

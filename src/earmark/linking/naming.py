@@ -4,17 +4,16 @@ import numpy as np
 
 from earmark.arrays import Floats, Ints
 from earmark.linking.neighbours import pool
+from earmark.linking.normalisation import crowd_penalties
+from earmark.linking.prior import Prior
 from earmark.linking.rules import renumbered
-from earmark.linking.stopping import Stopping
 from earmark.voice.scorer import Points
 
 NOBODY = -1
 NAMES_AT_ONCE = 16
 
 
-def assign_names(
-    points: Points, rows: Ints, voices: Points, speakers: Ints, pins: Ints, apart: Ints, stopping: Stopping
-) -> Ints:
+def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pins: Ints, apart: Ints) -> Ints:
     """A name's number, or NOBODY, for each side. `rows` are the sides that have `points`.
 
     The first names have `voices`. `pins` holds the names that are known for sides, which always stand. The rest of such
@@ -25,7 +24,7 @@ def assign_names(
     heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
     best, claims = np.full(len(speakers), NOBODY), np.full(len(speakers), -np.inf)
     if len(heard) and len(voices):
-        best[heard], claims[heard] = _best_names(pool(points, own), sizes, voices, stopping)
+        best[heard], claims[heard] = _best_names(pool(points, own), sizes, voices)
     names, claims = best[speaker], claims[speaker]
 
     pinned, row_of = pins != NOBODY, np.full(len(speakers), -1)
@@ -48,11 +47,12 @@ def assign_names(
     return names
 
 
-def _best_names(speakers: Points, sizes: Ints, voices: Points, stopping: Stopping) -> tuple[Ints, Floats]:
-    names, claims = np.full(len(speakers), NOBODY), stopping.bar(len(speakers), sizes)
+def _best_names(speakers: Points, sizes: Ints, voices: Points) -> tuple[Ints, Floats]:
+    # An enrolled person is taken to be as likely in the archive as not, whether or not its people call again.
+    names, claims = np.full(len(speakers), NOBODY), Prior(np.sort(sizes)).threshold(sizes)
     for start in range(0, len(voices), NAMES_AT_ONCE):
         scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)
-        scores -= stopping.crowding(scores, len(speakers))[:, None]
+        scores -= crowd_penalties(scores, voices.calibration)[:, None]
         names = np.where(scores.max(axis=0) > claims, start + scores.argmax(axis=0), names)
         claims = np.maximum(claims, scores.max(axis=0))
     return names, claims

@@ -16,14 +16,13 @@ LIST_SIZE, LISTS_SEARCHED, TRAINING_PER_LIST = 1000, 16, 40
 
 
 def pool(points: Points, labels: Ints, weights: Floats | None = None) -> Points:
-    """The mean of each label's points, whose raw scores are the means of theirs. A negative label is left out."""
+    """The mean of each label's points, whose cosines are the means of theirs. A negative label is left out."""
     members = np.flatnonzero(labels >= 0)
     own, count = labels[members], labels.max(initial=-1) + 1
     share = np.ones(len(members)) if weights is None else weights[members]
     share = (share / np.bincount(own, share)[own]).astype(np.float32)
     mean = scipy.sparse.csr_array((share, (own, members)), (count, len(labels)))
-    handicap = None if points.handicap is None else mean @ points.handicap
-    return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration, handicap)
+    return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration)
 
 
 def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Floats:
@@ -58,8 +57,8 @@ def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]
             table = block.scores(targets)
             offered = np.broadcast_to(np.arange(len(targets)), table.shape)
         else:
-            # The index knows only raw scores, roughly, so it offers twice as many as are wanted.
-            offered = index.search(_widened(block.shared, 1), 2 * count)[1]
+            # The index knows only the cosines, roughly, so it offers twice as many as are wanted.
+            offered = index.search(_padded(block.shared), 2 * count)[1]
             table = pair_scores(block, np.arange(len(block)).repeat(2 * count), targets, offered.ravel())
             table = np.where(offered < 0, -np.inf, table.reshape(offered.shape))
         best = np.argsort(-table, axis=1, kind="stable")[:, :count]
@@ -72,9 +71,7 @@ def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]
 def _index(targets: Points, *, exact: bool) -> Any:
     import faiss  # slow to import, and a small archive has no need of it
 
-    # The inner product with a query's vector and a 1 is the raw score, but for a constant.
-    own = targets.own - targets.own.mean()
-    size = _widened(targets.shared[:1], 0).shape[1]
+    size = _padded(targets.shared[:1]).shape[1]
     if exact or len(targets) < LEAST_TO_INDEX:
         index: Any = faiss.IndexFlatIP(size)
     else:
@@ -82,14 +79,12 @@ def _index(targets: Points, *, exact: bool) -> Any:
         index = faiss.index_factory(size, f"IVF{lists},PQ{size // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
         index.nprobe, index.cp.niter, index.pq.cp.niter = LISTS_SEARCHED, 6, 8
         chosen = np.linspace(0, len(targets) - 1, TRAINING_PER_LIST * lists).astype(int)
-        index.train(_widened(targets.shared[chosen], own[chosen]))
+        index.train(_padded(targets.shared[chosen]))
     for start in range(0, len(targets), BLOCK):
-        index.add(_widened(targets.shared[start : start + BLOCK], own[start : start + BLOCK]))
+        index.add(_padded(targets.shared[start : start + BLOCK]))
     return index
 
 
-def _widened(vectors: Floats, last: Floats | float) -> Floats:
-    """With one more value, and zeros up to a multiple of four."""
-    wide = np.zeros((len(vectors), vectors.shape[1] // 4 * 4 + 4), np.float32)
-    wide[:, : vectors.shape[1]], wide[:, -1] = vectors, last
-    return wide
+def _padded(vectors: Floats) -> Floats:
+    """With zeros up to a multiple of four values, as the index's codes need."""
+    return np.pad(vectors.astype(np.float32, copy=False), [(0, 0), (0, -vectors.shape[1] % 4)])

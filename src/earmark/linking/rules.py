@@ -12,6 +12,7 @@ from earmark.arrays import Ints
 class Rules:
     together: Ints  # (side,): sides with one label are one person
     apart: Ints  # (pair, 2): sides that are two people
+    partners: Ints  # those of the pairs that are apart for having talked together
 
     @classmethod
     def from_calls(cls, calls: Ints) -> "Rules":
@@ -21,13 +22,17 @@ class Rules:
             if not len(first := np.flatnonzero(calls[order[gap:]] == calls[order[:-gap]])):
                 break
             pairs.append(np.column_stack([order[first], order[first + gap]]))
-        return cls(np.arange(len(calls)), np.concatenate(pairs))
+        partners = np.concatenate(pairs)
+        return cls(np.arange(len(calls)), partners, partners)
+
+    def uncorrected(self) -> "Rules":
+        return Rules(np.arange(len(self.together)), self.partners, self.partners)
 
     def __getitem__(self, sides: Ints) -> "Rules":
         place = np.full(len(self.together), -1)
         place[sides] = np.arange(len(sides))
-        apart = place[self.apart]
-        return Rules(self.together[sides], apart[(apart >= 0).all(axis=1)])
+        apart, partners = (pairs[(pairs >= 0).all(axis=1)] for pairs in (place[self.apart], place[self.partners]))
+        return Rules(self.together[sides], apart, partners)
 
 
 def components(pairs: Ints, count: int) -> Ints:

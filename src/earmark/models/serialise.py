@@ -5,17 +5,17 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from earmark.errors import ModelError
+from earmark.models.migrations import MIGRATIONS, Arrays, stored_array
 
-# Migration n takes a model's outline from version n + 1 to the next. A released one never changes.
-MIGRATIONS: tuple[Callable[[dict[str, Any]], dict[str, Any]], ...] = ()
 LARGE_ARRAY = 500_000  # only subspaces and cohorts are larger, and a byte for each value is plenty for them
 
 Model = TypeVar("Model")
@@ -43,15 +43,16 @@ def kind_of(data: bytes, name: str) -> str:
 
 
 @contextmanager
-def _opened(data: bytes, name: str) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+def _opened(data: bytes, name: str) -> Iterator[tuple[Any, Arrays]]:
     """The zip format's checksums reveal any damage."""
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as file:
+            arrays = ChainMap({}, cast(Arrays, file))  # what a migration adds stays in memory
             outline = json.loads(arrays["outline"].tobytes())
             if outline["version"] > 1 + len(MIGRATIONS):
                 raise ModelError(f"{name} was made by a newer earmark: upgrade earmark to use it")
             for migrate in MIGRATIONS[outline["version"] - 1 :]:
-                outline = migrate(outline)
+                migrate(outline, arrays)
             yield outline, arrays
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise ModelError(f"{name} is damaged or is not an earmark model: copy it again, or train it again") from error
@@ -73,7 +74,7 @@ def _outline(value: Any, path: str, arrays: dict[str, Any]) -> Any:
     return value
 
 
-def _restore(kind: Any, outline: Any, arrays: Mapping[str, Any]) -> Any:
+def _restore(kind: Any, outline: Any, arrays: Arrays) -> Any:
     if isinstance(kind, UnionType):  # X | None
         return None if outline is None else _restore(get_args(kind)[0], outline, arrays)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
@@ -84,4 +85,4 @@ def _restore(kind: Any, outline: Any, arrays: Mapping[str, Any]) -> Any:
         return tuple(_restore(get_args(kind)[0], item, arrays) for item in outline)
     if kind in (bool, int, float, str):
         return kind(outline)
-    return arrays[outline] * arrays[f"{outline}.step"] if f"{outline}.step" in arrays else arrays[outline]
+    return stored_array(arrays, outline)

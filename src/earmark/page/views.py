@@ -79,7 +79,14 @@ class View:
             asked = doubts.random_links(self.roster, self._chosen, QUESTIONS, np.random.default_rng())
         else:
             asked = doubts.queue(store, self.roster, self._chosen, QUESTIONS)
-        items = [{"doubt": q.doubt, "sides": [self._side(store, q.first), self._side(store, q.second)]} for q in asked]
+        items = [
+            {
+                "doubt": q.doubt,
+                "probability": q.probability,
+                "sides": [self._side(store, q.first), self._side(store, q.second)],
+            }
+            for q in asked
+        ]
         return {"items": items}
 
     def _side(self, store: Store, row: int) -> Json:
@@ -105,6 +112,7 @@ def describe_call(call: Call) -> Json:
     sides = [
         _chip(member.label)
         | {"id": member.side_id, "role": member.role.word, "outline": outline(side, analysis.seconds)}
+        | {"link_probability": member.link_probability}
         for side, member in zip(analysis.sides, call.members, strict=True)
     ]
     return {

@@ -38,7 +38,12 @@ def telephone_line(speech: Floats, rng: np.random.Generator, noises: Sequence[Fl
     mixed = speech / _rms(speech[talking]) + noise * _decibels(-rng.uniform(12, 45))
     heard = signal.oaconvolve(mixed, _handset(rng), "same")
     heard *= _decibels(rng.normal(-26, 4)) / _rms(heard[talking])
-    return _through_codec(heard.clip(-0.99, 0.99), rng)
+    return through_codec(heard.clip(-0.99, 0.99), CODECS[rng.integers(len(CODECS))])
+
+
+def through_codec(samples: Floats, codec: Codec) -> Floats:
+    decoded = load_audio(Source("line", contents=(encode(samples[None], codec),)))[0, : len(samples)]
+    return np.pad(decoded, (0, len(samples) - len(decoded)))
 
 
 def background(length: int, rng: np.random.Generator, noises: Sequence[Floats] = ()) -> Floats:
@@ -74,12 +79,6 @@ def _random_colour(bins: int, spread_db: float, rng: np.random.Generator) -> Flo
     knots = rng.normal(0, spread_db, rng.integers(4, 11))
     gains = 10 ** (np.interp(np.linspace(0, len(knots) - 1, bins), np.arange(len(knots)), knots) / 20)
     return np.asarray(gains, np.float32)
-
-
-def _through_codec(samples: Floats, rng: np.random.Generator) -> Floats:
-    coded = encode(samples[None], CODECS[rng.integers(len(CODECS))])
-    decoded = load_audio(Source("line", contents=(coded,)))[0, : len(samples)]
-    return np.pad(decoded, (0, len(samples) - len(decoded)))
 
 
 def _decibels(level: float) -> float:

@@ -11,18 +11,18 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from earmark.arrays import Floats, Ints, Mask
+from earmark.arrays import Floats, Mask
 from earmark.diarizers.confidence import Odds
 from earmark.numerics.logistic import Logistic
 from earmark.numerics.plda import ClassStatistics, Projection
-from earmark.options import Linkage
 from earmark.results import Side
-from earmark.scoring.detection import Detection, measure_detection
 from earmark.scoring.outcome import Outcome
-from earmark.training.calibration import fit_calibration, fit_threshold, rescored
+from earmark.training.calibration import fit_threshold, rescored
+from earmark.training.trials import Trials, fit_calibration
 from earmark.voice.scorer import Scorer
 
 PRIOR_SPEAKERS = 20  # what the old mean is worth
+FRESH_PRIOR_SPEAKERS = 8  # and no mean at all: centred on a handful of people, the commonest voice would vanish
 PRIOR_CALLS = 10  # and the old calibration
 LEAST_CROSS_CALL_PAIRS = 10
 LEAST_REPEATS_FOR_THRESHOLD = 100
@@ -39,56 +39,28 @@ class Heard:
     named: frozenset[str]  # the speakers whose names hold across calls
 
 
-@dataclass(frozen=True)
-class Trials:
-    """Pairs of sides that are known to be one person, or two."""
-
-    sides: list[Side]
-    speakers: Ints
-    calls: Ints
-    same: Mask
-    fair: Mask
-    gap: float  # by how much the distance within a target pair is too small
-
-    @classmethod
-    def from_calls(cls, calls: Sequence[Heard], *, across_calls: bool) -> "Trials":
-        if across_calls:
-            found = [
-                (number, name, call.outcome.sides[side], True)
-                for number, call in enumerate(calls)
-                for name, side in call.outcome.side_of.items()
-                if side is not None and name in call.named
-            ]
-        else:
-            found = [
-                (number, name if name in call.named else f"{number} {name}", half, name in call.named)
-                for number, call in enumerate(calls)
-                for name, halves in call.halves.items()
-                for half in halves
-            ]
-        numbers, named = np.array([row[0] for row in found], int), np.array([row[3] for row in found], bool)
-        speakers = np.unique([row[1] for row in found], return_inverse=True)[1]
-        same, together = speakers[:, None] == speakers, numbers[:, None] == numbers
-        # Without names, only the two people of one call are sure to be two.
-        known = together | (np.outer(named, named) & (across_calls | ~same))
-        fair = known & ~np.eye(len(found), dtype=bool)
-        return cls([row[2] for row in found], speakers, numbers, same, fair, 1 if across_calls else ANOTHER_DAY)
-
-    def raw_scores(self, scorer: Scorer) -> Floats:
-        points = scorer.points_of(self.sides)
-        raw = points.raw_scores(points).astype(float)
-        identical = np.median(np.diag(raw))
-        return np.where(self.same, identical - self.gap * (identical - raw), raw)
-
-    def measure(self, scorer: Scorer) -> Detection:
-        assert scorer.calibration
-        shortness = scorer.points_of(self.sides).shortness
-        scores = scorer.calibration(self.raw_scores(scorer), shortness[:, None] + shortness)
-        return measure_detection(scores[np.triu(self.fair & self.same)], scores[np.triu(self.fair & ~self.same)])
-
-    @property
-    def usable(self) -> bool:
-        return bool((self.fair & self.same).any() and (self.fair & ~self.same).any())
+def trials_from_calls(calls: Sequence[Heard], *, across_calls: bool) -> Trials:
+    if across_calls:
+        found = [
+            (number, name, call.outcome.sides[side], True)
+            for number, call in enumerate(calls)
+            for name, side in call.outcome.side_of.items()
+            if side is not None and name in call.named
+        ]
+    else:
+        found = [
+            (number, name if name in call.named else f"{number} {name}", half, name in call.named)
+            for number, call in enumerate(calls)
+            for name, halves in call.halves.items()
+            for half in halves
+        ]
+    numbers, named = np.array([row[0] for row in found], int), np.array([row[3] for row in found], bool)
+    speakers = np.unique([row[1] for row in found], return_inverse=True)[1]
+    same, together = speakers[:, None] == speakers, numbers[:, None] == numbers
+    # Without names, only the two people of one call are sure to be two.
+    known = together | (np.outer(named, named) & (across_calls | ~same))
+    fair = known & ~np.eye(len(found), dtype=bool)
+    return Trials([row[2] for row in found], speakers, numbers, fair, 1 if across_calls else ANOTHER_DAY)
 
 
 def has_repeat_callers(calls: Sequence[Heard]) -> bool:
@@ -96,30 +68,34 @@ def has_repeat_callers(calls: Sequence[Heard]) -> bool:
     return sum(count * (count - 1) // 2 for count in counts.values()) >= LEAST_CROSS_CALL_PAIRS and len(counts) > 1
 
 
+def with_cohort(scorer: Scorer, cohort: Floats, *, fresh: bool) -> Scorer:
+    """A `fresh` network has no back end yet, so it is centred on the cohort."""
+    projection = replace(scorer.projection, mean=cohort.mean(axis=0)) if fresh else scorer.projection
+    return replace(scorer, projection=projection, cohort=projection(cohort))
+
+
 def adapt_scorer(scorer: Scorer, trials: Trials, *, fresh: bool = False) -> Scorer:
-    """`fresh` is for a network that has no back end yet, whose old mean is worth nothing."""
-    vectors = np.array([side.voiceprint for side in trials.sides], float)
-    scorer = replace(scorer, whitening=_adapt_whitening(scorer.whitening, vectors, trials.speakers, fresh=fresh))
-    points, pull = scorer.points_of(trials.sides), PRIOR_CALLS / len(set(trials.calls.tolist()))
-    fitted = fit_calibration(
-        trials.raw_scores(scorer), points.shortness, trials.same, trials.fair, scorer.calibration, pull
-    )
-    scorer = replace(scorer, calibration=fitted)
+    """`fresh` is for a network that has no back end yet."""
+    scorer = _adapt_projection(scorer, trials, fresh=fresh)
+    pull = PRIOR_CALLS / len(set(trials.calls.tolist()))
+    scorer = replace(scorer, calibration=fit_calibration([trials.measured(scorer)], scorer.calibration, pull))
     if trials.gap != 1 or len(trials.sides) - len(set(trials.speakers.tolist())) < LEAST_REPEATS_FOR_THRESHOLD:
-        return scorer  # the thresholds are likelihood ratios, so they have moved with the calibration
-    points, names = scorer.points_of(trials.sides), list(map(str, trials.speakers))
-    average, single = (fit_threshold(points, trials.calls, names, linkage) for linkage in Linkage)
-    return replace(scorer, threshold=average, single_threshold=single)
+        return scorer  # the threshold is a likelihood ratio, so it has moved with the calibration
+    return replace(
+        scorer, single_threshold=fit_threshold(scorer.points_of(trials.sides), trials.calls, trials.speakers)
+    )
 
 
-def _adapt_whitening(old: Projection, vectors: Floats, speakers: Ints, *, fresh: bool) -> Projection:
-    """A new centre, and WCCN on top of the old whitening."""
-    people, size = ClassStatistics.from_vectors(vectors, speakers), old.matrix.shape[1]
-    trust = len(people.counts) / (len(people.counts) + (1 if fresh else PRIOR_SPEAKERS))
+def _adapt_projection(scorer: Scorer, trials: Trials, *, fresh: bool) -> Scorer:
+    """A new centre, and WCCN on top of the old projection. The cohort moves with it."""
+    old, vectors = scorer.projection, np.array([side.voiceprint for side in trials.sides], float)
+    people, size = ClassStatistics.from_vectors(vectors, trials.speakers), old.matrix.shape[1]
+    trust = len(people.counts) / (len(people.counts) + (FRESH_PRIOR_SPEAKERS if fresh else PRIOR_SPEAKERS))
     freedom = people.counts.sum() - len(people.counts)
     within, weight = old.matrix.T @ people.within @ old.matrix, freedom / (freedom + 4 * size)
     values, axes = np.linalg.eigh((1 - weight) * np.eye(size) + weight * size * within / (np.trace(within) + 1e-12))
-    return Projection(old.mean + trust * (people.mean - old.mean), old.matrix @ (axes / np.sqrt(values)) @ axes.T)
+    mean, wccn = old.mean + trust * (people.mean - old.mean), (axes / np.sqrt(values)) @ axes.T
+    return replace(scorer, projection=Projection(mean, old.matrix @ wccn), cohort=(scorer.cohort - old(mean)) @ wccn)
 
 
 def confidence_loss(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> float | None:

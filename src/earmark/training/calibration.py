@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logit
 
 from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.track import Track
@@ -15,29 +14,37 @@ from earmark.diarizers.confidence import Odds, turn_measures
 from earmark.errors import InputError
 from earmark.linking.linkage import merge_tree
 from earmark.linking.rules import Rules
-from earmark.linking.stopping import Stopping
-from earmark.linking.trust import link_with_care
 from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
 from earmark.options import Linkage
 from earmark.pipeline import Pipeline
-from earmark.scoring.impurity import impurities, impurity_curve
+from earmark.scoring.impurity import impurity_curve
 from earmark.scoring.outcome import Outcome
 from earmark.simulation.calls import CallPlan, Excerpt, plan_practice_calls
 from earmark.simulation.conversation import Conversation
 from earmark.simulation.stock import Speech, by_speaker, total_seconds
-from earmark.voice.scorer import CAUTION, RARITY, Calibration, Points, Scorer
+from earmark.training.trials import Trials, fit_calibration
+from earmark.voice.scorer import Calibration, Points, Scorer
 
 UNFITTED = Odds(Logistic({}, 0), Logistic({}, -1), Logistic({"certainty": 1}, 0))
+FIRST_GUESS = Calibration(scale=9, offset=-3, lift=1)
 LEAST_CROSS_SESSION_PAIRS = 50
-PRIOR = 0.01
-RIDGE = 1e-4  # keeps the fit finite where the speakers are told apart perfectly
-STIFFNESS = np.array([0.3, 0.3, 1, 10])  # of scale, offset, lift and damping
-RARE_SHARES = np.array([0.1, 0.05, 0.02, 0.01])
-CAUTIONS: list[float] = [CAUTION / 2**halvings for halvings in range(5)]
-CAUTION_TOLERANCE = 0.02
 STRETCH_VOICES = 300
 BRIEF_SECONDS = 18
+MOST_CONFUSED = 0.2
 THRESHOLD_TOLERANCE = 0.015
+
+
+@dataclass(frozen=True)
+class Practice:
+    """Simulated calls within one population, as they were analysed, and a scorer that was not fitted on it."""
+
+    plans: Sequence[CallPlan]
+    outcomes: Sequence[Outcome]
+    scorer: Scorer
+    weight: float = 1
+
+    def recalibrated(self, calibration: Calibration) -> "Practice":
+        return replace(self, scorer=replace(self.scorer, calibration=calibration))
 
 
 def plan_calibration(stock: Sequence[Speech], count: int, seed: int) -> list[CallPlan]:
@@ -64,110 +71,104 @@ def fair_pairs(excerpts: Sequence[Excerpt], calls: Ints) -> tuple[Mask, Mask]:
     same, same_session = (
         np.equal.outer(names, names) for names in ([e.voice for e in excerpts], [e.speech.session for e in excerpts])
     )
+    starts, ends = np.array([(excerpt.start, excerpt.end) for excerpt in excerpts]).T
+    same_words = same & same_session & (starts[:, None] < ends) & (ends[:, None] > starts)
     fair = calls[:, None] != calls
-    # Two calls cut from one session match too well, so they count only if there is nothing better.
-    if (fair & same & ~same_session).sum() >= 2 * LEAST_CROSS_SESSION_PAIRS:
-        fair &= ~(same & same_session)
+    # Two calls cut from one session match too well, and the same words better still. They count if nothing else does.
+    for too_easy in (same & same_session, same_words):
+        if (fair & same & ~too_easy).sum() >= 2 * LEAST_CROSS_SESSION_PAIRS:
+            return same, fair & ~too_easy
     return same, fair
 
 
-def calibrate_scorer(scorer: Scorer, plans: Sequence[CallPlan], outcomes: Sequence[Outcome]) -> Scorer:
-    """Make a scorer give log-likelihood ratios, and set where linking stops."""
-    pairs = [(plan, outcome) for plan, outcome in zip(plans, outcomes, strict=True) if len(plan.sides) == 2]
-    excerpts, calls = [excerpt for plan, _ in pairs for excerpt in plan.sides], np.arange(len(pairs)).repeat(2)
-    places = [outcome.side_of.get(excerpt.speech.speaker) for plan, outcome in pairs for excerpt in plan.sides]
-    heard = np.flatnonzero([place is not None for place in places])
-    speakers = [excerpts[side].voice for side in heard]
-    if not 1 < len(set(speakers)) < len(speakers):
-        raise InputError("too few calibration speakers were heard twice: give more speech for each")
-    sides = [pairs[side // 2][1].sides[places[side] or 0] for side in heard]
-    same, fair = (table[heard] for table in fair_pairs(excerpts, calls))
-    points = scorer.points_of(sides)
-    raw = points.raw_scores(points).astype(float)
-    scorer = replace(scorer, calibration=fit_calibration(raw, points.shortness, same[:, heard], fair[:, heard]))
-    points = scorer.points_of(sides)
-
-    vectors = Vectors(to_rows(((n, outcome.analysis, (0, 1)) for n, (_, outcome) in enumerate(pairs)), scorer), scorer)
-    voices = np.argsort(points.shortness, kind="stable")[:STRETCH_VOICES]
-    scores = np.array([vectors.stretch_scores(points[voice : voice + 1]) for voice in voices])
-    cut = [number for number, (_, outcome) in enumerate(pairs) if outcome.analysis.stretches]
-    targets, counted = (table[voices].reshape(len(voices), -1, 2)[:, cut] for table in (same, fair))
-    tried = np.asarray(counted.all(axis=2))
-    (scale,), offset = fit_log_odds(scores[tried][:, None], targets[tried].sum(axis=1) > 0, balanced=True)
-
-    average, single = (fit_threshold(points, calls[heard], speakers, linkage) for linkage in Linkage)
-    strangers = np.quantile(points.scores(points)[fair[:, heard] & ~same[:, heard]], 1 - RARE_SHARES)
-    rarity = min(float((-np.log(RARE_SHARES) - strangers).mean()), RARITY)
-    longer = points.shortness <= np.median(points.shortness)
-    caution = _fit_caution(points[longer], calls[heard][longer], np.array(speakers)[longer].tolist(), average, rarity)
-    scorer = replace(scorer, threshold=average, single_threshold=single, caution=caution, rarity=rarity)
-    return replace(scorer, stretch_scale=max(float(scale), 1e-6), stretch_offset=offset)
-
-
-def _fit_caution(points: Points, calls: Ints, speakers: Sequence[str], floor: float, rarity: float) -> float:
-    """The most that splits few more people than none would. A weak model cannot afford what a strong one can."""
-    rules, trusted = Rules.from_calls(calls), np.ones(len(calls), bool)
-    split = [
-        impurities(speakers, link_with_care(points, rules, trusted, Stopping(floor, c, rarity)).tolist())[1]
-        for c in CAUTIONS
-    ]
-    return next(
-        caution for caution, share in zip(CAUTIONS, split, strict=True) if share <= split[-1] + CAUTION_TOLERANCE
+def calibrate_scorer(scorer: Scorer, practices: Sequence[Practice]) -> Scorer:
+    """Make a scorer give log-likelihood ratios in all these populations."""
+    tried = [_Tried(practice) for practice in practices]
+    calibration = fit_calibration(
+        [replace(own.trials.measured(p.scorer), weight=p.weight) for own, p in zip(tried, practices, strict=True)],
+        FIRST_GUESS,
+    )
+    stretches, thresholds = [], []
+    for own, practice in zip(tried, practices, strict=True):
+        held_out, trials = practice.recalibrated(calibration).scorer, own.trials
+        stretches.append(own.stretch_trials(held_out))
+        thresholds.append(fit_threshold(held_out.points_of(trials.sides), trials.calls, trials.speakers))
+    scores, targets = map(np.concatenate, zip(*stretches, strict=True))
+    (scale,), offset = fit_log_odds(scores[:, None], targets, balanced=True)
+    return replace(
+        scorer,
+        calibration=calibration,
+        stretch_scale=max(float(scale), 1e-6),
+        stretch_offset=offset,
+        single_threshold=float(np.median(thresholds)),
     )
 
 
-def fit_calibration(
-    raw: Floats, shortness: Floats, same: Mask, fair: Mask, start: Calibration | None = None, pull: float = 0
-) -> Calibration:
-    """The least cross-entropy over the fair pairs, at a low prior: it is the rare high scores that decide.
+class _Tried:
+    """The trials in a practice's calls of two."""
 
-    `pull` draws the result towards `start`, for when the pairs are few.
-    """
-    pairs = np.triu(fair)
-    ends = float(np.median(raw[pairs & ~same])), float(np.median(np.diag(raw)))
-    raw, shortness, same = raw[pairs], (shortness[:, None] + shortness)[pairs], same[pairs]
-    weights, signs = np.where(same, PRIOR / same.sum(), (1 - PRIOR) / (~same).sum()) / PRIOR, np.where(same, -1, 1)
-    guess = np.array(astuple(start)[2:] if start else (8, -3, 0, 0), float)
+    def __init__(self, practice: Practice) -> None:
+        pairs = [own for own in zip(practice.plans, practice.outcomes, strict=True) if len(own[0].sides) == 2]
+        # Where the split failed, a side's label is wrong, and one person would be tried as two.
+        pairs = [(plan, outcome) for plan, outcome in pairs if _is_split(outcome)]
+        excerpts, calls = [excerpt for plan, _ in pairs for excerpt in plan.sides], np.arange(len(pairs)).repeat(2)
+        places = [outcome.side_of.get(excerpt.speech.speaker) for plan, outcome in pairs for excerpt in plan.sides]
+        heard = np.flatnonzero([place is not None for place in places])
+        self._analyses = [outcome.analysis for _, outcome in pairs]
+        self._same, self._fair = (table[heard] for table in fair_pairs(excerpts, calls))
+        sides = [pairs[side // 2][1].sides[places[side] or 0] for side in heard]
+        speakers = np.unique([excerpts[side].voice for side in heard], return_inverse=True)[1]
+        self.trials = Trials(sides, speakers, calls[heard], self._fair[:, heard])
+        if not self.trials.usable:
+            raise InputError("too few calibration speakers were heard twice: give more speech for each")
 
-    def cost(parameters: Floats) -> float:
-        odds = Calibration(*ends, *parameters)(raw, shortness) + logit(PRIOR)
-        return float(weights @ np.logaddexp(0, signs * odds) + (RIDGE + pull * STIFFNESS) @ (parameters - guess) ** 2)
+    def stretch_trials(self, scorer: Scorer) -> tuple[Floats, Mask]:
+        """The longest sides against the calls' stretches: the scores, and whether each is a target."""
+        points = scorer.points_of(self.trials.sides)
+        vectors = Vectors(to_rows(((n, analysis, (0, 1)) for n, analysis in enumerate(self._analyses)), scorer), scorer)
+        voices = np.argsort(points.shortness, kind="stable")[:STRETCH_VOICES]
+        scores = np.array([vectors.stretch_scores(points[voice : voice + 1]) for voice in voices])
+        cut = [number for number, analysis in enumerate(self._analyses) if analysis.stretches]
+        targets, fair = (table[voices].reshape(len(voices), -1, 2)[:, cut] for table in (self._same, self._fair))
+        tried = np.asarray(fair.all(axis=2))
+        return scores[tried], targets[tried].sum(axis=1) > 0
 
-    best = minimize(cost, guess, bounds=[(0.1, None), (None, None), (0, None), (0, None)])
-    return Calibration(*ends, *best.x.tolist())
+
+def _is_split(outcome: Outcome) -> bool:
+    return len(set(outcome.side_of.values())) > 1 and outcome.confusion.rate_confused < MOST_CONFUSED
 
 
-def fit_threshold(points: Points, calls: Ints, speakers: Sequence[str], linkage: Linkage) -> float:
-    """The strictest threshold at which the worse of the two impurities is near its least.
+def fit_threshold(points: Points, calls: Ints, speakers: Ints) -> float:
+    """For single linkage: the strictest threshold at which the worse of the two impurities is near its least.
 
     Cluster impurity counts double: joining strangers does more harm than splitting one person,
     and it grows with the archive.
     """
-    tree = merge_tree(points, Rules.from_calls(calls), linkage)
-    curve = impurity_curve(tree, [(speaker, leaf) for leaf, speaker in enumerate(speakers)])[1:]
+    tree = merge_tree(points, Rules.from_calls(calls), Linkage.SINGLE)
+    curve = impurity_curve(tree, [(str(speaker), leaf) for leaf, speaker in enumerate(speakers)])[1:]
     worse = np.maximum(2 * curve[:, 0], curve[:, 1])
     last_merge = np.flatnonzero(worse <= worse.min() + THRESHOLD_TOLERANCE)[0]
     return float(tree[last_merge : last_merge + 2, 2].clip(points.scores(points).min()).mean())
 
 
 def rescored(outcome: Outcome, scorer: Scorer) -> dict[str, float]:
-    """Its measures, as a judge with `scorer` would take them. The raw score is left out, having no fixed scale."""
+    """Its measures, as a judge with `scorer` would take them. The PLDA score is left out, having no fixed scale."""
     sides = scorer.points_of(outcome.sides)
     measures = outcome.measures | {"score": float(sides.scores(sides)[0, 1]) if len(sides) == 2 else 0.0}
     return {name: value for name, value in measures.items() if name != "plda"}
 
 
-def fit_odds(outcomes: Sequence[Outcome], scorer: Scorer) -> Odds:
-    measured = [outcome for outcome in outcomes if outcome.measures]
-    rows = [rescored(outcome, scorer) for outcome in measured]
+def fit_odds(practices: Sequence[Practice]) -> Odds:
+    measured = [outcome for own in practices for outcome in own.outcomes if outcome.measures]
+    rows = [rescored(outcome, own.scorer) for own in practices for outcome in own.outcomes if outcome.measures]
     one_voice, clean = np.array([[len(o.side_of) == 1, o.confusion.is_clean] for o in measured]).T
     two_voice_rows = [row for row, single in zip(rows, one_voice, strict=True) if not single]
     names = sorted(rows[0])
     turns, right = list[dict[str, float]](), list[bool]()
-    for outcome in (outcome for outcome, single in zip(measured, one_voice, strict=True) if not single):
+    for outcome, row in compress(zip(measured, rows, strict=True), ~one_voice):
         for side, own in zip(outcome.analysis.sides, outcome.turns_right, strict=True):
             assert side.confidences is not None  # unfitted odds pass the diarizer's certainty through
-            turns += turn_measures(side.spans, side.confidences.tolist(), rescored(outcome, scorer))
+            turns += turn_measures(side.spans, side.confidences.tolist(), row)
             right += own
     return Odds(
         fit_logistic(two_voice_rows, clean[~one_voice], names),

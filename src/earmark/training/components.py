@@ -15,7 +15,7 @@ from earmark.training.examples import Shard
 from earmark.training.presets import SIMPLIFIED_FACTORS, Preset
 from earmark.training.subspaces import Workbench, load_statistics
 from earmark.voice.ivector import Extractor, IVectors
-from earmark.voice.scorer import Scorer
+from earmark.voice.plda import PldaScorer
 
 WINDOW = HOP * WINDOW_HOPS
 WINDOWED_EXAMPLES = 150  # of each shard
@@ -32,17 +32,21 @@ def train_speaker_spaces(bench: Workbench, preset: Preset, seed: int) -> tuple[S
     return SpeakerSpace(model, fit_lda(windows, preset.lda_rank)), SpeakerSpace(simplified, unchanged)
 
 
-def train_ivectors(bench: Workbench, preset: Preset, seed: int) -> tuple[IVectors, Scorer]:
-    """The extractors, and one PLDA over all their i-vectors. The scorer is not yet calibrated."""
+def train_ivectors(bench: Workbench, preset: Preset, seed: int) -> tuple[IVectors, PldaScorer, Floats]:
+    """The extractors, and one PLDA over all their i-vectors. Last comes one i-vector of each training voice."""
     extractors = tuple(_train_extractor(bench, preset, number, seed) for number in range(len(preset.front_ends)))
 
+    def load(shard: Path) -> Floats:
+        return np.hstack([np.load(_ivectors_beside(shard, number)) for number in range(len(extractors))])
+
     def gather(transform: Callable[[Floats], Floats], shard: Path) -> ClassStatistics:
-        vectors = np.hstack([np.load(_ivectors_beside(shard, number)) for number in range(len(extractors))])
-        return ClassStatistics.from_vectors(transform(vectors), Shard.load_voices(shard))
+        return ClassStatistics.from_vectors(transform(load(shard)), Shard.load_voices(shard))
 
     whitening = fit_wccn(reduce(add, bench.each("Whitening", partial(gather, lambda vectors: vectors))))
     normalised = reduce(add, bench.each("PLDA", partial(gather, lambda vectors: unit(whitening(vectors)))))
-    return IVectors(extractors), Scorer(whitening, *fit_plda(normalised, preset.plda_rank).diagonalised())
+    voices = [load(shard)[np.unique(Shard.load_voices(shard), return_index=True)[1]] for shard in bench.shards]
+    plda = PldaScorer(whitening, *fit_plda(normalised, preset.plda_rank).diagonalised())
+    return IVectors(extractors), plda, np.concatenate(voices)
 
 
 def _train_extractor(bench: Workbench, preset: Preset, number: int, seed: int) -> Extractor:

@@ -1,49 +1,61 @@
 """From two voiceprints to a calibrated log-likelihood ratio that they are one person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from earmark.arrays import Floats, Ints, Mask
-from earmark.numerics.plda import Projection, likelihood_ratio_terms, unit
+from earmark.numerics.plda import Projection, unit
 from earmark.results import Side
 
-LEAST_GAP = 0.05  # no two recordings of a person come nearer than this share of the way to a stranger
-CAUTION, RARITY = 1.5, 2.5  # the most that any model is given
+LEAST_MATCH = 3.0  # the score from which two voices are said to sound like one person
+LEAST_DISTANCE = 0.05  # no two recordings of a person have a smaller cosine distance
+SESSION_SHORTNESS = 0.1  # another line and day add as much noise as this shortness does
+COHORT_NEIGHBOURS = 5
+TEMPER = 0.5  # the power of a likelihood ratio in a mean, which would otherwise follow the highest alone
+BLOCK = 2048
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """From a raw score and the two voiceprints' shortness to a log-likelihood ratio.
+    """The weights of a logistic regression on a pair's cosine, its lack of speech and its likeness to the cohort."""
 
-    Strangers become rare very quickly as two voiceprints draw near, so the ratio follows the logarithm
-    of their distance, not the score itself. Little speech lowers a person's own scores (`lift` allows
-    for that) and proves less either way (`damping`).
-    """
-
-    stranger: float  # the typical raw score of two people
-    identical: float  # and of a voiceprint with itself
-    scale: float = 1
-    offset: float = 0
+    scale: float
+    offset: float
     lift: float = 0
-    damping: float = 0
+    cohort_weight: float = 0
+    cohort_floor: float = 0  # a voice that is unlike all of the cohort is unfamiliar, not rare, and gains no more
+    stranger_density: float = 0.25  # the mean tempered likelihood ratio of strangers: 1 for a model that knows nothing
 
-    def __call__(self, raw: Floats, shortness: Floats) -> Floats:
-        closeness = -np.log(np.maximum((self.identical - raw) / (self.identical - self.stranger), LEAST_GAP))
-        ratios: Floats = (self.scale * closeness + self.offset + self.lift * shortness) / (1 + self.damping * shortness)
+    def __call__(self, cosines: Floats, shortness: Floats) -> Floats:
+        """Without the cohort's term, which `cohort_offsets` gives for each voiceprint."""
+        ratios: Floats = self.scale * closeness(cosines) + self.lift * noisiness(shortness) + self.offset
         return ratios
+
+    def cohort_offsets(self, likeness: Floats) -> Floats:
+        return -self.cohort_weight * np.maximum(likeness, self.cohort_floor)
+
+
+def closeness(cosines: Floats) -> Floats:
+    """Strangers become rare very quickly as two voiceprints draw near, so the ratio follows the log distance."""
+    return -np.log(np.maximum(1 - cosines, LEAST_DISTANCE))
+
+
+def noisiness(shortness: Floats) -> Floats:
+    """Little speech lowers a person's own cosines, so the same cosine then says more."""
+    noise: Floats = np.log(SESSION_SHORTNESS + shortness)
+    return noise
 
 
 @dataclass(frozen=True)
 class Points:
-    """Voiceprints made ready, so that the raw score of a and b is shared[a] . shared[b] + own[a] + own[b]."""
+    """Projected voiceprints. The score of a and b is calibration(shared[a] . shared[b]) + own[a] + own[b]."""
 
     shared: Floats
     own: Floats
     shortness: Floats  # one over the seconds of speech
     calibration: Calibration | None = None
-    handicap: Floats | None = None  # taken off each one's calibrated scores
 
     @classmethod
     def stacked(cls, parts: Sequence["Points"]) -> "Points":
@@ -56,61 +68,45 @@ class Points:
         return len(self.own)
 
     def __getitem__(self, which: Ints | Mask | slice) -> "Points":
-        handicap = None if self.handicap is None else self.handicap[which]
-        return Points(self.shared[which], self.own[which], self.shortness[which], self.calibration, handicap)
+        return Points(self.shared[which], self.own[which], self.shortness[which], self.calibration)
 
     def __setitem__(self, which: Ints, points: "Points") -> None:
         self.shared[which], self.own[which], self.shortness[which] = points.shared, points.own, points.shortness
-        if self.handicap is not None:
-            self.handicap[which] = points.handicap
+
+    def shifted(self, offsets: Floats) -> "Points":
+        """With `offsets` added to every score of each point."""
+        return replace(self, own=self.own + offsets)
 
     def pooled(self) -> "Points":
-        """One point for a voice, whose raw score is the mean of these voiceprints', the short ones counting less."""
+        """One point for a voice, whose cosine is the mean of these voiceprints', the short ones counting less."""
         weights = 1 / (1 + 5 * self.shortness[None])
         weights /= weights.sum()
         return Points(weights @ self.shared, weights @ self.own, weights @ self.shortness, self.calibration)
 
-    def raw_scores(self, others: "Points") -> Floats:
-        return self.shared @ others.shared.T + self.own[:, None] + others.own
-
     def scores(self, others: "Points") -> Floats:
-        scores = self.raw_scores(others)
+        products: Floats = self.shared @ others.shared.T
         if self.calibration:
-            scores = self.calibration(scores, self.shortness[:, None] + others.shortness)
-        if self.handicap is not None and others.handicap is not None:
-            scores -= self.handicap[:, None] + others.handicap
-        return scores
+            products = self.calibration(products, self.shortness[:, None] + others.shortness)
+        return products + self.own[:, None] + others.own
 
     def paired_scores(self, others: "Points") -> Floats:
         """The diagonal of `scores`."""
-        scores: Floats = np.vecdot(self.shared, others.shared) + self.own + others.own
+        products: Floats = np.vecdot(self.shared, others.shared)
         if self.calibration:
-            scores = self.calibration(scores, self.shortness + others.shortness)
-        if self.handicap is not None and others.handicap is not None:
-            scores -= self.handicap + others.handicap
-        return scores
+            products = self.calibration(products, self.shortness + others.shortness)
+        return products + self.own + others.own
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Whitening, length normalisation, PLDA and calibration."""
+    """Projection, length normalisation, adaptive normalisation against a cohort, and calibration."""
 
-    whitening: Projection
-    plda: Projection
-    spreads: Floats
-    calibration: Calibration | None = None
+    projection: Projection
+    cohort: Floats  # (voice, dimension): other people's voiceprints, projected. It may be empty
+    calibration: Calibration
     stretch_scale: float = 1  # these two calibrate a call's score from its stretches
     stretch_offset: float = 0
-    threshold: float = 0  # the least mean score at which clusters ever join
-    single_threshold: float = 0  # the same for their best score, which needs a higher bar
-    caution: float = CAUTION  # how much more two lone sides need, in a large archive
-    rarity: float = RARITY  # one stranger in n scores log(n) less this
-
-    @classmethod
-    def from_whitening(cls, whitening: Projection) -> "Scorer":
-        """On unit vectors, PLDA with one spread for every axis is an affine function of the cosine."""
-        size = whitening.matrix.shape[1]
-        return cls(whitening, Projection(np.zeros(size), np.eye(size)), np.ones(size))
+    single_threshold: float = LEAST_MATCH  # the score at which single linkage joins two sides
 
     def points_of(self, sides: Sequence[Side]) -> Points:
         """Every one of `sides` must have a voiceprint."""
@@ -118,8 +114,16 @@ class Scorer:
 
     def points(self, voiceprints: Sequence[Floats] | Floats, seconds: Sequence[float] | Floats) -> Points:
         # Double precision, so that a voiceprint's point does not depend on its place among the others.
-        vectors = np.array(voiceprints, float).reshape(-1, len(self.whitening.mean))
-        shared, own = likelihood_ratio_terms(self.plda(unit(self.whitening(vectors))), self.spreads.astype(float))
-        parts = shared, own, 1 / np.maximum(seconds, 1)
+        vectors = unit(self.projection(np.array(voiceprints, float).reshape(-1, len(self.projection.mean))))
+        parts = vectors, self.calibration.cohort_offsets(self.cohort_likeness(vectors)), 1 / np.maximum(seconds, 1)
         shared, own, shortness = (part.astype(np.float32) for part in parts)
         return Points(shared, own, shortness, self.calibration)
+
+    def cohort_likeness(self, vectors: Floats) -> Floats:
+        """Each unit vector's mean cosine to its nearest in the cohort: strangers score high where voices are dense."""
+        likeness, cohort = np.zeros(len(vectors)), unit(self.cohort.astype(float))
+        nearest = min(COHORT_NEIGHBOURS, len(cohort))
+        for start in range(0, len(vectors) if nearest else 0, BLOCK):
+            cosines = np.partition(vectors[start : start + BLOCK] @ cohort.T, -nearest, axis=1)
+            likeness[start : start + BLOCK] = cosines[:, -nearest:].mean(axis=1)
+        return likeness

@@ -1,7 +1,7 @@
 // The speakers, one speaker, the calls and the corrections.
 
 import { ask, clock, correct, count, figure, h, toast } from "./base.js";
-import { callList, callRow, chip, pagedList, sampleButton, speakerAddress, stats } from "./parts.js";
+import { callList, callRow, chip, pagedList, percent, sampleButton, speakerAddress, stats } from "./parts.js";
 import { play } from "./player.js";
 
 const again = () => dispatchEvent(new Event("hashchange"));
@@ -16,12 +16,14 @@ const kind = (speaker) => (speaker.recording ? "a recording" : speaker.role);
 function speakerRow(speaker) {
   return h("tr", {},
     h("td", {}, h("div.lead", {}, sampleButton(speaker.sample, speaker.label).button, chip(speaker), h("span.muted.small.wide", {}, kind(speaker)))),
-    h("td.number", {}, figure(speaker.calls)), h("td.number", {}, speaker.talk), h("td.wide", {}, partners(speaker)));
+    h("td.number", {}, figure(speaker.calls)), h("td.number", {}, speaker.talk), h("td.number", {}, percent(speaker.weakest_link)),
+    h("td.wide", {}, partners(speaker)));
 }
 
 function speakerTable() {
   const rows = h("tbody");
-  const titles = h("tr", {}, h("th", {}, "Speaker"), h("th.number", {}, "Calls"), h("th.number", {}, "Talk time"), h("th.wide", {}, "Talked to"));
+  const titles = h("tr", {}, h("th", {}, "Speaker"), h("th.number", {}, "Calls"), h("th.number", {}, "Talk time"), h("th.number", {}, "Weakest link"),
+    h("th.wide", {}, "Talked to"));
   return [h("div.card", {}, h("table", {}, h("thead", {}, titles), rows)), rows];
 }
 

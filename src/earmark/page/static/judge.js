@@ -1,12 +1,12 @@
 // Two samples side by side: one person, or two?
 
 import { ask, correct, h, settled, toast } from "./base.js";
-import { aboutCall, chip, sampleButton, stats, timeline } from "./parts.js";
+import { aboutCall, chip, percent, sampleButton, stats, timeline } from "./parts.js";
 import { play, stop } from "./player.js";
 
 const WHY = {
   "doubtful-call": "These are the two sides of a call whose split is doubtful.",
-  "weak-link": "These were linked as one speaker, but only just.",
+  "weak-link": "These were linked as one speaker, but not surely.",
   "near-miss": "These are two speakers who were nearly linked.",
   "spot-check": "This link was drawn at random.",
 };
@@ -25,12 +25,12 @@ function sideCard({ call, id }, key, blind) {
 
 async function showEstimate(box) {
   const { judged, wrong, low, high } = await ask("estimate");
-  const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+  const rate = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
   box.replaceChildren(stats({
     "Links judged": judged,
     "Found wrong": wrong,
-    "Error estimate": judged ? percent(wrong / judged) : "–",
-    "95% interval": judged ? `${percent(low)} to ${percent(high)}` : "–",
+    "Error estimate": judged ? rate(wrong / judged) : "–",
+    "95% interval": judged ? `${rate(low)} to ${rate(high)}` : "–",
   }));
 }
 
@@ -56,7 +56,8 @@ async function judging(route, keys, afterAnswer) {
     shown = { question, cards };
     const button = (spec, text, key) => h(spec, { onclick: () => keys[key]() }, text, h("kbd", {}, key.toUpperCase()));
     box.replaceChildren(
-      h("p", {}, WHY[question.doubt]), h("div.pair", {}, cards.map((own) => own.card)),
+      h("p", {}, WHY[question.doubt], question.probability !== null && ` The chance that they are one person is ${percent(question.probability)}.`),
+      h("div.pair", {}, cards.map((own) => own.card)),
       h("div.row.answers", {}, button("button.primary", "Same", "s"), button("button.primary", "Different", "d"), button("button", "Not sure", "n"), button("button", "Undo", "u")));
     if (seen.size > 1) play(cards[0].owner, 0);
   }

@@ -7,6 +7,13 @@ export const speakerAddress = (label) => `#/speaker/${encodeURIComponent(label)}
 export const chip = ({ label, hue }) => h("a.chip", { hue, href: speakerAddress(label), title: label }, label);
 export const sampleButton = (side, label) => playButton("sample", { side }, `Play ${label}`);
 
+export const percent = (chance) => (chance === null ? "" : `${Math.round(100 * chance)}%`);
+
+function linkChance({ link_probability: chance }) {
+  const title = chance === null ? "Linked to no other call" : "The probability that this side belongs with the rest of its speaker";
+  return h(`span.small.${chance !== null && chance < 0.9 ? "doubtful" : "muted"}`, { title }, percent(chance));
+}
+
 export function stats(values) {
   const shown = (value) => (typeof value === "number" ? figure(value) : value);
   return h("dl.stats", {}, Object.entries(values).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, shown(value)))));
@@ -25,6 +32,7 @@ export function timeline(call, standsOut = () => true) {
   const lanes = call.sides.flatMap((side, place) => [
     chip(side),
     h(standsOut(side, place) ? "svg" : "svg.faint", { hue: side.hue, viewBox: "0 0 400 2", preserveAspectRatio: "none", onclick: seek }, h("path", { d: side.outline }), heads[place]),
+    linkChance(side),
   ]);
   return { owner, lanes: h("div.lanes", {}, lanes) };
 }

@@ -1,0 +1,31 @@
+"""PLDA on i-vectors: the partitioning paper's score, and the space in which ours is taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.arrays import Floats
+from earmark.numerics.plda import Projection, likelihood_ratio_terms, unit
+from earmark.voice.scorer import Points
+
+RANK = 240
+
+
+@dataclass(frozen=True)
+class PldaScorer:
+    """Whitening, length normalisation and PLDA, with no calibration."""
+
+    whitening: Projection
+    plda: Projection
+    spreads: Floats
+
+    def points(self, voiceprints: Sequence[Floats] | Floats) -> Points:
+        vectors = np.array(voiceprints, float).reshape(-1, len(self.whitening.mean))
+        shared, own = likelihood_ratio_terms(self.plda(unit(self.whitening(vectors))), self.spreads.astype(float))
+        return Points(shared, own, np.zeros(len(own)))
+
+    def projection(self, mean: Floats) -> Projection:
+        """To the first axes of PLDA, each weighted by the speakers' share of its spread."""
+        gains = np.sqrt(self.spreads / (1 + self.spreads))
+        return Projection(mean, self.whitening.matrix @ (self.plda.matrix * gains)[:, :RANK])
