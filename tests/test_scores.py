@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
-from support import REFERENCE, ROOT, VOICES, cli, copy_calls, example_channels, rows
+from support import EXAMPLES, REFERENCE, ROOT, VOICES, cli, copy_calls, example_channels, rows
 
 import earmark
 from earmark.archive.database import open_for_reading
@@ -108,6 +108,13 @@ def test_a_network_calibration_of_format_1_keeps_its_scores():
     vectors = scorer.projection.mean + 0.05 * (rng.normal(size=192) + rng.normal(size=(3, 192)) * [[0.3], [0.6], [2]])
     points = scorer.points(vectors, [40, 10, 15])
     assert points.scores(points)[np.triu_indices(3, 1)] == pytest.approx([17.84, 3.55, 2.70], abs=0.15)
+
+
+def test_a_trained_model_of_format_1_links_the_examples_no_more_freely(tmp_path):
+    earmark.run(EXAMPLES, tmp_path, model=STORED / "trained-1.npz")
+    scores = earmark.evaluate(tmp_path, REFERENCE)
+    assert scores.cluster_impurity == 0
+    assert scores.equal_impurity < 0.25
 
 
 def test_a_released_archive_gets_the_new_scores_without_its_recordings(models, tmp_path):

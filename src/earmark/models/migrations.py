@@ -13,7 +13,8 @@ def _to_cosine_scoring(outline: dict[str, Any], arrays: Arrays) -> None:
     old = outline["model"] if outline["kind"] == "Scorer" else outline["model"]["scorer"]
     spreads, curve = arrays[old["spreads"]], old["calibration"]
     whitening, axes = (stored_array(arrays, old[name]["matrix"]) for name in ("whitening", "plda"))
-    arrays["projection"] = whitening @ (axes * np.sqrt(spreads / (1 + 2 * spreads)))
+    # PLDA's own weights, with its widest axes damped: undamped, they make a cosine pass six times as many strangers.
+    arrays["projection"] = whitening @ (axes * np.sqrt(spreads / (1 + 2 * spreads) / np.cbrt(1 + spreads)))
     arrays["cohort"] = np.empty((0, len(spreads)), np.float32)
     # A network's score was a third of the cosine, plus a constant. PLDA's strangers have a cosine near 0.
     distance = 3 * (curve["identical"] - curve["stranger"]) if (spreads == 1).all() else 1
