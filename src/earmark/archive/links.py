@@ -31,11 +31,8 @@ def link_archive(store: Store, roster: Roster) -> None:
         return
     facts = load_facts(store)
     rules, linked, previous = rules_of(roster, facts), roster.linked, sides["speaker"].copy()
-    clusters, terms, links = (
-        np.arange(len(sides)),
-        sides["archive_term"].copy(),
-        _link(store, roster, _among(rules, linked)),
-    )
+    links = _link(store, roster, _among(rules, linked))
+    clusters, terms = np.arange(len(sides)), sides["archive_term"].copy()
     clusters[linked], terms[linked] = len(sides) + links.clusters, links.terms
     # Sides of an earlier model cannot be compared with these, so only a correction moves them.
     corrected = np.bincount(rules.together)[rules.together] > 1

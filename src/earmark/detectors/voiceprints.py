@@ -120,7 +120,7 @@ def top_mean(stretches: Floats) -> Floats:
 def matches(scores: Floats) -> Mask:
     """Which calls hold the voice, by the Benjamini-Hochberg rule for likelihood ratios (e-BH).
 
-    The bar rises with the number of calls searched and falls with the number that pass it. For calibrated
+    The threshold rises with the number of calls searched and falls with the number that pass it. For calibrated
     ratios that bounds the expected share of false matches, and the chance of any if the voice is absent.
     """
     ranked = -np.sort(-scores[scores >= LEAST_MATCH])

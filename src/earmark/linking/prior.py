@@ -7,8 +7,8 @@ import numpy as np
 from earmark.arrays import Floats, Ints
 
 MARGIN = 0.7  # the log odds that a link needs, since a false one is worse than a missed one
-LEAST_THRESHOLD = 1.5
-UNSEEN_RIVALS = 3
+LEAST_THRESHOLD = 1.5  # however busy a speaker is, a voice must sound like them
+UNSEEN_RIVALS = 3  # large speakers, added to those that the archive has
 CHANCE_REPEATS = {6: 1, 12: 2}  # by the number of sides, and no fewer or more outside them
 UNSEEN_REPEATS = 0.1  # what is assumed of an archive in which nobody seems to call twice
 
