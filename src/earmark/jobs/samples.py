@@ -22,7 +22,7 @@ from earmark.timeline import FRAME_RATE, HOP, mask_from_runs, runs, to_frames
 LEAST_SECONDS, MOST_SECONDS = 3, 180
 FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
 # A sample is meant to hold one voice, so a second must be plain, and more than a word.
-ONE_VOICE_BELOW, SCORE_BELOW = 0.1, 2.0  # the probability of one voice, and the score between the two
+ONE_VOICE_BELOW, SCORE_BELOW = 0.03, 2.0  # the probability of one voice, and the score between the two
 LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
 
 
