@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -121,9 +122,13 @@ class Scorer:
 
     def cohort_likeness(self, vectors: Floats) -> Floats:
         """Each unit vector's mean cosine to its nearest in the cohort: strangers score high where voices are dense."""
-        likeness, cohort = np.zeros(len(vectors)), unit(self.cohort.astype(float))
+        likeness, cohort = np.zeros(len(vectors)), self._unit_cohort
         nearest = min(COHORT_NEIGHBOURS, len(cohort))
         for start in range(0, len(vectors) if nearest else 0, BLOCK):
             cosines = np.partition(vectors[start : start + BLOCK] @ cohort.T, -nearest, axis=1)
             likeness[start : start + BLOCK] = cosines[:, -nearest:].mean(axis=1)
         return likeness
+
+    @cached_property
+    def _unit_cohort(self) -> Floats:
+        return unit(self.cohort.astype(float))
