@@ -53,7 +53,7 @@ def make(source, folder, count):
                 store.replace_call(recording, replace(call.analysis, sides=sides), Repair.TRIED)
             ids = np.unique(speakers, return_inverse=True)[1] + 1
             database.executemany(
-                "UPDATE sides SET speaker = ?, fresh = 0 WHERE id = ?",
+                "UPDATE sides SET speaker = ?, fresh = 0, archive_term = 0.01 WHERE id = ?",  # 0 would mean none yet
                 zip(ids.tolist(), range(1, 2 * count + 1), strict=True),
             )
             database.executescript(f"UPDATE archive SET relink = 0, next_speaker = {ids.max() + 1}; DELETE FROM stale")

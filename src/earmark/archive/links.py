@@ -22,6 +22,7 @@ from earmark.options import Linkage
 WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5
 SUREST = 0.99  # only the user's word is certain
+DRIFT = 0.025
 
 
 def link_archive(store: Store, roster: Roster) -> None:
@@ -58,6 +59,10 @@ def rate_links(store: Store, roster: Roster) -> None:
     best, count = np.full(len(tied), np.nan), np.bincount(tied)[tied]
     np.fmax.at(best, tied, chances)
     chances = np.where((count > 1) & (2 * count > np.bincount(people)[people]), 1, best[tied])
+    if len(chances) > WHOLE_UP_TO:
+        # Each new call moves thousands a little, and every change is a call to write again in the exports.
+        stored = roster.sides["link_probability"]
+        chances = np.where((np.abs(chances - stored) < DRIFT) & (np.maximum(chances, stored) < 1), stored, chances)
     with store.database:
         roster.update(store, {"link_probability": np.nan_to_num(chances, nan=NO_LINK)})
 

@@ -49,14 +49,14 @@ def link_speakers(points: Points, rules: Rules, others: Speakers | None = None, 
     `known` holds the terms that sides already have, and 0 for the rest.
     """
     others = others or Speakers(points[:0], np.empty(0, int))
-    sample = np.linspace(0, len(points) - 1, min(len(points), SAMPLE)).astype(int)
-    partners = rules.partners[:: len(rules.partners) // PARTNER_PAIRS + 1]
-    partner_scores = points[partners[:, 0]].paired_scores(points[partners[:, 1]])
-    # Corrections are left out, so that one does not change the scores of sides that it is not about.
-    cohort = _learn_cohort(points[sample], rules[sample].uncorrected(), others, partner_scores)
     terms = np.zeros(len(points), np.float32) if known is None else known.copy()
-    new = slice(None) if known is None else known == 0
-    terms[new] = archive_terms(points[new], cohort, partner_scores)
+    if (new := terms == 0).any():
+        sample = np.linspace(0, len(points) - 1, min(len(points), SAMPLE)).astype(int)
+        partners = rules.partners[:: len(rules.partners) // PARTNER_PAIRS + 1]
+        partner_scores = points[partners[:, 0]].paired_scores(points[partners[:, 1]])
+        # Corrections are left out, so that one does not change the scores of sides that it is not about.
+        cohort = _learn_cohort(points[sample], rules[sample].uncorrected(), others, partner_scores)
+        terms[new] = archive_terms(points if new.all() else points[new], cohort, partner_scores)
     tree, prior = _tree_and_prior(points.shifted(terms), rules, others)
     return Links(tree.cut(prior.threshold(*tree.sizes.T)), terms)
 
