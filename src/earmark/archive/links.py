@@ -22,7 +22,7 @@ from earmark.options import Linkage
 WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5
 SUREST = 0.99  # only the user's word is certain
-DRIFT = 0.025
+DRIFT, DRIFT_FROM_SIDES = 0.025, 20_000  # in a smaller archive, the exports are soon written again
 
 
 def link_archive(store: Store, roster: Roster) -> None:
@@ -59,7 +59,7 @@ def rate_links(store: Store, roster: Roster) -> None:
     best, count = np.full(len(tied), np.nan), np.bincount(tied)[tied]
     np.fmax.at(best, tied, chances)
     chances = np.where((count > 1) & (2 * count > np.bincount(people)[people]), 1, best[tied])
-    if len(chances) > WHOLE_UP_TO:
+    if len(chances) > DRIFT_FROM_SIDES:
         # Each new call moves thousands a little, and every change is a call to write again in the exports.
         stored = roster.sides["link_probability"]
         chances = np.where((np.abs(chances - stored) < DRIFT) & (np.maximum(chances, stored) < 1), stored, chances)

@@ -22,10 +22,11 @@ def archive_terms(points: Points, speakers: Points, partner_scores: Floats) -> F
 def crowd_penalties(scores: Floats, calibration: Calibration | None) -> Floats:
     """What to take off the scores of voices that are sought, from their (voice, speaker) scores.
 
-    The person may have been left as two speakers, so one more is left out. Nobody gains by being unlike the rest.
+    The person may have been left as several speakers, so one more is left out, and the rest count for no more than
+    a bare match. Nobody gains by being unlike the others.
     """
     others = np.partition(scores, -1, axis=1)[:, :-1] if scores.size else scores
-    return -_terms(others, np.empty(0), calibration).clip(max=0)
+    return -_terms(others.clip(max=LEAST_MATCH), np.empty(0), calibration).clip(max=0)
 
 
 def _terms(scores: Floats, partner_scores: Floats, calibration: Calibration | None) -> Floats:
