@@ -40,10 +40,14 @@ def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pin
         names[sides[better]], claims[sides[better]] = name, scores[better]
     names[pinned], claims[pinned] = pins[pinned], np.inf
 
-    first, second = apart[(names[apart[:, 0]] == names[apart[:, 1]]) & (names[apart[:, 0]] != NOBODY)].T
-    weaker = np.where(claims[first] < claims[second], first, second)[speaker[first] != speaker[second]]
-    names[weaker] = pins[weaker]
-    names[np.isin(speaker, np.setdiff1d(speaker[weaker], speaker[pinned]))] = NOBODY
+    # First only those lose the name who are beaten by one that keeps it, so that a loser takes no other down with it.
+    for only_to_keepers in (True, False):
+        pairs = apart[(names[apart[:, 0]] == names[apart[:, 1]]) & (names[apart[:, 0]] != NOBODY)]
+        first, second = pairs[speaker[pairs[:, 0]] != speaker[pairs[:, 1]]].T
+        weaker, stronger = np.where(claims[first] < claims[second], [first, second], [second, first])
+        weaker = weaker[~(only_to_keepers & np.isin(speaker[stronger], speaker[weaker]))]
+        names[weaker] = pins[weaker]
+        names[np.isin(speaker, np.setdiff1d(speaker[weaker], speaker[pinned]))] = NOBODY
     return names
 
 
