@@ -25,16 +25,16 @@ import numpy as np
 
 import earmark
 from earmark.archive.database import open_for_reading
-from earmark.linking import clustering, normalisation
-from earmark.linking.linkage import link
-from earmark.linking.probability import link_probabilities
-from earmark.linking.rules import Rules
-from earmark.options import DOUBTFUL_BELOW, Linkage
-from earmark.rttm import load_rttm
-from earmark.scoring.outcome import Outcome, true_sides
-from earmark.scoring.ranking import area_under_curve
-from earmark.shipped import load_model
-from earmark.training.calibration import rescored
+from earmark.core.options import DOUBTFUL_BELOW, Linkage
+from earmark.formats.rttm import load_rttm
+from earmark.link import clustering, normalisation
+from earmark.link.constraints import Rules
+from earmark.link.linkage import link
+from earmark.link.probability import link_probabilities
+from earmark.research.metrics.outcome import Outcome, true_sides
+from earmark.research.metrics.ranking import area_under_curve
+from earmark.research.training.calibration import rescored
+from earmark.systems.models import load_model
 from earmark.voice.scorer import LEAST_MATCH
 
 SYSTEMS = {

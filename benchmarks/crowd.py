@@ -11,16 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.files import scratch_beside
-from earmark.jobs.simulate import write_calls
-from earmark.progress import silent
-from earmark.simulation.calls import SHORTEST_SIDE, CallPlan, Excerpt
-from earmark.simulation.corpus import load_corpus
-from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import by_speaker, take_stock
+from earmark.core.files import scratch_beside
+from earmark.core.progress import silent
+from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, Excerpt
+from earmark.research.simulation.corpus import load_corpus
+from earmark.research.simulation.decoded import by_speaker, take_stock
+from earmark.research.simulation.segments import load_noises
 
 sys.path.append(str(Path(__file__).parent.parent / "recipes"))
 from fit_scores import is_fitted_on
+
+from earmark.research.simulation.writing import write_calls
 
 SIDE_SECONDS = 14
 

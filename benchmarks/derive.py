@@ -16,10 +16,10 @@ import numpy as np
 
 from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, encode
-from earmark.rttm import load_rttm, to_rttm
-from earmark.simulation.line import telephone_line
-from earmark.simulation.phrases import faded, load_noises
-from earmark.timeline import SAMPLE_RATE, Turn
+from earmark.core.timeline import SAMPLE_RATE, Turn
+from earmark.formats.rttm import load_rttm, to_rttm
+from earmark.research.simulation.line import telephone_line
+from earmark.research.simulation.segments import faded, load_noises
 
 SHORT_SECONDS = 40
 AWKWARD_CALLS = 40

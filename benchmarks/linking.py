@@ -15,11 +15,11 @@ from unittest.mock import patch
 import numpy as np
 from voices import World
 
-from earmark.linking import linkage, neighbours
-from earmark.linking.clustering import Links, link_speakers
-from earmark.linking.growth import link_fresh
-from earmark.linking.rules import Rules
-from earmark.scoring.impurity import impurities
+from earmark.link import linkage, neighbours
+from earmark.link.clustering import Links, link_speakers
+from earmark.link.constraints import Rules
+from earmark.link.growth import link_fresh
+from earmark.research.metrics.impurity import impurities
 
 
 def exactly(points, rules):

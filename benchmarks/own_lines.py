@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import earmark
-from earmark.rttm import load_rttm, to_rttm
+from earmark.formats.rttm import load_rttm, to_rttm
 
 
 def main(folder, scratch, preset=None):

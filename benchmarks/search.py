@@ -35,17 +35,17 @@ from earmark.archive.voices import Voice
 from earmark.audio.decode import load_audio
 from earmark.audio.encode import MU_LAW, encode
 from earmark.audio.source import Source
+from earmark.core.errors import InputError
+from earmark.core.options import DetectorName
+from earmark.core.parallel import in_parallel
+from earmark.core.progress import silent
+from earmark.core.timeline import SAMPLE_RATE
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
-from earmark.errors import InputError
-from earmark.jobs.samples import embedded, read_samples
-from earmark.linking.normalisation import crowd_penalties
-from earmark.options import DetectorName
-from earmark.parallel import in_parallel
-from earmark.progress import silent
-from earmark.rttm import load_rttm
-from earmark.scoring.detection import measure_detection
-from earmark.systems import archive_system
-from earmark.timeline import SAMPLE_RATE
+from earmark.formats.rttm import load_rttm
+from earmark.ingest.samples import embedded, read_samples
+from earmark.link.normalisation import crowd_penalties
+from earmark.research.metrics.detection import measure_detection
+from earmark.systems.choice import archive_system
 from earmark.voice.scorer import LEAST_MATCH
 
 LONG_SECONDS = 30

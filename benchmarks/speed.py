@@ -22,8 +22,8 @@ import timing
 import earmark
 from earmark.audio.decode import load_mono
 from earmark.audio.encode import to_pcm, wav_writer
-from earmark.parallel import count_workers
-from earmark.timeline import SAMPLE_RATE
+from earmark.core.parallel import count_workers
+from earmark.core.timeline import SAMPLE_RATE
 
 PEER_CALLS = 32
 ROUNDS = 3

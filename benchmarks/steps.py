@@ -16,13 +16,14 @@ from unittest.mock import patch
 import numpy as np
 
 from earmark.audio.decode import load_mono
-from earmark.audio.track import Track
-from earmark.diarizers import counting, neural, neural_speech
-from earmark.parallel import in_parallel
-from earmark.progress import silent
-from earmark.rttm import load_rttm
-from earmark.scoring.der import Comparison, Errors
-from earmark.systems import choose_system
+from earmark.core.parallel import in_parallel
+from earmark.core.progress import silent
+from earmark.core.track import Track
+from earmark.diarization import counting, neural
+from earmark.formats.rttm import load_rttm
+from earmark.research.metrics.der import Comparison, Errors
+from earmark.speech import neural as neural_speech
+from earmark.systems.choice import choose_system
 
 WITHOUT = {
     "nothing": ({}, []),

@@ -15,9 +15,9 @@ from collections import Counter
 from pathlib import Path
 
 import earmark
-from earmark.rttm import load_rttm
-from earmark.scoring.der import Comparison
-from earmark.transcripts import speaker_at
+from earmark.formats.rttm import load_rttm
+from earmark.formats.transcripts import speaker_at
+from earmark.research.metrics.der import Comparison
 
 
 def words_of(transcript):

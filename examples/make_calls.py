@@ -16,10 +16,10 @@ import onnxruntime
 import soxr
 
 from earmark.audio.encode import Codec, encode
-from earmark.rttm import to_rttm
-from earmark.simulation.line import telephone_line
-from earmark.simulation.phrases import faded, find_speech
-from earmark.timeline import HOP, SAMPLE_RATE, Turn, runs
+from earmark.core.timeline import HOP, SAMPLE_RATE, Turn, runs
+from earmark.formats.rttm import to_rttm
+from earmark.research.simulation.line import telephone_line
+from earmark.research.simulation.segments import faded, find_speech
 
 HERE = Path(__file__).parent
 KOKORO_RATE = 24000

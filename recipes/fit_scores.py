@@ -16,22 +16,22 @@ from pathlib import Path
 import numpy as np
 
 from earmark.cli.terminal import progress_bar
-from earmark.files import scratch_beside
-from earmark.jobs.train import TRAINED_DIARIZERS
-from earmark.models import serialise
+from earmark.core.files import scratch_beside
+from earmark.core.options import BUILTIN, CAMPPLUS
+from earmark.core.parallel import in_batches
+from earmark.core.progress import counted
+from earmark.formats import model_file
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
-from earmark.options import BUILTIN, CAMPPLUS
-from earmark.parallel import in_batches
-from earmark.progress import counted
-from earmark.shipped import TrainedModel
-from earmark.simulation.calls import CallPlan, plan_calls
-from earmark.simulation.corpus import load_corpus
-from earmark.simulation.phrases import load_noises
-from earmark.simulation.stock import by_speaker, take_stock
-from earmark.systems import choose_system
-from earmark.training.calibration import UNFITTED, Practice, calibrate_scorer, fit_odds, try_call
-from earmark.training.cohort import embed_cohort, uncalibrated_scorer
-from earmark.training.examples import examples_of
+from earmark.research.simulation.calls import CallPlan, plan_calls
+from earmark.research.simulation.corpus import load_corpus
+from earmark.research.simulation.decoded import by_speaker, take_stock
+from earmark.research.simulation.segments import load_noises
+from earmark.research.training.calibration import UNFITTED, Practice, calibrate_scorer, fit_odds, try_call
+from earmark.research.training.cohort import embed_cohort, uncalibrated_scorer
+from earmark.research.training.examples import examples_of
+from earmark.research.training.model import TRAINED_DIARIZERS
+from earmark.systems.choice import choose_system
+from earmark.systems.models import TrainedModel
 
 
 @dataclass(frozen=True)
@@ -210,11 +210,11 @@ def main():
                 material = gather(system, given.speech, load_noises(given.noise), scratch, progress)
             if given.cache:
                 given.cache.write_bytes(pickle.dumps(material))
-    target.write_bytes(serialise.to_bytes(fit(system, material)))
+    target.write_bytes(model_file.to_bytes(fit(system, material)))
     for name, model, unseen in folds(system, material) if given.folds else ():
         path = given.folds / f"{name}.npz"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(serialise.to_bytes(model))
+        path.write_bytes(model_file.to_bytes(model))
         if unseen:
             path.with_suffix(".txt").write_text("\n".join(unseen))
 

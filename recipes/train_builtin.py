@@ -11,9 +11,9 @@ from pathlib import Path
 
 import earmark
 from earmark.cli.terminal import progress_bar
-from earmark.files import scratch_beside
-from earmark.shipped import BUILTIN_PATH
-from earmark.simulation.corpus import load_corpus
+from earmark.core.files import scratch_beside
+from earmark.research.simulation.corpus import load_corpus
+from earmark.systems.models import BUILTIN_PATH
 
 
 def read_speech(folder):

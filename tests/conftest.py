@@ -12,8 +12,8 @@ import pytest
 from hypothesis import settings
 from support import EXAMPLES, ROOT, cli
 
-from earmark.models import download
-from earmark.progress import silent
+from earmark.core.progress import silent
+from earmark.networks import download
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

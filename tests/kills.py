@@ -18,7 +18,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import earmark
-from earmark.jobs import reading
+from earmark.ingest import reading
 
 FILES = ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv", "report.html")
 

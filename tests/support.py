@@ -13,9 +13,9 @@ import pytest
 from scipy.io import wavfile
 
 from earmark.audio.decode import load_mono
-from earmark.cli.commands import main
-from earmark.rttm import load_rttm
-from earmark.scoring.der import Comparison
+from earmark.cli.main import main
+from earmark.formats.rttm import load_rttm
+from earmark.research.metrics.der import Comparison
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples" / "calls"

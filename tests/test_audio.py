@@ -9,10 +9,10 @@ from support import EXAMPLES, RATE, der, example, example_channels, write_wav
 import earmark
 from earmark.audio import decode
 from earmark.audio.source import Source
-from earmark.progress import silent, warn
-from earmark.results import Layout
-from earmark.scoring.der import Comparison
-from earmark.systems import choose_system
+from earmark.core.progress import silent, warn
+from earmark.core.results import Layout
+from earmark.research.metrics.der import Comparison
+from earmark.systems.choice import choose_system
 
 
 @pytest.fixture

@@ -9,15 +9,15 @@ from onnx import helper
 from support import EXAMPLES, REFERENCE, VOICES, cli, copy_calls, example_channels, write_wav
 
 import earmark
-from earmark.errors import InputError, ModelError
-from earmark.models import download
+from earmark.core.errors import InputError, ModelError
+from earmark.core.progress import silent
+from earmark.core.results import Side
+from earmark.formats.rttm import load_rttm
+from earmark.networks import download
 from earmark.numerics.plda import Projection
-from earmark.progress import silent
-from earmark.results import Side
-from earmark.rttm import load_rttm
-from earmark.shipped import load_model
-from earmark.training.adaptation import adapt_scorer
-from earmark.training.trials import Trials
+from earmark.research.training.adaptation import adapt_scorer
+from earmark.research.training.trials import Trials
+from earmark.systems.models import load_model
 from earmark.voice.scorer import Calibration, Scorer
 
 

@@ -8,8 +8,8 @@ import pytest
 from support import EXAMPLES, ROOT, VOICES, calls_of, exports, printed, refusal, rows
 
 import earmark
-from earmark.call_log import CallFinder, load_call_log
-from earmark.errors import InputError
+from earmark.core.errors import InputError
+from earmark.formats.call_log import CallFinder, load_call_log
 
 LOG = ROOT / "examples" / "log.csv"
 

@@ -66,7 +66,7 @@ def test_a_killed_worker_changes_nothing(default_archive, models, tmp_path):
 
 
 def test_no_scheduler_gets_one_line(tmp_path, monkeypatch):
-    monkeypatch.setattr("earmark.jobs.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("earmark.ingest.cluster.CONNECT_SECONDS", 0.2)
     command = (
         "run",
         EXAMPLES,

@@ -11,16 +11,16 @@ from support import EXAMPLES, REFERENCE, VOICES, copy_calls, der, exports, print
 import earmark
 from earmark.archive import links
 from earmark.archive.database import open_for_writing
-from earmark.archive.doubts import Doubt, error_estimate, queue
-from earmark.archive.roster import Roster
+from earmark.archive.questions import Doubt, error_estimate, queue
+from earmark.archive.side_table import Roster
 from earmark.audio.decode import load_audio
-from earmark.jobs.correct import answer
+from earmark.commands.answer import answer
+from earmark.core.progress import silent
+from earmark.core.seams import Split
+from earmark.core.timeline import mask_from_runs, runs
+from earmark.formats.rttm import load_rttm
 from earmark.numerics.logistic import Logistic
-from earmark.progress import silent
-from earmark.rttm import load_rttm
-from earmark.seams import Split
-from earmark.systems import archive_system
-from earmark.timeline import mask_from_runs, runs
+from earmark.systems.choice import archive_system
 
 
 @pytest.fixture(params=["whole", "incremental"])

@@ -8,9 +8,9 @@ from support import EXAMPLES, RATE, VOICES, calls_of, copy_calls, der, example, 
 
 import earmark
 from earmark.audio.decode import load_mono
-from earmark.errors import InputError
-from earmark.simulation.line import telephone_line
-from earmark.timeline import Turn
+from earmark.core.errors import InputError
+from earmark.core.timeline import Turn
+from earmark.research.simulation.line import telephone_line
 
 
 def one_after_another(first, second):

@@ -11,21 +11,22 @@ from scipy.stats import norm
 from sklearn.metrics import det_curve, log_loss
 from sklearn.svm import SVC
 
-from earmark.detectors import front_end, panel, svm, two_wire
-from earmark.detectors.frames import FrameScores
-from earmark.detectors.panel import Enrolment, Panel
-from earmark.detectors.supervectors import Distances, SessionCovariance, by_difference, by_ratio
-from earmark.detectors.two_wire import Cohort, TwoWireModel
+from earmark.core.options import PAPER_DETECTORS, Norm
+from earmark.core.progress import silent
+from earmark.detectors.paper import front_end, scoring, svm
+from earmark.detectors.paper import model as two_wire
+from earmark.detectors.paper.frames import FrameScores
+from earmark.detectors.paper.model import Cohort, TwoWireModel
+from earmark.detectors.paper.scoring import Enrolment, Panel
+from earmark.detectors.paper.supervectors import Distances, SessionCovariance, by_difference, by_ratio
 from earmark.detectors.voiceprints import FALSE_SHARE, matches, top_mean
-from earmark.diarizers.som import GRID, fit_map
+from earmark.diarization.som import GRID, fit_map
 from earmark.numerics.adaptation import Adapted, Alignment
 from earmark.numerics.gmm import Gmm
-from earmark.options import PAPER_DETECTORS, Norm
-from earmark.progress import silent
-from earmark.scoring.detection import measure_detection
-from earmark.training import two_wire as training
-from earmark.training.examples import Shard
-from earmark.training.subspaces import Workbench
+from earmark.research.metrics.detection import measure_detection
+from earmark.research.training import two_wire as training
+from earmark.research.training.examples import Shard
+from earmark.research.training.subspaces import Workbench
 
 SEEDS = st.integers(0, 9999)
 
@@ -146,7 +147,7 @@ def generated(tmp_path_factory):
     """How far apart each detector puts targets and others (d'), on sides and on summed calls; and its makings."""
     world, path = World(), tmp_path_factory.mktemp("generated") / "0.npz"
     with pytest.MonkeyPatch.context() as patch:
-        for module in (panel, two_wire, training):
+        for module in (scoring, two_wire, training):
             patch.setattr(module, "features", lambda session: session)
         patch.setattr(training, "speech_cepstra", lambda session: session)
         known = [world.speaker() for _ in range(40)]
@@ -201,7 +202,7 @@ def test_the_papers_findings_hold_where_its_assumptions_do(better, worse, genera
 def test_the_norms_standardise_their_cohorts(generated):
     *_, ready, raw = generated
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(panel, "features", lambda session: session)
+        patch.setattr(scoring, "features", lambda session: session)
         impostors = np.array([ready.raw_scores(session) for session in ready.model.impostors.sessions])
     z = ready.normalised(impostors, Norm.Z)
     np.testing.assert_allclose([z.mean(axis=0) + 1, z.std(axis=0)], 1, atol=1e-3)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from earmark.diarizers import bic, classic, measures, speaker_factors
-from earmark.diarizers.pieces import Pieces, split_in_two
-from earmark.diarizers.resegment import HeldOutMixtures
+from earmark.diarization import bic, measures, paper_resegmentation, speaker_factors
+from earmark.diarization.held_out import HeldOutMixtures
+from earmark.diarization.local_segments import Pieces, split_in_two
 from earmark.numerics.plda import unit
 
 TRUTH = np.repeat(np.arange(12) % 2 == 1, [400, 250, 600, 150, 300, 500] * 2)
@@ -32,7 +32,9 @@ def test_the_principal_split_and_core_segmentation_find_two_voices():
 
 def test_viterbi_resegmentation_moves_boundaries_into_place():
     late = np.roll(TRUTH, 30)
-    found = classic.viterbi_resegment(two_voices(6), late, classic.switch_costs(np.arange(len(TRUTH))))
+    found = paper_resegmentation.viterbi_resegment(
+        two_voices(6), late, paper_resegmentation.switch_costs(np.arange(len(TRUTH)))
+    )
     assert agreement(late) < 0.93 < 0.99 < agreement(found)
 
 
@@ -40,7 +42,9 @@ def test_soft_clustering_gives_a_segment_back():
     wrong = TRUTH.copy()
     wrong[1250:1400] = False
     pauses = np.arange(len(TRUTH)) + np.diff(TRUTH, prepend=False).cumsum()
-    assert (classic.soft_cluster(two_voices(4), wrong, classic.switch_costs(pauses)) == TRUTH).all()
+    assert (
+        paper_resegmentation.soft_cluster(two_voices(4), wrong, paper_resegmentation.switch_costs(pauses)) == TRUTH
+    ).all()
 
 
 def test_held_out_mixtures_find_real_differences_and_do_not_echo_their_labels():

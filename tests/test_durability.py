@@ -16,9 +16,9 @@ from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, exports, refusal,
 import earmark
 from earmark.archive import links, schema
 from earmark.archive.database import open_for_reading
-from earmark.models import serialise
-from earmark.shipped import load_model
-from earmark.workers import in_workers, watched
+from earmark.formats import model_file
+from earmark.ingest.workers import in_workers, watched
+from earmark.systems.models import load_model
 
 STORED = ROOT / "tests" / "data"
 BREAKS_THE_DECODER = """
@@ -98,8 +98,8 @@ def test_an_export_that_was_edited_or_deleted_comes_back(archive):
 
 def test_adding_to_a_large_archive_gives_the_files_that_writing_afresh_does(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(links, "WHOLE_UP_TO", 0)
-    monkeypatch.setattr("earmark.archive.exports.SPLICE_BELOW_SHARE", 1)
-    monkeypatch.setattr("earmark.archive.splice.BLOCK_BYTES", 150)
+    monkeypatch.setattr("earmark.archive.outputs.exports.SPLICE_BELOW_SHARE", 1)
+    monkeypatch.setattr("earmark.archive.outputs.splice.BLOCK_BYTES", 150)
     earmark.run(EXAMPLES, archive)
     (tmp_path / "more").mkdir()
     for name in ("'=first", "call05,b", "zz"):
@@ -132,11 +132,11 @@ def test_a_stored_archive_of_each_version_opens_whole(version, tmp_path, monkeyp
         assert store.value("SELECT count(*) FROM later") == 0
 
 
-@pytest.mark.parametrize("version", range(1, len(serialise.MIGRATIONS) + 2))
+@pytest.mark.parametrize("version", range(1, len(model_file.MIGRATIONS) + 2))
 def test_a_stored_model_of_each_version_opens(version, monkeypatch):
     def rename(outline, _):
         outline["model"]["network"] = "new"
 
-    monkeypatch.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, rename))
+    monkeypatch.setattr(model_file, "MIGRATIONS", (*model_file.MIGRATIONS, rename))
     model = load_model(STORED / f"model-{version}.npz")
     assert (len(model.scorer.projection.mean), model.network) == (192, "new")

@@ -14,8 +14,8 @@ from support import RATE, REFERENCE, copy_calls, example_channels, printed, refu
 
 import earmark
 from earmark.audio.decode import load_mono
-from earmark.rttm import load_rttm
-from earmark.simulation.corpus import load_corpus
+from earmark.formats.rttm import load_rttm
+from earmark.research.simulation.corpus import load_corpus
 
 NAME = 'Zoë "Z" O-Neil/..'
 

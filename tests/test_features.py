@@ -5,8 +5,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+from earmark.audio.features import cepstra, warp, with_deltas
 from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
-from earmark.numerics.features import Filterbank, cepstra, log_mel, warp, with_deltas
+from earmark.core.filterbank import Filterbank, log_mel
 
 
 def by_kaldi(options, computer, samples, rate, bands):

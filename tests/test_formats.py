@@ -17,8 +17,8 @@ from earmark.audio import decode
 from earmark.audio.decode import load_audio, load_mono
 from earmark.audio.encode import Codec, encode, to_pcm
 from earmark.audio.source import Source
-from earmark.errors import UnreadableAudioError
-from earmark.rttm import load_rttm
+from earmark.core.errors import UnreadableAudioError
+from earmark.formats.rttm import load_rttm
 
 CALL = example(5)[0][: 15 * RATE]
 STORED = ROOT / "tests" / "data" / "formats"  # CALL, from SoX: PyAV cannot write these codecs

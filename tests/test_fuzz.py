@@ -12,15 +12,15 @@ from support import ROOT
 
 from earmark.audio.decode import load_audio
 from earmark.audio.encode import Codec, encode
-from earmark.call_log import load_call_log
-from earmark.errors import EarmarkError
-from earmark.rttm import load_rttm
-from earmark.shipped import load_model
-from earmark.simulation.corpus import load_corpus
-from earmark.tables import first_cell, to_lines
-from earmark.timeline import Turn
-from earmark.transcripts import labelled, speaker_at
-from earmark.trials import load_scores, load_trials
+from earmark.core.errors import EarmarkError
+from earmark.core.timeline import Turn
+from earmark.formats.call_log import load_call_log
+from earmark.formats.rttm import load_rttm
+from earmark.formats.tables import first_cell, to_lines
+from earmark.formats.transcripts import labelled, speaker_at
+from earmark.formats.trials import load_scores, load_trials
+from earmark.research.simulation.corpus import load_corpus
+from earmark.systems.models import load_model
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, (1, 900))
 PIECES = [

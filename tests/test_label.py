@@ -7,9 +7,9 @@ import pytest
 from support import EXAMPLES, REFERENCE, ROOT, cli, printed, refusal
 
 import earmark
-from earmark.rttm import load_rttm
-from earmark.timeline import Turn
-from earmark.transcripts import labelled, speaker_at
+from earmark.core.timeline import Turn
+from earmark.formats.rttm import load_rttm
+from earmark.formats.transcripts import labelled, speaker_at
 
 TRANSCRIPTS = ROOT / "examples" / "transcripts"
 WHO = speaker_at([Turn(0, 2, "Ann"), Turn(3, 5, "B<b> & Co")])

@@ -5,21 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.linking import clustering, linkage, neighbours
-from earmark.linking.agents import find_agents
-from earmark.linking.clustering import Links, link_speakers
-from earmark.linking.graph import graph_tree
-from earmark.linking.growth import link_fresh
-from earmark.linking.identity import carry_ids, successors
-from earmark.linking.naming import NOBODY, assign_names
-from earmark.linking.probability import link_probabilities
-from earmark.linking.rules import Rules
+from earmark.core.options import Linkage
+from earmark.core.results import Side, matching_sides
+from earmark.link import clustering, linkage, neighbours
+from earmark.link.agents import find_agents
+from earmark.link.clustering import Links, link_speakers
+from earmark.link.constraints import Rules
+from earmark.link.graph import graph_tree
+from earmark.link.growth import link_fresh
+from earmark.link.identity import carry_ids, successors
+from earmark.link.naming import NOBODY, assign_names
+from earmark.link.probability import link_probabilities
 from earmark.numerics.plda import Projection, unit
-from earmark.options import Linkage
-from earmark.results import Side, matching_sides
-from earmark.scoring.impurity import impurities
-from earmark.shipped import load_campplus_calibration
-from earmark.training.calibration import fit_threshold
+from earmark.research.metrics.impurity import impurities
+from earmark.research.training.calibration import fit_threshold
+from earmark.systems.models import load_campplus_calibration
 from earmark.voice.scorer import Points, Scorer
 
 

@@ -11,14 +11,15 @@ import pytest
 import soxr
 from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, example, refusal
 
-from earmark.errors import ModelError, ModelUnavailableError
-from earmark.models import download, serialise
-from earmark.models.checkpoint import load_weights
-from earmark.models.runtime import Network
-from earmark.numerics.features import log_mel
+from earmark.core.errors import ModelError, ModelUnavailableError
+from earmark.core.filterbank import log_mel
+from earmark.core.progress import silent
+from earmark.formats import model_file
+from earmark.networks import download
+from earmark.networks.checkpoint import load_weights
+from earmark.networks.runtime import Network
 from earmark.numerics.plda import unit
-from earmark.progress import silent
-from earmark.shipped import BUILTIN_PATH, NetworkCalibration, load_campplus_calibration, load_trained
+from earmark.systems.models import BUILTIN_PATH, NetworkCalibration, load_campplus_calibration, load_trained
 
 CONTENT = bytes(range(256)) * 4000
 
@@ -138,7 +139,7 @@ def test_an_archives_model_is_never_replaced(default_archive, mirror):
 
 def test_the_builtin_model_is_small_and_survives_saving():
     assert BUILTIN_PATH.stat().st_size < 15e6
-    saved = serialise.to_bytes(load_trained(BUILTIN_PATH))
+    saved = model_file.to_bytes(load_trained(BUILTIN_PATH))
     with np.load(io.BytesIO(saved)) as again, np.load(BUILTIN_PATH) as shipped:
         assert all(np.array_equal(again[name], shipped[name]) for name in shipped)
 
@@ -156,7 +157,7 @@ def test_a_damaged_model_file_is_refused(damage, tmp_path):
 
 def test_a_newer_model_format_is_refused(monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(serialise, "MIGRATIONS", (*serialise.MIGRATIONS, print))
-        newer = serialise.to_bytes(load_campplus_calibration())
+        future.setattr(model_file, "MIGRATIONS", (*model_file.MIGRATIONS, print))
+        newer = model_file.to_bytes(load_campplus_calibration())
     with pytest.raises(ModelError, match="newer earmark"):
-        serialise.from_bytes(NetworkCalibration, newer, "it")
+        model_file.from_bytes(NetworkCalibration, newer, "it")

@@ -7,7 +7,7 @@ import sys
 from support import EXAMPLES, ROOT, calls_of, cli
 
 import earmark
-from earmark.cli.commands import app
+from earmark.cli.main import app
 
 
 def test_a_built_wheel_runs_the_job_outside_the_checkout(tmp_path):

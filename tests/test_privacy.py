@@ -8,7 +8,7 @@ from support import EXAMPLES, VOICES, calls_of, cli, copy_calls, printed, refusa
 
 import earmark
 from earmark.archive.database import open_for_reading
-from earmark.rttm import load_rttm
+from earmark.formats.rttm import load_rttm
 
 REPORTS_SOCKETS = """
 import os, sys

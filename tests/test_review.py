@@ -19,7 +19,7 @@ from support import EXAMPLES, VOICES, copy_calls, printed, refusal, require, spe
 import earmark
 from earmark.archive.database import open_for_writing
 from earmark.archive.publish import publish
-from earmark.results import Side
+from earmark.core.results import Side
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PLAYING = "(audio => !audio.paused && audio.readyState > 2 && audio.currentTime > %s)(document.querySelector('audio'))"

@@ -28,7 +28,7 @@ from support import (
 
 import earmark
 from earmark.archive.database import open_for_reading, open_for_writing
-from earmark.rttm import load_rttm
+from earmark.formats.rttm import load_rttm
 
 QUICK = {"model": "builtin", "jobs": 1}
 

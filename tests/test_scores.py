@@ -12,10 +12,10 @@ from support import EXAMPLES, REFERENCE, ROOT, VOICES, cli, copy_calls, example_
 import earmark
 from earmark.archive.database import open_for_reading
 from earmark.audio.encode import Codec, encode
+from earmark.core.results import Side
 from earmark.numerics.plda import Projection, unit
-from earmark.results import Side
-from earmark.shipped import load_model
-from earmark.training.trials import PRIOR, Measured, Trials, fit_calibration
+from earmark.research.training.trials import PRIOR, Measured, Trials, fit_calibration
+from earmark.systems.models import load_model
 from earmark.voice.scorer import Calibration, Scorer, closeness, noisiness
 
 STORED = ROOT / "tests" / "data"
@@ -32,7 +32,7 @@ def trials_of(vectors, speakers, seconds):
 
 
 def test_the_fit_is_scikit_learns_weighted_logistic_regression(monkeypatch):
-    monkeypatch.setattr("earmark.training.trials.STRONG_DENSITY", 1)
+    monkeypatch.setattr("earmark.research.training.trials.STRONG_DENSITY", 1)
     rng = np.random.default_rng(0)
     cosines, shortness, likeness = rng.uniform(0, 0.9, 9000), rng.uniform(0, 1, 9000), rng.uniform(0, 1, (9000, 2))
     above = (likeness - np.median(likeness)).clip(0).sum(axis=1)

@@ -7,12 +7,12 @@ from pyannote.metrics.diarization import DiarizationErrorRate
 from scipy.cluster import hierarchy
 from sklearn.metrics import roc_auc_score
 
-from earmark.results import Analysis
-from earmark.scoring.der import Comparison, Errors
-from earmark.scoring.impurity import EqualImpurity, equal_impurity, impurities, impurity_curve
-from earmark.scoring.outcome import Outcome
-from earmark.scoring.ranking import area_under_curve, predict_clean, predict_clean_held_out
-from earmark.timeline import Turn
+from earmark.core.results import Analysis
+from earmark.core.timeline import Turn
+from earmark.research.metrics.der import Comparison, Errors
+from earmark.research.metrics.impurity import EqualImpurity, equal_impurity, impurities, impurity_curve
+from earmark.research.metrics.outcome import Outcome
+from earmark.research.metrics.ranking import area_under_curve, predict_clean, predict_clean_held_out
 
 
 def random_turns(rng, speakers):

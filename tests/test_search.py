@@ -29,18 +29,19 @@ import earmark
 from earmark.archive.voices import Voice
 from earmark.audio.decode import load_mono
 from earmark.audio.source import Source
-from earmark.detectors.voiceprints import LEAST_MATCH, Vectors, to_rows
-from earmark.diarizers.confidence import Odds
-from earmark.errors import InputError
-from earmark.jobs.hits import locate
-from earmark.jobs.samples import read_samples
+from earmark.core.errors import InputError
+from earmark.core.options import PAPER_DETECTORS
+from earmark.core.progress import silent
+from earmark.core.seams import Split
+from earmark.core.timeline import mask_from_runs, runs
+from earmark.detectors.hits import locate
+from earmark.detectors.voiceprints import Vectors, to_rows
+from earmark.diarization.confidence import Odds
+from earmark.formats.rttm import load_rttm
+from earmark.ingest.samples import read_samples
 from earmark.numerics.logistic import Logistic
-from earmark.options import PAPER_DETECTORS
-from earmark.progress import silent
-from earmark.rttm import load_rttm
-from earmark.seams import Split
-from earmark.systems import choose_system
-from earmark.timeline import mask_from_runs, runs
+from earmark.systems.choice import choose_system
+from earmark.voice.scorer import LEAST_MATCH
 
 EMMA, GEORGE = VOICES / "Emma.opus", VOICES / "George.opus"
 TRUTH = load_rttm(REFERENCE)

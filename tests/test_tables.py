@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from earmark.errors import InputError
-from earmark.rttm import load_rttm, to_rttm
-from earmark.simulation.corpus import Clip, Session, load_corpus
-from earmark.timeline import Turn
-from earmark.trials import load_scores, load_trials
+from earmark.core.errors import InputError
+from earmark.core.timeline import Turn
+from earmark.formats.rttm import load_rttm, to_rttm
+from earmark.formats.trials import load_scores, load_trials
+from earmark.research.simulation.corpus import Clip, Session, load_corpus
 
 LINE = "SPEAKER call 1 1.500 2.250 <NA> <NA> José <NA> <NA>\n"
 

@@ -8,13 +8,14 @@ from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example_
 
 import earmark
 from earmark.audio.decode import load_audio
-from earmark.jobs.train import _by_gender
-from earmark.options import PAPER_DETECTORS
-from earmark.rttm import load_rttm
-from earmark.simulation.calls import plan_calls
-from earmark.simulation.line import at_speed
-from earmark.simulation.stock import Speech
-from earmark.timeline import speech_from_turns
+from earmark.core.options import PAPER_DETECTORS
+from earmark.core.timeline import speech_from_turns
+from earmark.formats.rttm import load_rttm
+from earmark.research.simulation.calls import plan_calls
+from earmark.research.simulation.decoded import Speech
+from earmark.research.simulation.line import at_speed
+from earmark.research.training.model import _by_gender
+from earmark.systems.models import BUILTIN_PATH
 
 WOMEN = "Emma", "Hazel", "Nicole"
 
@@ -102,7 +103,7 @@ def test_a_model_that_changed_under_an_archive_is_an_error(trained, tmp_path):
     calls, model = copy_calls(tmp_path / "calls", 1), tmp_path / "model.npz"
     model.write_bytes(trained.read_bytes())
     earmark.run(calls, tmp_path / "out", model=model)
-    model.write_bytes(earmark.shipped.BUILTIN_PATH.read_bytes())
+    model.write_bytes(BUILTIN_PATH.read_bytes())
     assert "has changed" in refusal("run", calls, "-o", tmp_path / "out")
     assert "Read 1 call " in cli("run", calls, "-o", tmp_path / "out", "--rebuild").stdout
 

@@ -1,4 +1,4 @@
-from earmark.cli.commands import main
+from earmark.cli.main import main
 
 if __name__ == "__main__":
     main()

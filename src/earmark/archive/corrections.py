@@ -8,8 +8,8 @@ from enum import StrEnum
 
 from earmark.archive.records import speaker_label
 from earmark.archive.store import AMONG, Store
-from earmark.errors import InputError
-from earmark.options import Linkage
+from earmark.core.errors import InputError
+from earmark.core.options import Linkage
 
 
 class Kind(StrEnum):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from earmark.archive import schema
 from earmark.archive.store import Store
-from earmark.errors import ArchiveError
-from earmark.files import remove_partials
+from earmark.core.errors import ArchiveError
+from earmark.core.files import remove_partials
 
 DATABASE = "archive.sqlite"
 EXPORTS = ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv", "report.html")

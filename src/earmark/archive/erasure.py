@@ -5,12 +5,31 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from earmark.archive.records import Call, Recording, Repair
-from earmark.archive.store import Store, to_blobs, to_spans
-from earmark.results import Analysis, Side
+from earmark.archive.store import AMONG, Store, to_blobs, to_spans
+from earmark.audio.source import IN_MEMORY
+from earmark.core.errors import InputError
+from earmark.core.results import Analysis, Side
 
 MOST_SHARED = 0.5  # of a side that is read again, with one that was forgotten
+
+
+def calls_to_erase(store: Store, calls: list[str], day: str | None) -> list[int]:
+    """The numbers of these calls, of all calls before `day`, and of the exact copies of either."""
+    if unknown := [call for call in calls if not store.call_numbers([call])]:
+        raise InputError(f"there is no call '{unknown[0]}': the ids are in calls.csv")
+    midnight = datetime.fromisoformat(day).timestamp() if day else None
+    return store.column(
+        f"""WITH chosen AS (
+            SELECT number, digest FROM calls LEFT JOIN log USING (call) WHERE call {AMONG}
+            OR iif(ifnull(day, '') != '', day < ?,
+                modified > 0 AND modified / 1e9 < ? AND CAST(path AS TEXT) NOT GLOB ?))
+        SELECT number FROM chosen
+        UNION SELECT number FROM calls WHERE digest IN (SELECT digest FROM chosen WHERE digest != '')""",
+        *(json.dumps(calls), day, midnight, IN_MEMORY + "*"),
+    )
 
 
 def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
@@ -31,6 +50,12 @@ def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> No
         kept = [side for side in call.analysis.sides if not any(side is other for other in gone)]
         store.replace_call(_without_labels(call.recording), _with_only(call.analysis, kept), Repair.TRIED)
     _tidy(store)
+
+
+def compact(store: Store) -> None:
+    """Rewrite the database, so that no free page keeps what was erased."""
+    store.database.execute("PRAGMA temp_store = FILE")  # the copy that VACUUM makes may not fit in memory
+    store.database.execute("VACUUM")
 
 
 def is_forgotten(store: Store, recording: Recording) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.archive.roster import Roster
+from earmark.archive.side_table import Roster
 from earmark.archive.store import CALLS_AT_ONCE, Store
-from earmark.arrays import Ints
+from earmark.core.arrays import Ints
+from earmark.core.files import replacing
 from earmark.detectors.voiceprints import Vectors, to_rows
-from earmark.files import replacing
 from earmark.voice.scorer import Points
 
 BLOCK = 4096

@@ -8,16 +8,16 @@ import numpy as np
 from earmark.archive.corrections import Fact, load_facts
 from earmark.archive.index import Index
 from earmark.archive.records import NO_LINK
-from earmark.archive.roster import Roster
+from earmark.archive.side_table import Roster
 from earmark.archive.store import Store
-from earmark.arrays import Ints
-from earmark.linking.clustering import Links, link_speakers
-from earmark.linking.growth import link_fresh
-from earmark.linking.identity import carry_ids, successors
-from earmark.linking.linkage import EXACT_UP_TO, link
-from earmark.linking.probability import link_probabilities
-from earmark.linking.rules import Rules, components, joined, renumbered
-from earmark.options import Linkage
+from earmark.core.arrays import Ints
+from earmark.core.options import Linkage
+from earmark.link.clustering import Links, link_speakers
+from earmark.link.constraints import Rules, components, joined, renumbered
+from earmark.link.growth import link_fresh
+from earmark.link.identity import carry_ids, successors
+from earmark.link.linkage import EXACT_UP_TO, link
+from earmark.link.probability import link_probabilities
 
 WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from earmark.archive.store import Store
-from earmark.arrays import Ints
-from earmark.call_log import CallLog, Entry, parse_day
-from earmark.errors import InputError
-from earmark.words import name_key
+from earmark.core.arrays import Ints
+from earmark.core.errors import InputError
+from earmark.core.words import name_key
+from earmark.formats.call_log import CallLog, Entry, parse_day
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
@@ -77,3 +77,11 @@ def _holds(value: str, compare: Callable[[Any, Any], bool], wanted: str) -> bool
         return compare(float(value.replace(",", ".")), float(wanted))
     except ValueError:
         return bool(value) and compare(value, wanted)
+
+
+def has_log(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM log"))
+
+
+def accounts_by_call(store: Store) -> dict[str, str]:
+    return dict(store.database.execute("SELECT call, account FROM log WHERE account != ''"))

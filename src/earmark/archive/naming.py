@@ -8,15 +8,15 @@ from earmark.archive.corrections import load_facts, pins
 from earmark.archive.index import Index
 from earmark.archive.links import rules_of
 from earmark.archive.records import Role
-from earmark.archive.roster import Roster
+from earmark.archive.side_table import Roster
 from earmark.archive.store import Store
 from earmark.archive.voices import add_name, all_names, checked_name, named_voice, remove_name
-from earmark.arrays import Ints
-from earmark.errors import InputError
-from earmark.linking.agents import find_agents
-from earmark.linking.naming import NOBODY, assign_names
+from earmark.core.arrays import Ints
+from earmark.core.errors import InputError
+from earmark.core.words import name_key
+from earmark.link.agents import find_agents
+from earmark.link.naming import NOBODY, assign_names
 from earmark.voice.scorer import Points
-from earmark.words import name_key
 
 
 def name_speakers(store: Store, roster: Roster) -> None:

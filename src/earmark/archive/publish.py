@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from earmark.archive import exports, index, links, naming, repeats, report, speakers, voices
+from earmark.archive import index, links, naming, repeats, speakers, voices
 from earmark.archive.database import EXPORTS
-from earmark.archive.roster import STATUSES, Roster
+from earmark.archive.outputs import exports, report
+from earmark.archive.side_table import STATUSES, Roster
 from earmark.archive.store import Store
 from earmark.audio.discover import stamp_of
-from earmark.options import Status
+from earmark.core.options import Status
 
 
 @dataclass(frozen=True)

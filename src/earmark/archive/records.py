@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from earmark.arrays import Floats, Ints
 from earmark.audio.source import Source
-from earmark.options import DOUBTFUL_BELOW, DiarizerName, Linkage, Status
-from earmark.results import Analysis
-from earmark.timeline import SAMPLE_RATE, Seconds, Turn
+from earmark.core.arrays import Floats, Ints
+from earmark.core.options import Status
+from earmark.core.results import Analysis
+from earmark.core.timeline import SAMPLE_RATE, Seconds, Turn
 
 NO_LINK = -1.0  # stored as the link probability of a side that is linked to no other
 
@@ -29,31 +29,6 @@ class Role(IntEnum):
     @property
     def word(self) -> str:
         return self.name.lower() if self else ""
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How the archive is made. They hold for later runs until the user changes them."""
-
-    model: str  # "campplus", "builtin" or a path
-    model_digest: str
-    diarizer: DiarizerName
-    linkage: Linkage = Linkage.AVERAGE
-    drop_doubtful: bool = False
-    doubtful_below: float = DOUBTFUL_BELOW
-    speakers: int | None = None  # in each call, if the user forces it
-    notice: str = ""  # why a default model was not used
-    raw: str = ""  # the layout of files with no header
-
-    @property
-    def method(self) -> str:
-        """Calls analysed by another method are out of date."""
-        return f"{self.method_prefix} {self.diarizer} {self.speakers or 'counted'}"
-
-    @property
-    def method_prefix(self) -> str:
-        """The voiceprints of calls whose methods begin alike can be compared."""
-        return self.model_digest[:16]
 
 
 @dataclass(frozen=True)

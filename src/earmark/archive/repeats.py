@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from earmark.archive.roster import Roster
+from earmark.archive.side_table import Roster
 from earmark.archive.store import CALLS_AT_ONCE, Store
-from earmark.arrays import Floats, Ints, Mask
 from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
-from earmark.linking.rules import components, first_of_each
-from earmark.results import Analysis, Side
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.results import Analysis, Side
+from earmark.link.constraints import components, first_of_each
 
 NEIGHBOURS = 3
 LEAST_LENGTH_RATIO = 0.7  # of two sides that are one recording

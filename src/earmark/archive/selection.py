@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from earmark.archive.log import calls_where
-from earmark.archive.roster import Roster
+from earmark.archive.side_table import Roster
 from earmark.archive.store import Store
 from earmark.archive.voices import sides_of
-from earmark.arrays import Mask
-from earmark.options import Status
-from earmark.words import as_list
+from earmark.core.arrays import Mask
+from earmark.core.options import Status
+from earmark.core.words import as_list
 
 
 def choose_calls(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from earmark.archive.records import NO_LINK, Role
-from earmark.archive.roster import Roster, label_text
-from earmark.arrays import Ints, Mask
-from earmark.linking.rules import Rules
-from earmark.timeline import FRAME_RATE, Seconds
+from earmark.archive.side_table import Roster, label_text
+from earmark.core.arrays import Ints, Mask
+from earmark.core.timeline import FRAME_RATE, Seconds
+from earmark.link.constraints import Rules
 
 COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role", "weakest_link")
 

@@ -12,13 +12,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Role, Settings, speaker_label
-from earmark.arrays import Floats, Ints
+from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Role, speaker_label
 from earmark.audio.source import Source
-from earmark.errors import ArchiveError
-from earmark.models import serialise
-from earmark.options import DiarizerName, Linkage, Status
-from earmark.results import Analysis, Layout, Side, matching_sides
+from earmark.core.arrays import Floats, Ints
+from earmark.core.errors import ArchiveError
+from earmark.core.options import DiarizerName, Linkage, Status
+from earmark.core.results import Analysis, Layout, Side, matching_sides
+from earmark.core.settings import Settings
+from earmark.formats import model_file
 from earmark.voice.scorer import Scorer
 
 CALLS_AT_ONCE = 2000
@@ -65,7 +66,7 @@ class Store:
         return str(self.value("SELECT revision FROM archive"))
 
     def scorer(self) -> Scorer:
-        return serialise.from_bytes(Scorer, self.value("SELECT scorer FROM archive"), "the archive's scorer")
+        return model_file.from_bytes(Scorer, self.value("SELECT scorer FROM archive"), "the archive's scorer")
 
     def log_columns(self) -> list[str]:
         columns: list[str] = json.loads(self.value("SELECT log_columns FROM archive"))
@@ -73,7 +74,11 @@ class Store:
 
     def configure(self, settings: Settings, scorer: Scorer, *, outdate: bool = False, relink: bool = False) -> None:
         """`outdate` marks every call to be read again. Like `relink`, that survives an interrupted run."""
-        before, data, text = self.settings(), serialise.to_bytes(scorer, compressed=False), json.dumps(asdict(settings))
+        before, data, text = (
+            self.settings(),
+            model_file.to_bytes(scorer, compressed=False),
+            json.dumps(asdict(settings)),
+        )
         rescored = not before or data != self.value("SELECT scorer FROM archive")
         rescored = rescored or (before is not None and before.model_digest != settings.model_digest)
         altered = rescored or before != replace(settings, raw=before.raw if before else "")
@@ -106,6 +111,15 @@ class Store:
         """The calls that were unreadable, or that an earlier model read."""
         others = [method for method in self.methods() if not method.startswith(self.made_with().method_prefix)]
         return int(self.value(f"SELECT count(*) FROM calls WHERE method {AMONG}", json.dumps(others)))
+
+    def calls_with_sides(self, sides: Iterable[int]) -> list[int]:
+        """The numbers of the calls that hold any of the sides with these ids."""
+        return self.column(f"SELECT DISTINCT number FROM sides WHERE id {AMONG}", json.dumps(sorted(sides)))
+
+    def locate_side(self, side: int) -> tuple[Call, int] | None:
+        """The call that holds the side with this id, and the side's place in it."""
+        row = self.database.execute("SELECT number, side FROM sides WHERE id = ?", [side]).fetchone()
+        return (self.calls([row[0]])[0], row[1]) if row else None
 
     def move(self, recordings: Sequence[Recording]) -> None:
         """Note the new place or date of files whose content is unchanged."""
@@ -153,6 +167,9 @@ class Store:
                 "INSERT INTO prints VALUES (?, ?, ?, ?, ?, ?)",
                 (side_id, side.track, *to_blobs([side]), sure, side.fingerprint),
             )
+
+    def call_ids(self) -> list[str]:
+        return self.column("SELECT call FROM calls")
 
     def call_numbers(self, calls: Iterable[str]) -> list[int]:
         return self.column(f"SELECT number FROM calls WHERE call {AMONG} ORDER BY call", json.dumps(list(calls)))

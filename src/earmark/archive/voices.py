@@ -2,20 +2,21 @@
 
 import difflib
 import hashlib
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from earmark.archive.records import Sample, speaker_label, speaker_number
-from earmark.archive.store import Store, to_side, to_vector
-from earmark.arrays import Ints
-from earmark.errors import InputError
-from earmark.results import Side
+from earmark.archive.store import AMONG, Store, to_side, to_vector
+from earmark.core.arrays import Ints
+from earmark.core.errors import InputError
+from earmark.core.results import Side
+from earmark.core.words import name_key
 from earmark.voice.scorer import Points, Scorer
-from earmark.words import name_key
 
 LONGEST_NAME = 100
 MOST_SIDES = 200  # the longest sides stand for a speaker who has more
@@ -85,6 +86,29 @@ def remove_name(store: Store, number: int) -> None:
     store.database.execute("UPDATE sides SET name = 0, pin = 0 WHERE name = ?", [number])
 
 
+def remove_name_if_undefined(store: Store, number: int) -> None:
+    """Within a transaction. A name goes once no correction and no sample says whose it is."""
+    query = "SELECT 1 FROM corrections WHERE name = ?1 UNION SELECT 1 FROM samples WHERE name = ?1"
+    if not store.value(query, number):
+        remove_name(store, number)
+
+
+def count_calls_named(store: Store, number: int) -> int:
+    return int(store.value("SELECT count(DISTINCT number) FROM sides WHERE name = ?", number))
+
+
+def names_on_sides(store: Store, sides: Collection[int]) -> dict[int, bool]:
+    """Each name that these sides bear, and whether any other side bears it too."""
+    ids, elsewhere = json.dumps(sorted(sides)), f"SELECT 1 FROM sides WHERE name = ? AND id NOT {AMONG}"
+    names = store.column(f"SELECT DISTINCT name FROM sides WHERE name > 0 AND id {AMONG}", ids)
+    return {name: bool(store.value(elsewhere, name, ids)) for name in names}
+
+
+def names_with_stale_samples(store: Store) -> list[int]:
+    """Those with a sample whose voiceprint is not of the archive's present model."""
+    return store.column("SELECT DISTINCT name FROM samples WHERE model_digest != ?", store.made_with().model_digest)
+
+
 def add_samples(store: Store, name: int, samples: Sequence[Sample]) -> None:
     """Within a transaction. A sample that the name already has gets the new voiceprint."""
     for sample in samples:
@@ -138,6 +162,29 @@ def sides_of(store: Store, label: str) -> list[int]:
     if speaker_number(label.strip()) is not None:
         raise InputError(f"there is no speaker '{label}': the ids, like {speaker_label(7)}, are in sides.csv")
     raise InputError(f"there is no speaker '{label}': {near_names(store, label)}")
+
+
+def sides_in_call(store: Store, call: str) -> list[int]:
+    """Their ids. `call:2` stands for the call's second side alone."""
+    query = "SELECT id FROM sides JOIN calls USING (number) WHERE call = ?1 AND ?2 IN (0, side + 1)"
+    one = re.fullmatch(r"(.+):([0-9]{1,4})", call)
+    return store.column(query, call, 0) or (store.column(query, one[1], int(one[2])) if one else [])
+
+
+def sides_linked_with(store: Store, side: int) -> list[int]:
+    """The ids of all the sides of this side's speaker. Empty if the side has gone."""
+    return store.column("SELECT id FROM sides WHERE speaker = (SELECT speaker FROM sides WHERE id = ?)", side)
+
+
+def count_speakers(store: Store, sides: Sequence[int]) -> int:
+    return int(store.value(f"SELECT count(DISTINCT speaker) FROM sides WHERE id {AMONG}", json.dumps(sides)))
+
+
+def label_of_side(store: Store, side: int) -> str:
+    """Its name, or else its speaker's id."""
+    query = "SELECT text, speaker FROM sides LEFT JOIN names USING (name) WHERE id = ?"
+    name, speaker = store.database.execute(query, [side]).fetchone()
+    return str(name or speaker_label(speaker))
 
 
 def near_names(store: Store, name: str) -> str:

@@ -9,11 +9,11 @@ import av
 import numpy as np
 import soxr
 
-from earmark.arrays import Floats
 from earmark.audio.headerless import RawLayout, layout_of
 from earmark.audio.source import Audio, Source, digest_of
-from earmark.errors import UnreadableAudioError
-from earmark.timeline import HOP, SAMPLE_RATE, Seconds
+from earmark.core.arrays import Floats
+from earmark.core.errors import UnreadableAudioError
+from earmark.core.timeline import HOP, SAMPLE_RATE, Seconds
 
 MOST_CHANNELS = 8
 LEAST_RATE, MOST_RATE = 4000, 384_000

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from earmark.audio.source import Stamp, file_system, is_url
-from earmark.errors import InputError
-from earmark.files import PathLike
+from earmark.core.errors import InputError
+from earmark.core.files import PathLike
+from earmark.core.words import call_id
 
 # Phone systems use any extension or none, so a file counts as audio unless it is known not to be.
 NOT_AUDIO = frozenset(
@@ -40,13 +41,6 @@ def find_recordings(sources: Iterable[PathLike], leave_out: Path | None = None) 
             else:
                 found.passed_over += 1
     return found
-
-
-def call_id(relative: PathLike) -> str:
-    """The path without its extension, as one printable word."""
-    # Asterisk names calls like 1700000000.42, where the digits are no extension.
-    stem = re.sub(r"(?<=[^/])\.(?![0-9]+\Z)[^./]+\Z", "", os.fspath(relative).replace(os.sep, "/"))
-    return re.sub(r"\s+", "_", stem if stem.isprintable() else "".join(c if c.isprintable() else " " for c in stem))
 
 
 def looks_like_audio(relative: str) -> bool:

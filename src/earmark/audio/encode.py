@@ -9,8 +9,9 @@ from typing import IO
 import av
 import numpy as np
 
-from earmark.arrays import Floats
-from earmark.timeline import SAMPLE_RATE
+from earmark.core.arrays import Floats, Ints
+from earmark.core.timeline import SAMPLE_RATE
+from earmark.core.track import Track
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,10 @@ def encode(channels: Floats, codec: Codec) -> bytes:
         assert isinstance(stream, av.AudioStream)
         container.mux(stream.encode(frame) + stream.encode(None))
     return file.getvalue()
+
+
+FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
+
+
+def sample_track(audio: Ints) -> Track:
+    return Track.from_samples(audio.astype(np.float32) / FULL_SCALE)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter1d
 
-from earmark.arrays import Floats, Mask
+from earmark.core.arrays import Floats, Mask
 
 PLACES = (0.03, 0.55)  # shares of a side's speech. Two, since a live agent may open with a recorded greeting
 STEP, STEPS, BITS = 2, 150, 16

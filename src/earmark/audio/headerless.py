@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from earmark.audio.source import Source
-from earmark.errors import InputError
+from earmark.core.errors import InputError
 
 ENCODINGS = ("mulaw", "alaw", "u8", "s8", "s16le", "s16be", "s24le", "s32le", "f32le")
 UNSTATED = (".raw", ".pcm")

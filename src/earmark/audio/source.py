@@ -15,8 +15,8 @@ from typing import IO, Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.errors import InputError, UnreadableAudioError
-from earmark.files import PathLike
+from earmark.core.errors import InputError, UnreadableAudioError
+from earmark.core.files import PathLike
 
 Samples: TypeAlias = tuple[NDArray[Any], int]
 """Samples and their rate, as soundfile.read gives them. Channels may be along either axis."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from earmark.options import DiarizerName
+from earmark.core.options import DiarizerName
 
 SOME_UNREADABLE, REFUSED = 1, 2
 

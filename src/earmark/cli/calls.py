@@ -10,10 +10,10 @@ import typer
 from typer import Argument, Option
 
 import earmark
-from earmark import options
 from earmark.cli.arguments import SOME_UNREADABLE, Diarizer, Jobs, Model, Raw, Speakers, Speech
 from earmark.cli.terminal import progress_bar, say, show
-from earmark.options import Linkage
+from earmark.core import options
+from earmark.core.options import Linkage
 
 
 class TurnsFormat(StrEnum):
@@ -103,7 +103,7 @@ def diarize(
 
     Example: earmark diarize examples/calls/call01.opus --format rttm
     """
-    from earmark.rttm import to_rttm
+    from earmark.formats.rttm import to_rttm
 
     with progress_bar() as progress:
         result = earmark.diarize(

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import earmark
-from earmark import options
 from earmark.cli.arguments import REFERENCE_HELP, Data, Jobs, Noise, ScoresFormat, Seed, Unknown
 from earmark.cli.terminal import progress_bar, say, show
-from earmark.options import Paper, PresetName
+from earmark.core import options
+from earmark.core.options import Paper, PresetName
 
 Cohort = Annotated[
     Path | None, Option(metavar="DATA", help="Speech of many people, in many languages, to normalise scores against.")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import earmark
 from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Style, TableFormat, Where
 from earmark.cli.terminal import progress_bar, say, show
-from earmark.options import ExportFormat, Status
+from earmark.core.options import ExportFormat, Status
 
 
 def speakers(

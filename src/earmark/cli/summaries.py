@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import earmark
 from earmark.cli.tables import aligned
-from earmark.options import Status
-from earmark.tables import to_csv
-from earmark.timeline import format_duration
+from earmark.core.options import Status
+from earmark.core.timeline import format_duration
+from earmark.formats.tables import to_csv
 
 MOST_FAILURES = 5
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from earmark.cli.arguments import TableFormat
 from earmark.cli.terminal import say, show
-from earmark.tables import to_csv
+from earmark.formats.tables import to_csv
 
 
 def show_table(columns: Sequence[str], records: Sequence[Mapping[str, Any]], style: TableFormat) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from earmark.progress import Progress
+from earmark.core.progress import Progress
 
 LOG_SECONDS = 30
 

@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import earmark
-from earmark import options
 from earmark.cli.arguments import Archive, Jobs, Model, Style, TableFormat, Where
 from earmark.cli.terminal import progress_bar, say, show
-from earmark.options import DetectorName, Norm
+from earmark.core import options
+from earmark.core.options import DetectorName, Norm
 
 Side = Annotated[
     str | None, Option(metavar="A|B", help="Which voice to take from a sample that has two, as 'diarize' labels them.")

@@ -1,1 +1,1 @@
-"""From a known voice and a call to a score: the two-wire paper's systems."""
+"""Scoring a known voice against calls: by voiceprints, or with the two-wire paper's systems."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Floats, Ints, Mask
-from earmark.results import Analysis
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.results import Analysis
 from earmark.voice.scorer import LEAST_MATCH, Points, Scorer
 
 TOP_SHARE = 0.3

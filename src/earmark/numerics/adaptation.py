@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from earmark.arrays import Floats, Ints, Mask
+from earmark.core.arrays import Floats, Ints, Mask
 from earmark.numerics.gmm import Gmm
 
 TOP_GAUSSIANS = 5

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from scipy.ndimage import uniform_filter1d
 
-from earmark.arrays import Floats, Ints
+from earmark.core.arrays import Floats, Ints
 from earmark.numerics.gmm import Gmm
 
 STEPS_AT_ONCE = 200

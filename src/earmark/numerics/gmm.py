@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from earmark.arrays import Floats, Ints
+from earmark.core.arrays import Floats, Ints
 
 BLOCK_FRAMES = 1024
 VARIANCE_FLOOR = 0.01  # of the data's variance

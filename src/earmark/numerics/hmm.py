@@ -8,7 +8,7 @@ recursion carries one number. `evidence` is log p(frame | second) - log p(frame 
 import numpy as np
 from scipy.special import expit
 
-from earmark.arrays import Floats, Mask
+from earmark.core.arrays import Floats, Mask
 
 
 def viterbi(evidence: Floats, switch_cost: Floats | float) -> Mask:

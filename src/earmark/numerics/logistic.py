@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from earmark.arrays import Floats, Mask
+from earmark.core.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Floats
+from earmark.core.arrays import Floats
 
 
 @dataclass(frozen=True)

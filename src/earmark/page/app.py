@@ -19,26 +19,30 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from earmark import archive as archive_package
+from earmark.archive import outputs
 from earmark.archive.database import DATABASE, open_for_reading
-from earmark.archive.doubts import Doubt, error_estimate
-from earmark.archive.listening import voice_sample, whole_call
+from earmark.archive.outputs.listening import voice_sample, whole_call
+from earmark.archive.questions import Doubt, error_estimate
 from earmark.archive.records import Recording
 from earmark.archive.store import Store
-from earmark.arrays import Floats
 from earmark.audio.discover import stamp_of
 from earmark.audio.encode import to_pcm, wav_writer
 from earmark.audio.source import Source
-from earmark.errors import EarmarkError, InputError
-from earmark.jobs import correct
-from earmark.jobs.enroll import name
-from earmark.jobs.search import search
+from earmark.commands.answer import answer
+from earmark.commands.corrections import corrections
+from earmark.commands.merge import merge
+from earmark.commands.name import name
+from earmark.commands.search import search
+from earmark.commands.split import split
+from earmark.commands.undo import undo
+from earmark.core.arrays import Floats
+from earmark.core.errors import EarmarkError, InputError
 from earmark.page.guard import Guard
 from earmark.page.views import PAGE, Json, View, describe_call
 
 MOST_UPLOAD_BYTES = 50_000_000
 STATIC = Path(__file__).parent / "static"
-SHARED_STYLE = Path(archive_package.__file__).parent / "templates" / "style.css"
+SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
 
 
 def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
@@ -102,7 +106,7 @@ class Pages:
             return asdict(error_estimate(store))
 
     def corrections(self, query: Json, body: bytes) -> Json:
-        return {"items": [asdict(own) for own in reversed(correct.corrections(self._folder))]}
+        return {"items": [asdict(own) for own in reversed(corrections(self._folder))]}
 
     def audio(self, query: Json, body: bytes) -> bytes:
         with open_for_reading(self._folder) as store:
@@ -113,13 +117,10 @@ class Pages:
 
     def sample(self, query: Json, body: bytes) -> bytes:
         with open_for_reading(self._folder) as store:
-            rows = store.database.execute(
-                "SELECT number, side FROM sides WHERE id = ?", [int(query["side"])]
-            ).fetchall()
-            if not rows:
-                raise InputError("that side is no longer in the archive")
-            (call,) = store.calls([rows[0][0]])
-        return _as_wav(voice_sample(call, rows[0][1]))
+            located = store.locate_side(int(query["side"]))
+        if not located:
+            raise InputError("that side is no longer in the archive")
+        return _as_wav(voice_sample(*located))
 
     def search(self, query: Json, body: bytes) -> Json:
         sample = Source(Path(query.get("name", "")).name or "the sample", contents=(body,))
@@ -135,12 +136,10 @@ class Pages:
         asked, folder = json.loads(body), self._folder
         actions: dict[str, Callable[[], Any]] = {
             "name": lambda: name(folder, str(asked["speaker"]), str(asked["name"]), notify=_ignore),
-            "merge": lambda: correct.merge(folder, map(str, asked["speakers"])),
-            "split": lambda: correct.split(folder, str(asked["speaker"]), map(str, asked["calls"])),
-            "undo": lambda: correct.undo(folder, asked.get("number")),
-            "answer": lambda: correct.answer(
-                folder, Doubt(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]
-            ),
+            "merge": lambda: merge(folder, map(str, asked["speakers"])),
+            "split": lambda: split(folder, str(asked["speaker"]), map(str, asked["calls"])),
+            "undo": lambda: undo(folder, asked.get("number")),
+            "answer": lambda: answer(folder, Doubt(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]),
         }
         with self._writing:
             return asdict(actions[asked["action"]]())

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import uvicorn
 
-from earmark.errors import InputError
-from earmark.files import PathLike
+from earmark.core.errors import InputError
+from earmark.core.files import PathLike
+from earmark.core.progress import Notify, warn
+from earmark.core.words import as_list
 from earmark.page.app import make_app
-from earmark.progress import Notify, warn
-from earmark.words import as_list
 
 
 def review(

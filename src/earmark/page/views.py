@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from earmark.archive import doubts
+from earmark.archive.log import has_log
+from earmark.archive.outputs.report import hue, outline
+from earmark.archive.questions import queue, random_links
 from earmark.archive.records import Call, speaker_label
-from earmark.archive.report import hue, outline
-from earmark.archive.roster import Roster
 from earmark.archive.selection import choose_calls
+from earmark.archive.side_table import Roster
 from earmark.archive.speakers import Speakers
 from earmark.archive.store import Store
 from earmark.archive.voices import all_names, present_speaker, sides_of
-from earmark.arrays import Ints
-from earmark.options import Status, parse_choice
-from earmark.timeline import format_duration
-from earmark.words import name_key
+from earmark.core.arrays import Ints
+from earmark.core.options import Status, parse_choice
+from earmark.core.timeline import format_duration
+from earmark.core.words import name_key
 
 PAGE = 40
 QUESTIONS = 30
@@ -44,7 +45,7 @@ class View:
             "speakers": len(self._people),
             "returning": int((self._people.calls > 1).sum()),
             "doubtful": int((roster.having(Status.DOUBTFUL) & chosen).sum()),
-            "has_log": bool(store.value("SELECT 1 FROM log")),
+            "has_log": has_log(store),
         }
 
     def speakers(self, store: Store, text: str, start: int) -> Json:
@@ -76,9 +77,9 @@ class View:
 
     def questions(self, store: Store, *, spot_check: bool) -> Json:
         if spot_check:
-            asked = doubts.random_links(self.roster, self._chosen, QUESTIONS, np.random.default_rng())
+            asked = random_links(self.roster, self._chosen, QUESTIONS, np.random.default_rng())
         else:
-            asked = doubts.queue(store, self.roster, self._chosen, QUESTIONS)
+            asked = queue(store, self.roster, self._chosen, QUESTIONS)
         items = [
             {
                 "doubt": q.doubt,

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Floats, Mask
-from earmark.audio.track import Track
+from earmark.audio.features import cepstra, warp, with_deltas
+from earmark.core.arrays import Floats, Mask
+from earmark.core.seams import Excerpts
+from earmark.core.track import Track
 from earmark.numerics.factors import FactorModel, Statistics
-from earmark.numerics.features import cepstra, warp, with_deltas
-from earmark.voice.excerpts import Excerpts, cut_excerpts
+from earmark.voice.segments import cut_excerpts
 
 EXCERPT_FRAMES = 700  # an i-vector needs more speech than a network does
 

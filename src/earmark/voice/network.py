@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from earmark.arrays import Floats, Ints, Mask
-from earmark.audio.track import Track
-from earmark.errors import ModelError
-from earmark.models.runtime import Network
-from earmark.numerics.features import Filterbank
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.errors import ModelError
+from earmark.core.filterbank import Filterbank
+from earmark.core.parallel import on_lent_cores
+from earmark.core.seams import Excerpts
+from earmark.core.timeline import SAMPLE_RATE, widen
+from earmark.core.track import Track
+from earmark.networks.runtime import Network
 from earmark.numerics.plda import unit
-from earmark.parallel import on_lent_cores
-from earmark.timeline import SAMPLE_RATE, widen
-from earmark.voice.excerpts import Excerpts, cut_excerpts
+from earmark.voice.segments import cut_excerpts
 
 WIDEBAND_RATE = 16000
 BANDS = 80

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.arrays import Floats
+from earmark.core.arrays import Floats
 from earmark.numerics.plda import Projection, likelihood_ratio_terms, unit
 from earmark.voice.scorer import Points
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from earmark.arrays import Floats, Ints, Mask
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.results import Side
 from earmark.numerics.plda import Projection, unit
-from earmark.results import Side
 
 LEAST_MATCH = 3.0  # the score from which two voices are said to sound like one person
 LEAST_DISTANCE = 0.05  # no two recordings of a person have a smaller cosine distance

@@ -1,0 +1,58 @@
+"""A call's audio for a corpus: whole tracks for the manifests, and clips."""
+
+import wave
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.archive.records import Recording
+from earmark.audio.decode import read_again
+from earmark.audio.encode import to_pcm, wav_writer
+from earmark.core.arrays import Floats
+from earmark.core.errors import UnreadableAudioError
+from earmark.core.timeline import SAMPLE_RATE, Seconds
+from earmark.speech.echo import distinct_tracks
+
+
+@dataclass(frozen=True)
+class Cut:
+    path: Path
+    track: int
+    start: Seconds = 0
+    end: Seconds = 1e9
+
+
+@dataclass(frozen=True)
+class Order:
+    recording: Recording
+    mixed_down: bool
+    cuts: Sequence[Cut]
+
+
+def write_cuts(order: Order) -> int | None:
+    """The number of samples in a track, or None if the recording has gone or changed."""
+    done, writers = 0, dict[Cut, wave.Wave_write]()
+    try:
+        with ExitStack() as stack:
+            for tracks in _tracks(order):
+                for cut in order.cuts:
+                    start, end = (round(at * SAMPLE_RATE) - done for at in (cut.start, cut.end))
+                    if start < len(tracks[0]) and end > 0:
+                        cut.path.parent.mkdir(parents=True, exist_ok=True)
+                        writer = writers[cut] = writers.get(cut) or stack.enter_context(wav_writer(cut.path))
+                        writer.writeframes(to_pcm(tracks[min(cut.track, len(tracks) - 1)][max(start, 0) : end]))
+                        if end <= len(tracks[0]):
+                            writer.close()  # a long call has more clips than a process may have open files
+                done += len(tracks[0])
+    except UnreadableAudioError:
+        return None
+    return done or None
+
+
+def _tracks(order: Order) -> Iterator[list[Floats]]:
+    for part in read_again(order.recording.source, order.recording.digest):
+        tracks = distinct_tracks(part.mean(axis=0)[None] if order.mixed_down else part)
+        yield [np.pad(track.samples, (0, part.shape[1] - len(track.samples))) for track in tracks]

@@ -1,0 +1,85 @@
+"""The archive's plain files, kept in step with the database."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+
+from earmark.archive import speakers
+from earmark.archive.outputs.splice import splicing
+from earmark.archive.records import Call
+from earmark.archive.side_table import Roster
+from earmark.archive.store import Store
+from earmark.core.files import replacing
+from earmark.core.words import one_word
+from earmark.formats.rttm import rows_to_rttm
+from earmark.formats.tables import first_cell, to_csv, to_lines
+
+CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
+SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role", "link_probability")
+SPLICE_BELOW_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class _Export:
+    header: str
+    lines: Callable[[Call], str]
+    call_of: Callable[[str], str]  # of a line
+
+
+def call_header(columns: Sequence[str]) -> list[str]:
+    return [*CALL_COLUMNS, *(f"log_{name}" if name.lower() in CALL_COLUMNS else name for name in columns)]
+
+
+def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
+    analysis = call.analysis
+    confidence = "" if analysis.confidence is None else f"{analysis.confidence:.4f}"
+    return (
+        *(call.id, call.recording.source.path, call.status, confidence, len(set(call.speakers)), call.reason),
+        *(f"{analysis.seconds:.2f}", analysis.layout, call.duplicate_of, *(call.log.get(name, "") for name in columns)),
+    )
+
+
+def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
+    """The files with lines for each call. If they are `intact`, only the stale calls' lines are made again."""
+    columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
+    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(roster.calls)
+    exports = {
+        "turns.rttm": _Export("", _turn_lines, lambda line: line.split()[1]),
+        "calls.csv": _Export(to_lines([call_header(columns)]), lambda c: to_lines([call_row(c, columns)]), first_cell),
+        "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
+    }
+    calls = store.each_call(roster.calls["number"] if afresh else store.call_numbers(stale))
+    with ExitStack() as stack:
+        writers = [
+            (stack.enter_context(splicing(store.folder / name, own.header, own.call_of, afresh=afresh)), own.lines)
+            for name, own in exports.items()
+        ]
+        call = next(calls, None)
+        for name in roster.calls["id"] if afresh else stale:
+            for splicer, lines in writers:
+                splicer.put(name, lines(call) if call and call.id == name else "")
+            call = next(calls, None) if call and call.id == name else call
+
+
+def write_speakers(store: Store, people: speakers.Speakers) -> None:
+    write_text(store, "speakers.csv", to_csv(speakers.COLUMNS, people.rows()))
+
+
+def write_text(store: Store, name: str, text: str) -> None:
+    with replacing(store.folder / name, private=True) as partial:
+        partial.write_text(text, "utf-8", "replace", newline="")
+
+
+def _turn_lines(call: Call) -> str:
+    sides = zip(call.analysis.sides, map(one_word, call.speakers), strict=True)
+    return rows_to_rttm(call.id, sorted(chain.from_iterable(side.rows(speaker) for side, speaker in sides)))
+
+
+def _side_rows(call: Call) -> Iterator[tuple[object, ...]]:
+    for place, (side, member) in enumerate(zip(call.analysis.sides, call.members, strict=True)):
+        yield (
+            *(call.id, place + 1, member.label, f"{side.seconds:.2f}", len(side.spans), int(call.is_linked(place))),
+            *(member.speaker_id, int(member.recorded), member.role.word),
+            "" if member.link_probability is None else f"{member.link_probability:.2f}",
+        )

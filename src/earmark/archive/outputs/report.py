@@ -1,0 +1,96 @@
+"""report.html: one self-contained page about the archive, of a bounded size."""
+
+import base64
+from contextlib import suppress
+
+import numpy as np
+
+from earmark.archive.outputs.listening import voice_sample
+from earmark.archive.records import Call
+from earmark.archive.side_table import Roster
+from earmark.archive.speakers import Speakers
+from earmark.archive.store import Store
+from earmark.audio.encode import Codec, encode
+from earmark.core.arrays import Ints
+from earmark.core.errors import InputError
+from earmark.core.options import Status
+from earmark.core.results import Side
+from earmark.core.timeline import FRAME_RATE, format_duration, mask_from_runs, runs
+
+MOST_ROWS, MOST_LANES, MOST_PARTNERS, MOST_FIELDS, MOST_SAMPLES = 200, 3, 6, 4, 60
+TIMELINE_STEPS = 400
+BINS = 20
+SAMPLE_CODEC = Codec("libmp3lame", "mp3", 16_000)
+
+
+def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool = False) -> str:
+    import jinja2  # a run that finds nothing to do has no need of it
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("earmark.archive.outputs"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(
+        duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief, percent=_percent
+    )
+    calls, spoken = roster.calls, roster.having(Status.OK) | roster.having(Status.DOUBTFUL)
+    urgency = np.select([roster.having(Status.UNREADABLE), spoken], [-1, calls["confidence"]], 2)
+    troubled = np.flatnonzero(~roster.having(Status.OK) | ~calls["comparable"])
+    troubled = troubled[np.argsort(urgency[troubled], kind="stable")]
+    shown = np.flatnonzero(spoken)
+    # Where not all fit, the least certain calls matter most.
+    shown = shown if len(shown) <= MOST_ROWS else shown[np.argsort(urgency[shown], kind="stable")]
+    ranks = range(min(len(people), MOST_ROWS))
+    return environment.get_template("report.html").render(
+        title=store.folder.resolve().name,
+        settings=roster.settings,
+        totals={"calls": len(calls), "seconds": calls["seconds"].sum(), "speakers": len(people)},
+        returning=int((people.calls > 1).sum()),
+        statuses={status.value: int(roster.having(status).sum()) for status in Status},
+        histogram=np.histogram(calls["confidence"][spoken], BINS, (0, 1))[0].tolist(),
+        troubled=_first_calls(store, roster, troubled),
+        calls=_first_calls(store, roster, shown),
+        counts={"troubled": len(troubled), "calls": len(shown)},
+        speakers=people.describe(slice(MOST_ROWS)),
+        partners=[[people.label(other) for other in people.partners(rank)[:MOST_PARTNERS]] for rank in ranks],
+        samples=[_sample(store, roster, people, rank) for rank in ranks[: MOST_SAMPLES * audio]],
+        columns=store.log_columns()[:MOST_FIELDS],
+        lanes=_lanes,
+    )
+
+
+def outline(side: Side, seconds: float) -> str:
+    """An SVG path with a stroke for each turn, at the page's resolution however long the call is."""
+    steps = (side.spans * TIMELINE_STEPS / (seconds * FRAME_RATE)).round().astype(int)
+    steps[:, 1] = np.maximum(steps[:, 1], steps[:, 0] + 1)
+    return "".join(f"M{start} 1h{end - start}" for start, end in runs(mask_from_runs(steps, TIMELINE_STEPS)).tolist())
+
+
+def hue(label: str) -> int:
+    """By the golden angle, so that neighbouring ids look far apart."""
+    return round(137.5 * sum(ord(char) * 10**place for place, char in enumerate(label[:-6:-1]))) % 360
+
+
+def _first_calls(store: Store, roster: Roster, rows: Ints) -> list[Call]:
+    numbers = roster.calls["number"][rows[:MOST_ROWS]].tolist()
+    return sorted(store.calls(numbers), key=lambda call: numbers.index(call.number))
+
+
+def _lanes(call: Call) -> list[int]:
+    return sorted(sorted(range(len(call.members)), key=lambda n: -call.analysis.sides[n].frames)[:MOST_LANES])
+
+
+def _percent(chance: float | None) -> str:
+    return "" if chance is None else f"{chance:.0%}"
+
+
+def _brief(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
+
+
+def _sample(store: Store, roster: Roster, people: Speakers, rank: int) -> str:
+    """Empty if the recording has gone."""
+    side = roster.sides[people.longest_side(rank)]
+    with suppress(InputError):
+        samples = voice_sample(store.calls([side["number"]])[0], side["side"])
+        return base64.b64encode(encode(samples[None].clip(-1, 1), SAMPLE_CODEC)).decode()
+    return ""

@@ -1,0 +1,124 @@
+"""What most needs an ear, and random links from which to estimate how many are wrong."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+
+from earmark.archive.corrections import Kind, load_facts
+from earmark.archive.index import Index
+from earmark.archive.links import rules_of
+from earmark.archive.records import NO_LINK
+from earmark.archive.side_table import Roster
+from earmark.archive.store import Store
+from earmark.core.arrays import Ints, Mask
+from earmark.core.options import Status
+from earmark.link.clustering import Speakers
+from earmark.link.constraints import renumbered
+from earmark.link.neighbours import nearest
+from earmark.link.prior import Prior
+from earmark.link.probability import probability
+
+WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2  # the probability of one person
+MOST_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
+Z_95 = 1.959964
+
+
+class Doubt(StrEnum):
+    CALL = "doubtful-call"
+    LINK = "weak-link"
+    MISS = "near-miss"
+    SPOT = "spot-check"
+
+
+@dataclass(frozen=True)
+class Question:
+    """Are these two sides, given as rows of the roster, one person?"""
+
+    doubt: Doubt
+    first: int
+    second: int
+    probability: float | None = None  # that they are, where the scores say
+
+
+@dataclass(frozen=True)
+class ErrorEstimate:
+    judged: int
+    wrong: int
+    low: float  # Wilson's 95% interval for the share of wrong links
+    high: float
+
+
+def queue(store: Store, roster: Roster, calls: Mask, most: int) -> list[Question]:
+    """The three kinds in turn, each in order of the probability that the archive is wrong. None has been answered."""
+    facts, sides, wanted = load_facts(store), roster.linked, calls[roster.call_of]
+    judged = np.isin(roster.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
+    points = Index(store, roster).points(sides).shifted(roster.sides["archive_term"][sides])
+    own = renumbered(roster.sides["speaker"][sides])
+    kinds = (
+        _weak_links(roster, wanted & ~judged),
+        _doubtful_calls(roster, calls, judged),
+        _near_misses(roster, Speakers.from_clusters(points, own), own, rules_of(roster, facts).apart, wanted),
+    )
+    return list(islice(filter(None, chain.from_iterable(zip_longest(*kinds))), most))
+
+
+def random_links(roster: Roster, calls: Mask, count: int, rng: np.random.Generator) -> list[Question]:
+    """A linked side at random, and at random another of its speaker's."""
+    speakers = roster.sides["speaker"]
+    linked = np.flatnonzero((np.bincount(speakers)[speakers] > 1) & (speakers > 0) & calls[roster.call_of])
+    return [
+        Question(Doubt.SPOT, side, int(rng.choice(np.setdiff1d(np.flatnonzero(speakers == speakers[side]), side))))
+        for side in rng.permutation(linked)[:count].tolist()
+    ]
+
+
+def error_estimate(store: Store) -> ErrorEstimate:
+    verdicts = store.column("SELECT kind FROM corrections WHERE spot_check")
+    judged, wrong = len(verdicts), verdicts.count(Kind.DIFFERENT)
+    centre, width = wrong + Z_95**2 / 2, Z_95 * math.sqrt(wrong * (judged - wrong) / max(judged, 1) + Z_95**2 / 4)
+    low, high = (min(max((centre + own) / (judged + Z_95**2), 0), 1) for own in (-width, width))
+    return ErrorEstimate(judged, wrong, low, high)
+
+
+def _doubtful_calls(roster: Roster, calls: Mask, judged: Mask) -> Iterator[Question]:
+    rows = np.flatnonzero(roster.having(Status.DOUBTFUL) & calls)
+    for row in rows[np.argsort(roster.calls["confidence"][rows], kind="stable")]:
+        sides = np.arange(*roster.call_of.searchsorted([row, row + 1]))
+        if len(sides) > 1 and not judged[sides].any():
+            yield Question(Doubt.CALL, *sides[np.argsort(-roster.sides["frames"][sides])[:2]].tolist())
+
+
+def _weak_links(roster: Roster, wanted: Mask) -> Iterator[Question]:
+    chances, frames, own = (roster.sides[name] for name in ("link_probability", "frames", "speaker"))
+    rows, asked = (
+        np.flatnonzero((chances != NO_LINK) & (chances < WEAK_BELOW) & (np.bincount(own)[own] > 1) & wanted),
+        set(),
+    )
+    for row in rows[np.argsort(chances[rows], kind="stable")].tolist():
+        if own[row] not in asked:  # an answer may settle the speaker's other links
+            asked.add(own[row])
+            fellows = np.setdiff1d(np.flatnonzero(own == own[row]), row)
+            yield Question(Doubt.LINK, row, int(fellows[frames[fellows].argmax()]), float(chances[row]))
+
+
+def _near_misses(roster: Roster, speakers: Speakers, own: Ints, apart: Ints, wanted: Mask) -> Iterator[Question]:
+    sizes, frames, speaker = speakers.sizes, roster.sides["frames"][roster.linked], roster.sides["speaker"]
+    longest = np.zeros(len(sizes), int)
+    longest[own[np.argsort(frames, kind="stable")]] = roster.linked[np.argsort(frames, kind="stable")]
+    talk = np.bincount(own, frames * wanted[roster.linked])
+    sought = np.argsort(-talk, kind="stable")[: min(MOST_SOUGHT, (talk > 0).sum())]
+    found, scores = nearest(speakers.points[sought], speakers.points, 3)
+    chances = probability(scores - Prior.from_sizes(sizes).threshold(sizes[sought, None], sizes[found]))
+    labels, asked = roster.labels(), set()
+    for place in np.argsort(-chances, axis=None, kind="stable")[: (chances > NEAR_ABOVE).sum()]:
+        first, second = longest[sought[place // found.shape[1]]], longest[found.flat[place]]
+        pair = frozenset(speaker[[first, second]].tolist())
+        if labels[first] != labels[second] and pair not in asked and max(labels[[first, second]]) > 0:
+            asked.add(pair)
+            ends = speaker[apart]
+            if not (np.isin(ends, list(pair)).all(axis=1) & (ends[:, 0] != ends[:, 1])).any():
+                yield Question(Doubt.MISS, int(first), int(second), round(float(chances.flat[place]), 2))

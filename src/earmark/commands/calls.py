@@ -1,0 +1,58 @@
+"""`calls`: list an archive's calls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.archive.accounts import account_of_calls, shared_accounts
+from earmark.archive.database import open_for_reading
+from earmark.archive.selection import choose_calls
+from earmark.archive.side_table import Roster
+from earmark.core.files import PathLike
+from earmark.core.options import Status, parse_choice
+from earmark.core.timeline import Seconds
+
+
+@dataclass(frozen=True)
+class ListedCall:
+    call: str
+    path: str
+    status: Status
+    confidence: float | None
+    seconds: Seconds
+    speakers: tuple[str, ...]  # of each side
+    roles: tuple[str, ...]  # the same: "agent", "customer" or empty
+    reason: str
+    duplicate_of: str
+    log: dict[str, str]
+    link_probabilities: tuple[float | None, ...] = ()  # that each side belongs with the rest of its speaker
+
+
+def calls(
+    archive: PathLike,
+    *,
+    where: str | Iterable[str] = (),
+    speaker: str | None = None,
+    status: Status | str | None = None,
+    several_voices: bool = False,
+) -> list[ListedCall]:
+    """In order of id. `several_voices` keeps the accounts on which more than one voice called, one after another."""
+    with open_for_reading(Path(archive)) as store:
+        roster = Roster.load(store)
+        chosen = choose_calls(store, roster, where, speaker, parse_choice(Status, status))
+        rows = np.flatnonzero(chosen).tolist()
+        if several_voices:
+            account_of = account_of_calls(store, roster, needed=True)
+            shared = shared_accounts(roster, account_of, chosen)
+            rows = sorted((row for row in rows if account_of[row] in shared), key=account_of.__getitem__)
+        listed = {
+            call.id: ListedCall(
+                *(call.id, call.recording.source.path, call.status, call.analysis.confidence, call.analysis.seconds),
+                *(call.speakers, tuple(m.role.word for m in call.members), call.reason, call.duplicate_of, call.log),
+                tuple(member.link_probability for member in call.members),
+            )
+            for call in store.each_call(roster.calls["number"][rows])
+        }
+    return [listed[call] for call in roster.calls["id"][rows]]

@@ -1,0 +1,103 @@
+"""`enroll`: put a name on a voice."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from earmark.archive import voices
+from earmark.archive.corrections import Fact, Kind, add_fact
+from earmark.archive.database import open_for_changing
+from earmark.archive.publish import publish
+from earmark.archive.records import Sample
+from earmark.archive.store import Store
+from earmark.archive.voices import Voice
+from earmark.audio.source import Audio, Source, as_sources
+from earmark.core.errors import InputError
+from earmark.core.files import PathLike
+from earmark.core.progress import Notify, Progress, silent, warn
+from earmark.core.timeline import Seconds
+from earmark.voice.scorer import LEAST_MATCH
+
+SURELY_ANOTHER = -3.0
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    name: str
+    samples: int  # that the name now has
+    seconds: Seconds  # of speech in them
+    calls: int  # in which a side now bears the name
+
+
+def enroll(
+    archive: PathLike,
+    name: str,
+    audio: Audio | Iterable[Audio] = (),
+    *,
+    speaker: str | None = None,
+    side: str | None = None,
+    remove: bool = False,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = warn,
+) -> Enrolled:
+    """Define a name by recordings of the person, by a speaker of the archive, or both. A known name gains them."""
+    name, sources = voices.checked_name(name), as_sources(audio)
+    if remove == bool(sources or speaker):
+        raise InputError("give recordings of the person or a --speaker; or, with neither, --remove")
+    with open_for_changing(Path(archive)) as store:
+        number = voices.name_number(store, name)
+        name = voices.all_names(store)[number] if number else name
+        if not remove:
+            number = _add(store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify)
+        elif number:
+            with store.changing():
+                voices.remove_name(store, number)
+        else:
+            raise InputError(f"'{name}' is not enrolled: {voices.near_names(store, name)}")
+        publish(store)
+        samples = voices.samples_of(store, number)
+        calls = voices.count_calls_named(store, number)
+    return Enrolled(name, len(samples), sum(sample.seconds for sample in samples), calls)
+
+
+def _read(store: Store, sources: list[Source], side: str | None, jobs: int | None, progress: Progress) -> list[Sample]:
+    if not sources:
+        return []
+    from earmark.ingest.samples import read_samples  # slow to load, and naming a speaker needs no audio
+    from earmark.systems.choice import archive_system
+
+    return read_samples(sources, archive_system(store.made_with(), progress), side, jobs, progress)
+
+
+def _add(
+    store: Store, name: str, speaker: str | None, sources: list[Source], samples: list[Sample], notify: Notify
+) -> int:
+    sides = voices.sides_of(store, speaker) if speaker else []
+    parts = [voices.find_voice(store, speaker)] if speaker else []
+    parts += [Voice(source.path, [sample]) for source, sample in zip(sources, samples, strict=True)]
+    doubts = _doubts(store, name, [part for part in parts if part])
+    with store.changing():
+        number = voices.add_name(store, name)
+        voices.add_samples(store, number, samples)
+        if sides:
+            add_fact(store, Fact(Kind.NAME, sides, name=number))
+    for doubt in doubts:
+        notify(doubt)
+    return number
+
+
+def _doubts(store: Store, name: str, parts: list[Voice]) -> list[str]:
+    """The user's word stands, but a slip is easier to mend now."""
+    scorer, doubts = store.scorer(), []
+    enrolled = {text: voices.named_voice(store, n, text).point(scorer) for n, text in voices.all_names(store).items()}
+    for part in parts:
+        if point := part.point(scorer):
+            for known, other in enrolled.items():
+                score = point.scores(other)[0, 0] if other else 0
+                if known == name and score < SURELY_ANOTHER:
+                    doubts.append(f"{part.name} does not sound like the rest of '{name}'")
+                elif known != name and score > LEAST_MATCH:
+                    doubts.append(f"{part.name} also sounds like '{known}'")
+            enrolled.setdefault(name, point)
+    return doubts

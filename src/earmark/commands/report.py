@@ -1,0 +1,23 @@
+"""`report`: a copy of the archive's report to send, with voice samples if they are asked for."""
+
+from pathlib import Path
+
+from earmark.archive.database import open_for_reading
+from earmark.archive.outputs.report import render_report
+from earmark.archive.side_table import Roster
+from earmark.archive.speakers import Speakers
+from earmark.archive.voices import all_names
+from earmark.core.errors import InputError
+from earmark.core.files import PathLike, replacing
+
+
+def report(archive: PathLike, output: PathLike, *, audio: bool = False) -> Path:
+    """`audio` adds a few seconds of each of the main speakers."""
+    if (target := Path(output)).exists():
+        raise InputError(f"{target} exists: choose another name")
+    with open_for_reading(Path(archive)) as store:
+        roster = Roster.load(store)
+        page = render_report(store, roster, Speakers(roster, all_names(store)), audio=audio)
+    with replacing(target, private=True) as partial:
+        partial.write_text(page, "utf-8", "replace")
+    return target

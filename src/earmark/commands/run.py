@@ -1,0 +1,154 @@
+"""`run`: from a folder of calls to an archive of linked speakers."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from earmark.archive.corrections import load_facts
+from earmark.archive.database import DATABASE, open_for_reading, open_for_writing, refuse_foreign_folder
+from earmark.archive.log import save_log
+from earmark.archive.publish import is_settled, publish
+from earmark.archive.store import Store
+from earmark.audio.headerless import RawLayout
+from earmark.audio.source import Samples
+from earmark.core.errors import InputError
+from earmark.core.files import PathLike, optional_path
+from earmark.core.options import DiarizerName, Linkage, Status, check_speakers, parse_choice
+from earmark.core.parallel import count_workers
+from earmark.core.progress import Notify, Progress, silent, warn
+from earmark.core.settings import Settings
+from earmark.core.timeline import Seconds
+from earmark.formats.call_log import load_call_log
+from earmark.ingest.estimate import Estimate, Trial
+from earmark.ingest.given import load_given
+from earmark.ingest.plan import assign_ids, find_calls, match_log, plan_run
+from earmark.ingest.reading import Reader, local_reader
+from earmark.ingest.repair import repair_doubtful
+from earmark.ingest.samples import refresh_samples
+from earmark.ingest.saving import read_and_save
+from earmark.systems.choice import System, choose_system, forcing
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    archive: Path
+    model: str
+    diarizer: str
+    read: int  # calls analysed in this run
+    audio_seconds: Seconds  # their length
+    unchanged: int
+    passed_over: int  # files that are not audio
+    forgotten: int  # files that `forget` keeps out
+    unreadable: dict[str, str]  # this run's failures: the reason, by call
+    statuses: dict[Status, int]  # of the whole archive, like the next two
+    speakers: int
+    returning_speakers: int  # those heard in more than one call
+    elapsed_seconds: Seconds
+    estimate: Estimate | None = None  # after a sample
+
+
+def run(
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples],
+    archive: PathLike,
+    *,
+    model: PathLike | None = None,
+    diarizer: DiarizerName | str | None = None,
+    speakers: int | None = None,
+    speech: PathLike | None = None,
+    turns: PathLike | None = None,
+    raw: str | None = None,
+    metadata: PathLike | None = None,
+    day_first: bool | None = None,
+    linkage: Linkage | str | None = None,
+    drop_doubtful: bool | None = None,
+    doubtful_below: float | None = None,
+    rebuild: bool = False,
+    relink: bool = False,
+    sample: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    notify: Notify = warn,
+) -> RunSummary:
+    """Diarize new and changed recordings, link them into the archive, and write its files.
+
+    `calls` are files, folders or URLs, or else samples and their rates by call id. An option left as None keeps the
+    value that the archive has, or else the default. `speakers` forces the number of voices in each call, and 0 has
+    them counted again.
+    """
+    began, folder, jobs = time.monotonic(), Path(archive), count_workers(jobs)
+    changes = _checked_changes(linkage, drop_doubtful, doubtful_below, raw, speakers, sample)
+    log = None if metadata is None else load_call_log(Path(metadata), day_first)
+    refuse_foreign_folder(folder)
+    # Nothing is created until all is checked, so a run that is refused leaves nothing behind.
+    with open_for_reading(folder) if (folder / DATABASE).exists() else nullcontext() as old:
+        before = old.settings() if old else None
+        recordings, passed_over = find_calls(calls, folder, raw or (before.raw if before else ""), old, jobs, notify)
+        ids = [new.call for new, _ in assign_ids(recordings, old)] if speech or turns or log else []
+        entries = match_log(log, ids, old, notify) if log else {}
+    given = load_given(optional_path(speech), optional_path(turns), ids, notify)
+    system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
+    settings = replace(settings, **changes)
+    system = forcing(system, settings.speakers)
+
+    with _reader(system, jobs, scheduler, notify) as reader, open_for_writing(folder) as store:
+        _configure(store, settings, system, rebuild=rebuild, relink=relink)
+        plan = plan_run(assign_ids(recordings, store), store, settings, given)
+        store.move(plan.moved)
+        trial, read, seconds, unreadable = Trial(folder, plan.to_read, sample), 0, 0.0, {}
+        for result in read_and_save(trial.chosen, reader, store, progress):
+            trial.note(result)
+            if not result.analysis.readable:
+                unreadable[result.recording.call] = result.analysis.reason
+            read, seconds = read + result.analysis.readable, seconds + result.analysis.seconds
+        if log:
+            save_log(store, log, entries)
+        refresh_samples(store, system)
+        if not is_settled(store):
+            repair_doubtful(store, reader, progress)
+        totals = publish(store)
+        estimate = trial.estimate(reader.workers()) if sample else None
+
+    forgotten = plan.forgotten + len(trial.chosen) - read - len(unreadable)
+    return RunSummary(
+        *(folder, settings.model, settings.diarizer, read, seconds, plan.unchanged, passed_over, forgotten),
+        *(dict(sorted(unreadable.items())), totals.statuses, totals.speakers, totals.returning_speakers),
+        *(time.monotonic() - began, estimate),
+    )
+
+
+def _checked_changes(
+    linkage: str | None,
+    drop: bool | None,
+    below: float | None,
+    raw: str | None,
+    speakers: int | None,
+    sample: int | None,
+) -> dict[str, Any]:
+    if below is not None and not 0 <= below <= 1:
+        raise InputError("the confidence below which a call is doubtful must lie between 0 and 1")
+    if sample is not None and sample < 1:
+        raise InputError("a sample is at least one call")
+    check_speakers(speakers)
+    if raw:
+        RawLayout.parse(raw)
+    changes = {"linkage": parse_choice(Linkage, linkage), "drop_doubtful": drop, "doubtful_below": below, "raw": raw}
+    given = {name: value for name, value in changes.items() if value is not None}
+    return given if speakers is None else given | {"speakers": speakers or None}
+
+
+def _reader(system: System, jobs: int, scheduler: str | None, notify: Notify) -> AbstractContextManager[Reader]:
+    if not scheduler:
+        return nullcontext(local_reader(system, jobs))
+    from earmark.ingest.cluster import cluster_reader  # an extra
+
+    return cluster_reader(system, scheduler, notify)
+
+
+def _configure(store: Store, settings: Settings, system: System, *, rebuild: bool, relink: bool) -> None:
+    if settings.linkage is Linkage.SINGLE and any(fact.joins for fact in load_facts(store)):
+        raise InputError("single linkage cannot obey this archive's corrections: see 'earmark corrections ARCHIVE'")
+    store.configure(settings, system.scorer(), outdate=rebuild, relink=relink)

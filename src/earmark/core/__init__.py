@@ -1,0 +1,1 @@
+"""What every stage shares: types, time spans, errors, progress and the seams."""

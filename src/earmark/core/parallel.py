@@ -1,0 +1,109 @@
+"""Spreading independent work over the processor's cores."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import loky
+import threadpoolctl
+
+from earmark.core.errors import EarmarkError, InputError
+
+BATCH = 10
+IDLE_SECONDS = 60
+ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ENVIRONMENT["PYTHONFAULTHANDLER"] = ""  # the parent reports a crash, in one line
+MOST_THREADS = 8  # each holds a set of accumulators
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_lent: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("lent", default=map)
+
+
+def worker_pool(jobs: int) -> Any:
+    """Processes of one thread each. Unlike the standard library's, they need no `__main__` guard in a user's script."""
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")  # no work is lost by it
+    return loky.get_reusable_executor(jobs, timeout=IDLE_SECONDS, initializer=_end_with_parent, env=ENVIRONMENT)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+    """`work` of each item, in order, in `jobs` processes. None means one for each core."""
+    workers = min(count_workers(jobs), len(items))
+    try:
+        yield from (worker_pool(workers).map if workers > 1 else map)(partial(_work_alone, work, Path.cwd()), items)
+    except BrokenExecutor as error:
+        raise EarmarkError("a worker process died, perhaps for lack of memory: run again with fewer --jobs") from error
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+    """Like `in_parallel`, for matrix work on a model that is too large to copy to each process."""
+    with on_one_thread(), ThreadPoolExecutor(min(count_workers(jobs), MOST_THREADS)) as pool:
+        yield from pool.map(work, items)
+
+
+def in_batches(
+    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
+    """Like `in_parallel`, for work that has something to load before it can start."""
+    batches = [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
+    return chain.from_iterable(in_parallel(work, batches, jobs))
+
+
+def count_workers(jobs: int | None) -> int:
+    if jobs is not None and jobs < 1:
+        raise InputError("jobs must be at least 1")
+    return jobs or int(loky.cpu_count())
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """The same arithmetic everywhere keeps results independent of the number of jobs."""
+    with _thread_pools().limit(limits=1):
+        yield
+
+
+@contextmanager
+def lending_cores() -> Iterator[None]:
+    """For a command with a single call, which would leave the other cores idle."""
+    with ThreadPoolExecutor(min(count_workers(None), MOST_THREADS)) as pool:
+        token = _lent.set(pool.map)
+        try:
+            yield
+        finally:
+            _lent.reset(token)
+
+
+def on_lent_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return list(_lent.get()(work, items))
+
+
+def _work_alone(work: Callable[[Item], Result], folder: Path, item: Item) -> Result:
+    os.chdir(folder)  # a worker outlives a change of folder, and paths may be relative
+    with on_one_thread():
+        return work(item)
+
+
+def _end_with_parent() -> None:
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, lambda *_: os._exit(1))  # without a traceback
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+
+
+@cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController()

@@ -1,1 +1,0 @@
-"""An archive in the formats that other tools read."""

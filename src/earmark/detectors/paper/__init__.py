@@ -1,0 +1,1 @@
+"""The two-wire paper's GMM, supervector and SVM systems."""

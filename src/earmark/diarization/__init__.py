@@ -1,0 +1,1 @@
+"""Who spoke when in one call, and how likely that is to be right."""

@@ -1,0 +1,90 @@
+"""Frame-level evidence for one voice against the other, from mixtures fitted to the call itself."""
+
+import numpy as np
+
+from earmark.audio.features import cepstra
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.seams import Split
+from earmark.numerics.gmm import fit_gmm
+
+CEPSTRA = 24
+COMPONENTS = 32
+FITTING_FRAMES = 4000
+BLOCK_FRAMES = 300
+RELEVANCE = 6.0
+MOST_EVIDENCE = 8.0
+
+
+class HeldOutMixtures:
+    """Scores each three-second block with voice models adapted on all the other blocks.
+
+    A model that has seen a frame votes for that frame's old label, so ordinary resegmentation
+    keeps its mistakes. Holding the block out costs only a subtraction of its statistics.
+    """
+
+    def __init__(self, mel: Floats) -> None:
+        features = cepstra(mel, CEPSTRA)
+        features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
+        self._frames = len(features)
+        shared = fit_gmm(features[:: max(1, self._frames // FITTING_FRAMES)], COMPONENTS)
+        self._shares = self._in_blocks(shared.posteriors(features)[0])
+        self._terms = self._in_blocks(np.hstack([features, features**2, np.ones_like(features[:, :1])]))
+        self._prior = RELEVANCE * np.hstack([shared.means, shared.variances + shared.means**2])
+        self._prior_counts = RELEVANCE * COMPONENTS / 4 * shared.weights
+
+    def evidence(self, first: Floats, second: Floats) -> Floats:
+        """Each frame's log-likelihood ratio for the second voice, given each voice's weight on every frame."""
+        ratio: Floats = self._log_likelihoods(second) - self._log_likelihoods(first)
+        return ratio.clip(-MOST_EVIDENCE, MOST_EVIDENCE)
+
+    def _log_likelihoods(self, weights: Floats) -> Floats:
+        weighted = self._shares * self._in_blocks(weights[:, None].astype(np.float32))
+        statistics = weighted.transpose(0, 2, 1) @ self._terms  # (block, component, term)
+        others = statistics.sum(axis=0) - statistics
+        counts = others[..., -1:].clip(0)
+        means, squares = np.split((others[..., :-1] + self._prior) / (counts + RELEVANCE), 2, axis=-1)
+        variances = (squares - means**2).clip(1e-3)
+        mixing = counts + self._prior_counts[:, None]
+        offset = np.log(mixing / mixing.sum(axis=1, keepdims=True))
+        offset -= (np.log(variances) + means**2 / variances).sum(axis=-1, keepdims=True) / 2
+        scores = np.concatenate([means / variances, -0.5 / variances, offset], axis=-1) @ self._terms.transpose(0, 2, 1)
+        best = scores.max(axis=1)
+        total = np.exp(np.maximum(scores - best[:, None], -30)).sum(axis=1)
+        log_likelihoods: Floats = (best + np.log(total)).ravel()[: self._frames]
+        return log_likelihoods
+
+    def _in_blocks(self, values: Floats) -> Floats:
+        blocks = -(-self._frames // BLOCK_FRAMES)
+        padded = np.pad(values, ((0, -self._frames % blocks), (0, 0)))
+        return padded.reshape(blocks, -1, values.shape[1])
+
+
+def held_out_gain(evidence: Floats, second: Floats) -> float:
+    """Log-likelihood for each frame, of a model for each voice over the two mixed. It stands for the paper's BIC."""
+    share = float(np.clip(second.mean(), 1e-6, 1 - 1e-6))
+    return float((second * evidence - np.logaddexp(np.log1p(-share), np.log(share) + evidence)).mean())
+
+
+def spread_to_frames(values: Floats, frames: Ints, count: int) -> Floats:
+    """Values known only at `frames`, for all `count` frames."""
+    spread: Floats = np.interp(np.arange(count), frames, values)
+    return spread
+
+
+def to_activity(second: Floats | Mask, frames: Ints, speech: Mask) -> Mask:
+    """(voice, frame) activity, from the second voice's probability at each of `frames`."""
+    is_second = spread_to_frames(second.astype(float), frames, len(speech)) > 0.5
+    return np.array([speech & ~is_second, speech & is_second])
+
+
+def to_split(second: Floats, frames: Ints, speech: Mask, measures: dict[str, float]) -> Split:
+    certainty = spread_to_frames(np.maximum(second, 1 - second), frames, len(speech))
+    return Split(to_activity(second, frames, speech), measures and measures | _doubt_measures(second), certainty)
+
+
+def _doubt_measures(second: Floats) -> dict[str, float]:
+    """The logarithms of the share of frames expected to be wrong, and of the smaller voice's frames."""
+    return {
+        "doubt": float(np.log(np.minimum(second, 1 - second).mean() + 1e-3)),
+        "smaller_side": float(np.log1p(min(second.sum(), (1 - second).sum()))),
+    }

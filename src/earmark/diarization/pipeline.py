@@ -1,0 +1,205 @@
+"""One call, from samples to sides with voiceprints. Nothing here touches a file or another call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from earmark.audio.fingerprint import fingerprint
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.results import Analysis, Layout, Side
+from earmark.core.seams import Diarizer, Refiner, SpeechDetector, Split, VoiceModel
+from earmark.core.timeline import (
+    FRAME_RATE,
+    SAMPLE_RATE,
+    Turn,
+    activity_from_turns,
+    clear_of_others,
+    drop_short,
+    mask_from_runs,
+    runs,
+    speech_from_turns,
+)
+from earmark.core.track import Track
+from earmark.diarization.confidence import Judge, Verdict
+from earmark.diarization.counting import SUSPECT_BELOW, Counter
+from earmark.speech.echo import distinct_tracks, without_echo
+
+LEAST_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
+LEAST_SIDE = 25
+SHORTEST_TURN = 8
+LEAST_CHANNEL_SHARE = 0.01
+SECOND_PASS_BELOW = 0.7
+SOUND_SPLIT = 0.2  # the confidence from which a split in two counts as having found two
+STRETCHES_BELOW = 0.7
+SHORTEST_STRETCH, LONGEST_STRETCH = 80, 350  # frames
+MOST_STRETCHES = 24
+TOO_MANY_VOICES = "its voices change too often for one call: cut it into the calls that it holds"
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user already knows of a call. Its speakers are used only if `whole` is set."""
+
+    turns: Sequence[Turn]
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    detector: SpeechDetector
+    diarizer: Diarizer
+    judge: Judge
+    voice: VoiceModel | None  # None when only the turns are wanted
+    refiner: Refiner | None = None  # without one there is no second pass, and no third voice
+    channel_detector: SpeechDetector | None = None  # a quicker one, for stereo
+    speakers: int | None = None  # in each call, if the user knows
+    second_pass_below: float = SECOND_PASS_BELOW
+    stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
+    hurried: bool = False  # no second pass, no stretches, and further voices are only suspected
+    seeds: Sequence[Ints] = ()  # spans of each of two voices: the split starts from these, and from nothing else
+
+    def analyse(self, channels: Floats, given: Given | None = None) -> Analysis:
+        seconds = channels.shape[1] / SAMPLE_RATE
+        if seconds * FRAME_RATE < LEAST_SPEECH:
+            return Analysis(seconds, reason="the recording is shorter than a second")
+        if given and not given.turns:
+            return Analysis(seconds, reason="no speech is given for it")
+        if given and given.whole:
+            track = Track.from_samples(channels.mean(axis=0))
+            activity = activity_from_turns(given.turns, track.frames)
+            return Analysis(seconds, Layout.GIVEN, _in_order(self._sides(track, activity)), 1.0)
+        tracks, live = distinct_tracks(channels), 0
+        known = speech_from_turns(given.turns, tracks[0].frames) if given else None
+        if len(tracks) == 2:
+            activity = self._split_by_channel(*tracks) & (True if known is None else known)
+            talk = activity.sum(axis=1)
+            if talk.min() > max(LEAST_SIDE, LEAST_CHANNEL_SHARE * talk.max()) and talk.sum() >= LEAST_SPEECH:
+                return self._analyse_stereo(tracks, activity, seconds)
+            live = int(talk.argmax())
+        analysis = self.analyse_mono(tracks[live], self.detector.detect(tracks[live]) if known is None else known)
+        return replace(analysis, sides=tuple(replace(side, track=live) for side in analysis.sides))
+
+    def analyse_mono(self, track: Track, speech: Mask) -> Analysis:
+        seconds = track.frames / FRAME_RATE
+        if speech.sum() < LEAST_SPEECH:
+            return Analysis(seconds, reason="it holds less than a second of speech")
+        if self.speakers == 1:
+            return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
+        split, verdict = self._best_split(track, speech)
+        unsure = verdict.confidence < self.stretches_below and not self.hurried
+        stretches = self._stretches(track, split.activity) if unsure else ()
+        activity = speech[None] if verdict.one_voice else split.activity
+        certainty = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty.copy()
+        before = certainty.copy()
+        voices = self._divide(track, activity, certainty, self.speakers)
+        confidence, reason = verdict.confidence, verdict.reason
+        if len(voices) > len(activity):
+            confidence *= _clean_odds((before - certainty)[speech])
+            reason = f"it has {len(voices)} voices to tell apart"
+        if self._hides_voices(track, voices):
+            confidence, reason = 0, TOO_MANY_VOICES
+        sides = [
+            replace(side, confidences=np.full(len(side.spans), confidence))
+            if verdict.one_voice
+            else replace(side, confidences=self.judge.rate_turns(side.spans, certainty, verdict.measures))
+            for side in self._sides(track, voices)
+        ]
+        return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, stretches)
+
+    def _best_split(self, track: Track, speech: Mask) -> tuple[Split, Verdict]:
+        if self.refiner and self.seeds:
+            seeds = np.array([mask_from_runs(spans, track.frames) for spans in self.seeds])
+            return self._judged(track, self.refiner.resplit(track, speech, seeds))
+        tries = [self._judged(track, self.diarizer.split(track, speech))]
+        if self.refiner and not self.hurried and _two_voice_confidence(tries[0]) < self.second_pass_below:
+            tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
+            if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
+                rare = self._judged(track, self.refiner.split_off_rare(track, speech))
+                # That another split halved a single voice says nothing against one that found two.
+                if _two_voice_confidence(rare) > max(SOUND_SPLIT, *map(_two_voice_confidence, tries)):
+                    return rare
+        return max(tries, key=lambda judged: (_two_voice_confidence(judged) > SOUND_SPLIT, judged[1].confidence))
+
+    def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
+        split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
+        judge = replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge
+        return split, judge.assess(track, split)
+
+    def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
+        if not self.refiner or self.hurried:
+            return activity
+        return Counter(self.refiner, self.judge).divide(track, activity, certainty, wanted)
+
+    def _hides_voices(self, track: Track, activity: Mask) -> bool:
+        if not (self.hurried and self.refiner) or self.speakers:
+            return False
+        counter = Counter(self.refiner, self.judge)
+        return any(counter.suspicion(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
+
+    def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
+        """A channel may hold two people in turn."""
+        wanted: list[int | None] = [None, None]
+        if self.speakers and self.refiner:
+            counter = Counter(self.refiner, self.judge)
+            mixed = np.argmin([counter.suspicion(*own)[0] for own in zip(tracks, activity, strict=True)])
+            wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
+        sides, confidence = list[Side](), 1.0
+        for channel, (track, speech) in enumerate(zip(tracks, activity, strict=True)):
+            certainty = np.ones(track.frames)
+            for side in self._sides(track, self._divide(track, speech[None], certainty, wanted[channel])):
+                means = np.array([certainty[start:end].mean() for start, end in side.spans])
+                sides.append(replace(side, track=channel, confidences=means))
+            confidence *= 0 if self._hides_voices(track, speech[None]) else _clean_odds(1 - certainty[speech])
+        return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
+
+    def _split_by_channel(self, left: Track, right: Track) -> Mask:
+        on_left, on_right = map((self.channel_detector or self.detector).detect, (left, right))
+        return np.array([without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)])
+
+    def _sides(self, track: Track, activity: Mask) -> tuple[Side, ...]:
+        return tuple(
+            Side(
+                runs(spoken),
+                self.voice.voiceprint(track, clear) if self.voice and clear.sum() >= LEAST_SPEECH else None,
+                fingerprint=fingerprint(track.mel, spoken),
+            )
+            for spoken, clear in zip(activity, clear_of_others(activity), strict=True)
+            if spoken.any()
+        )
+
+    def _stretches(self, track: Track, activity: Mask) -> tuple[Side, ...]:
+        """Unbroken speech from all over the call. The split says only where a voice may change, not whose it is."""
+        spans = []
+        for start, end in sorted(span for voice in clear_of_others(activity) for span in runs(voice).tolist()):
+            edges = np.linspace(start, end, 1 - (start - end) // LONGEST_STRETCH).astype(int)
+            spans += list(np.column_stack([edges[:-1], edges[1:]])) if end - start >= SHORTEST_STRETCH else []
+        if not (spans and self.voice):
+            return ()
+        chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MOST_STRETCHES))]
+        return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
+
+
+def _two_voice_confidence(judged: tuple[Split, Verdict]) -> float:
+    return 0 if judged[1].one_voice else judged[1].confidence
+
+
+def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:
+    return tuple(sorted(sides, key=lambda side: side.spans[0, 0]))
+
+
+def _clean_odds(doubt: Floats) -> float:
+    """For the splits that no regression was fitted to: even, where 2% of the frames are expected to be wrong."""
+    return float(1 / (1 + (doubt.mean() / 0.02) ** 2))
+
+
+def side_tracks(channels: Floats, analysis: Analysis) -> list[tuple[Track, Mask]]:
+    """For each side of an earlier analysis of `channels`: its track, and the frames in which only it is heard there."""
+    tracks = (
+        [Track.from_samples(channels.mean(axis=0))] if analysis.layout is Layout.GIVEN else distinct_tracks(channels)
+    )
+    activity = np.array([mask_from_runs(side.spans, tracks[0].frames) for side in analysis.sides])
+    own = np.array([side.track for side in analysis.sides])
+    for track in set(own.tolist()):
+        activity[own == track] = clear_of_others(activity[own == track])
+    return [(tracks[side.track], frames) for side, frames in zip(analysis.sides, activity, strict=True)]

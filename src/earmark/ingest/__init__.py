@@ -1,0 +1,1 @@
+"""Getting recordings into an archive: planning a run, workers, Dask and repair."""

@@ -1,0 +1,47 @@
+"""Trying a sample of the calls, to tell what the rest will cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from earmark.archive.records import Recording
+from earmark.core.timeline import Seconds
+from earmark.ingest.reading import Read
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For the calls that are still to be read."""
+
+    calls: int
+    audio_seconds: Seconds
+    seconds: Seconds
+    disk_bytes: int  # that the archive will grow by
+
+
+class Trial:
+    """`recordings` are in order of size, so an even spread has every length. With no `count`, all are chosen."""
+
+    def __init__(self, folder: Path, recordings: Sequence[Recording], count: int | None) -> None:
+        self._folder, self._all, self._disk = folder, recordings, _disk(folder)
+        self._bytes, self._audio, self._busy = 0, 0.0, 0.0
+        places = (np.arange(count) + 0.5) * len(recordings) / count if count and count < len(recordings) else None
+        self.chosen = recordings if places is None else [recordings[int(place)] for place in places]
+
+    def note(self, read: Read) -> None:
+        self._bytes += read.recording.size
+        self._audio += read.analysis.seconds
+        self._busy += read.busy
+
+    def estimate(self, workers: int) -> Estimate:
+        calls = len(self._all) - len(self.chosen)
+        scale = (sum(recording.size for recording in self._all) - self._bytes) / max(self._bytes, 1) * bool(calls)
+        disk = (_disk(self._folder) - self._disk) * calls // max(len(self.chosen), 1)
+        return Estimate(calls, scale * self._audio, scale * self._busy / workers, max(disk, 0))
+
+
+def _disk(folder: Path) -> int:
+    """The report does not grow with the archive."""
+    return sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".sqlite", ".npy", ".csv", ".rttm"))

@@ -1,0 +1,98 @@
+"""Recordings too long to hold in memory: each part is analysed alone, and its sides are then joined to the others'."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from earmark.core.arrays import Floats, Ints
+from earmark.core.options import Linkage
+from earmark.core.results import Analysis, Side
+from earmark.core.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
+from earmark.diarization.pipeline import MOST_STRETCHES, Given, Pipeline
+from earmark.link.constraints import Rules, first_of_each
+from earmark.link.linkage import link, merge_tree
+from earmark.voice.scorer import LEAST_MATCH, Scorer
+
+# A part with a change of voice, or an unsure split, takes several times as long. So only so many get that care.
+HARD_PARTS, HARD_SHARE = 3, 0.04
+
+
+def analyse_parts(pipeline: Pipeline, scorer: Scorer, parts: Iterable[Floats], given: Given | None = None) -> Analysis:
+    """`scorer` is for the pipeline's voiceprints. The confidence is the mean of the parts'."""
+    analyses, names, start, hard = list[Analysis](), [], 0, 0
+    for channels in parts:
+        own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
+        hurried = hard >= HARD_PARTS + HARD_SHARE * len(analyses)
+        analysis = replace(pipeline, hurried=hurried).analyse(channels, own)
+        hard += not hurried and (len(analysis.sides) > 2 or bool(analysis.stretches))
+        names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
+        sides, stretches = (_moved(group, start // HOP) for group in (analysis.sides, analysis.stretches))
+        analyses.append(replace(analysis, sides=sides, stretches=stretches))
+        start += channels.shape[1]
+    spoken = [analysis for analysis in analyses if analysis.sides]
+    if len(spoken) < 2:
+        return replace((spoken or analyses)[0], seconds=start / SAMPLE_RATE)
+    every, stretches = (tuple(s for own in spoken for s in getattr(own, kind)) for kind in ("sides", "stretches"))
+    part_of = np.arange(len(spoken)).repeat([len(analysis.sides) for analysis in spoken])
+    voices = first_of_each(np.array(names) if names else _voices(every, part_of, scorer, pipeline.speakers))
+    talk = [sum(side.seconds for side in analysis.sides) for analysis in spoken]
+    weakest = min(spoken, key=lambda analysis: analysis.confidence or 0)
+    return replace(
+        weakest,
+        seconds=start / SAMPLE_RATE,
+        layout=spoken[int(np.argmax(talk))].layout,
+        sides=tuple(_joined([every[n] for n in np.flatnonzero(voices == voice)]) for voice in np.unique(voices)),
+        confidence=float(np.average([analysis.confidence or 0 for analysis in spoken], weights=talk)),
+        stretches=stretches[:: len(stretches) // MOST_STRETCHES + 1],
+    )
+
+
+def _within(turns: Sequence[Turn], start: Seconds, length: Seconds) -> list[Turn]:
+    return [
+        Turn(t.start - start, t.end - start, t.speaker) for t in turns if start < t.end and t.start < start + length
+    ]
+
+
+def _given_speaker(side: Side, turns: Sequence[Turn]) -> str:
+    def alike(speaker: str) -> float:
+        own = Side(np.array([[t.start, t.end] for t in turns if t.speaker == speaker]) * FRAME_RATE, None)
+        return side.shared_frames(own) / (side.seconds + own.seconds)
+
+    return max(sorted({turn.speaker for turn in turns}), key=alike)
+
+
+def _moved(sides: Sequence[Side], frames: int) -> tuple[Side, ...]:
+    return tuple(replace(side, spans=side.spans + frames) for side in sides)
+
+
+def _voices(sides: Sequence[Side], part_of: Ints, scorer: Scorer, forced: int | None) -> Ints:
+    heard = np.flatnonzero([side.voiceprint is not None for side in sides])
+    points, voices = scorer.points_of([sides[n] for n in heard.tolist()]), np.arange(len(sides))
+    if forced and len(heard) > 1:
+        tree = merge_tree(points, Rules.from_calls(np.arange(len(heard))), Linkage.AVERAGE)
+        tree[:, 2] = np.arange(len(tree))
+        voices[heard] = heard[first_of_each(scipy.cluster.hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
+    else:
+        voices[heard] = heard[link(points, Rules.from_calls(part_of[heard]), Linkage.AVERAGE, LEAST_MATCH)]
+    # A word too brief to recognise goes to the nearest voice on its channel that is not otherwise in its part.
+    for brief in np.setdiff1d(np.arange(len(sides)), heard).tolist() if len(heard) else ():
+        busy = np.isin(voices[heard], voices[part_of == part_of[brief]])
+        elsewhere = np.array([sides[n].track != sides[brief].track for n in heard.tolist()])
+        best = np.lexsort((np.abs(part_of[heard] - part_of[brief]), elsewhere, busy))[0]
+        voices[brief] = voices[heard[best]] if forced or not busy[best] else brief
+    return voices
+
+
+def _joined(sides: Sequence[Side]) -> Side:
+    spans = np.concatenate([side.spans for side in sides])
+    sure = np.concatenate([np.ones(len(s.spans)) if s.confidences is None else s.confidences for s in sides])
+    order, heard = np.argsort(spans[:, 0], kind="stable"), [side for side in sides if side.voiceprint is not None]
+    prints, weights = np.array([side.voiceprint for side in heard]), [side.seconds for side in heard]
+    voiceprint = None
+    if heard:  # a mean is shorter than its parts, and the scorer expects their length
+        mean = np.average(prints, axis=0, weights=weights)
+        voiceprint = (mean / np.linalg.norm(mean) * np.linalg.norm(prints, axis=1).mean()).astype(np.float32)
+    longest = max(sides, key=lambda side: side.seconds)
+    return replace(longest, spans=spans[order], voiceprint=voiceprint, confidences=sure[order])

@@ -1,0 +1,91 @@
+"""The work on one recording, which is the same in a local worker and on a cluster."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+
+from earmark.archive.records import Recording
+from earmark.audio.decode import read_parts
+from earmark.audio.source import Source, digest_of
+from earmark.core.arrays import Ints
+from earmark.core.errors import UnreadableAudioError
+from earmark.core.parallel import lending_cores, on_one_thread
+from earmark.core.results import Analysis
+from earmark.core.timeline import Seconds
+from earmark.diarization.pipeline import Given
+from earmark.ingest.given import parse_given
+from earmark.ingest.long_calls import analyse_parts
+from earmark.ingest.workers import in_workers, watched
+from earmark.systems.choice import System
+
+STALL_SECONDS = 120  # for decoding a few minutes of audio
+
+
+@dataclass(frozen=True)
+class Task:
+    recording: Recording
+    seeds: Sequence[Ints] = ()  # spans of each of two voices, from which to split the call
+
+
+@dataclass(frozen=True)
+class Read:
+    recording: Recording
+    analysis: Analysis
+    busy: Seconds = 0  # that it took a worker
+
+
+@dataclass(frozen=True)
+class Reader:
+    read: Callable[[Sequence[Task]], Iterator[Read]]  # in any order
+    workers: Callable[[], int]
+
+
+def local_reader(system: System, jobs: int) -> Reader:
+    def read(tasks: Sequence[Task]) -> Iterator[Read]:
+        for task, result in in_workers(partial(read_call, system), tasks, min(jobs, len(tasks))) if tasks else ():
+            yield result or crashed(task)
+
+    return Reader(read, lambda: jobs)
+
+
+def read_call(system: System, task: Task) -> Read:
+    """For a worker only: if the decoder stalls, the process ends."""
+    source, pipeline = task.recording.source, replace(system.pipeline(), seeds=task.seeds)
+    recording, began = _unopened(task.recording), time.monotonic()
+    try:
+        with source.opened() as files, on_one_thread():
+            recording = replace(recording, digest=digest_of(files))
+            parts = watched(read_parts(source, files), STALL_SECONDS)
+            analysis = analyse_parts(pipeline, system.scorer(), parts, parse_given(recording.given))
+        return Read(recording, analysis, time.monotonic() - began)
+    except UnreadableAudioError as error:
+        return _unreadable(recording, error.reason)
+    except OSError as error:
+        return _unreadable(recording, f"cannot read it ({error.strerror})")
+    except Exception as error:  # one odd file must not cost the rest of the run
+        return _unreadable(recording, f"the analysis failed ({error!r})")
+
+
+def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
+    """In this process."""
+    with source.opened() as files, on_one_thread(), lending_cores():
+        parts = read_parts(source, files)
+        first = list(islice(parts, 2))
+        # The parts of a long recording are joined by their voiceprints.
+        pipeline = system.pipeline() if voiceprints or len(first) > 1 else replace(system.pipeline(), voice=None)
+        return analyse_parts(pipeline, system.scorer(), chain(first, parts), given)
+
+
+def crashed(task: Task, reason: str = "it crashed or stalled the decoder, or memory ran out") -> Read:
+    return _unreadable(_unopened(task.recording), reason)
+
+
+def _unopened(recording: Recording) -> Recording:
+    return replace(recording, source=replace(recording.source, contents=()), digest="")
+
+
+def _unreadable(recording: Recording, reason: str) -> Read:
+    # With no method recorded, the next run tries the file again.
+    return Read(replace(recording, method=""), Analysis(reason=reason, readable=False))

@@ -1,0 +1,59 @@
+"""Splitting doubtful calls again, from the voices of the archive's speakers that they resemble."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from earmark.archive.erasure import without_forgotten
+from earmark.archive.records import Call, Repair
+from earmark.archive.repairs import mark_repair_tried, repair_candidates, trusted_voices
+from earmark.archive.store import CALLS_AT_ONCE, Store
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.progress import Progress
+from earmark.detectors.voiceprints import top_mean
+from earmark.ingest.reading import Reader, Task
+from earmark.link.neighbours import nearest
+from earmark.voice.scorer import Points, Scorer
+
+STAGE = "Repairing doubtful calls"
+LEAST_STRETCHES = 4
+LONGEST_SECONDS = 600
+NEAREST = 3  # speakers for each stretch
+LEAST_GAIN = 2.0  # log-likelihood that a second speaker must add
+
+
+def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> None:
+    """The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does."""
+    numbers = repair_candidates(store, LONGEST_SECONDS, LEAST_STRETCHES)
+    if not numbers or not (voices := trusted_voices(store)):
+        return
+    for start in range(0, len(numbers), CALLS_AT_ONCE):
+        calls = {call.id: call for call in store.calls(numbers[start : start + CALLS_AT_ONCE])}
+        tasks = list(_tasks(list(calls.values()), voices, store.scorer()))
+        for done, read in enumerate(reader.read(tasks), 1):
+            call = calls[read.recording.call]
+            _, analysis = without_forgotten(store, call.recording, read.analysis)
+            surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
+            if surer and read.recording.digest == call.recording.digest:
+                store.save_call(call.recording, analysis, Repair.REPAIRED)
+            progress(STAGE, start + done, len(numbers))
+        mark_repair_tried(store, [call.number for call in calls.values()])
+
+
+def _tasks(calls: Sequence[Call], voices: Points, scorer: Scorer) -> Iterator[Task]:
+    points = scorer.points_of([stretch for call in calls for stretch in call.analysis.stretches])
+    near, _ = nearest(points, voices, NEAREST)
+    ends = np.cumsum([len(call.analysis.stretches) for call in calls])
+    for call, rows in zip(calls, np.split(np.arange(len(points)), ends[:-1]), strict=True):
+        second = _second_voice(voices[np.unique(near[rows])].scores(points[rows]))
+        spans: Ints = np.concatenate([stretch.spans for stretch in call.analysis.stretches])
+        if second.any() and not second.all():
+            yield Task(call.recording, (spans[~second], spans[second]))
+
+
+def _second_voice(scores: Floats) -> Mask:
+    """From (speaker, stretch) scores: the stretches of a second speaker, or else those least like the first."""
+    first = scores[top_mean(scores).argmax()]
+    gains = np.maximum(scores, first).clip(0).sum(axis=1) - first.clip(0).sum()
+    second: Mask = scores[gains.argmax()] > first if gains.max() > LEAST_GAIN else first < np.median(first)
+    return second

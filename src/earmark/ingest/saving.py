@@ -1,0 +1,35 @@
+"""Storing each call's result as it comes from a worker."""
+
+from collections.abc import Iterator, Sequence
+
+from earmark.archive.erasure import is_forgotten, without_forgotten
+from earmark.archive.records import Recording
+from earmark.archive.store import Store
+from earmark.core.progress import Progress
+from earmark.ingest.reading import Read, Reader, Task
+
+STAGE = "Reading calls"
+
+
+def read_and_save(recordings: Sequence[Recording], reader: Reader, store: Store, progress: Progress) -> Iterator[Read]:
+    """It leaves out a file that turns out to be a forgotten one, under another name."""
+    done, total = 0, sum(recording.size + 1 for recording in recordings)
+    if total:
+        progress(STAGE, done, total)
+    for read in reader.read([Task(recording) for recording in recordings]):
+        new = read.recording
+        if not is_forgotten(store, new):
+            if read.analysis.readable or _is_news(store, read):
+                store.save_call(*without_forgotten(store, new, read.analysis))
+            yield read
+        done += new.size + 1
+        progress(STAGE, done, total)
+
+
+def _is_news(store: Store, failed: Read) -> bool:
+    """A file that has gone or cannot be read never costs the result that it gave before."""
+    stored = store.calls(store.call_numbers([failed.recording.call]))
+    return not stored or not (
+        stored[0].analysis.readable
+        or (stored[0].recording, stored[0].reason) == (failed.recording, failed.analysis.reason)
+    )

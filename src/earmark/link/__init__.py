@@ -1,0 +1,1 @@
+"""Clustering the sides of many calls into speakers, and putting names on them."""

@@ -1,0 +1,59 @@
+"""What linking must obey, whatever the scores say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from earmark.core.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Rules:
+    together: Ints  # (side,): sides with one label are one person
+    apart: Ints  # (pair, 2): sides that are two people
+    partners: Ints  # those of the pairs that are apart for having talked together
+
+    @classmethod
+    def from_calls(cls, calls: Ints) -> "Rules":
+        """Nobody talks to themselves."""
+        order, pairs = np.argsort(calls, kind="stable"), [np.empty((0, 2), int)]
+        for gap in range(1, len(calls)):
+            if not len(first := np.flatnonzero(calls[order[gap:]] == calls[order[:-gap]])):
+                break
+            pairs.append(np.column_stack([order[first], order[first + gap]]))
+        partners = np.concatenate(pairs)
+        return cls(np.arange(len(calls)), partners, partners)
+
+    def uncorrected(self) -> "Rules":
+        return Rules(np.arange(len(self.together)), self.partners, self.partners)
+
+    def __getitem__(self, sides: Ints) -> "Rules":
+        place = np.full(len(self.together), -1)
+        place[sides] = np.arange(len(sides))
+        apart, partners = (pairs[(pairs >= 0).all(axis=1)] for pairs in (place[self.apart], place[self.partners]))
+        return Rules(self.together[sides], apart, partners)
+
+
+def components(pairs: Ints, count: int) -> Ints:
+    """A label for each of `count` things, shared by all that `pairs` connect."""
+    graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), pairs.T), (count, count))
+    labels: Ints = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    return labels
+
+
+def joined(first: Ints, second: Ints) -> Ints:
+    """The finest grouping that splits no group of either."""
+    pairs = [np.column_stack([np.arange(len(labels)), first_of_each(labels)]) for labels in (first, second)]
+    return components(np.concatenate(pairs), len(first))
+
+
+def first_of_each(labels: Ints) -> Ints:
+    """For each item, the first item with its label."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def renumbered(labels: Ints) -> Ints:
+    """From 0, without gaps."""
+    return np.unique(labels, return_inverse=True)[1]

@@ -1,0 +1,125 @@
+"""Average linkage on a graph of nearest neighbours, for more sides than a matrix of all pairs could hold.
+
+A cluster is its mean point. Each round merges, all at once, every two clusters that are each other's best
+neighbour, which gives the tree that one merge at a time would. A large cluster may also take in all the small ones
+whose best neighbour it is, or a busy agent would need a round for each call. A falling level keeps those in order.
+"""
+
+import numpy as np
+
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.link.constraints import Rules, renumbered
+from earmark.link.neighbours import nearest, pair_scores, pool
+from earmark.link.tree import Tree
+from earmark.voice.scorer import Points
+
+NEIGHBOURS = 10
+LEVEL_STEP = 0.5
+LARGE_RATIO = 8
+# The calibration is convex, so the mean of many scores lies above the score of their mean point: by this share of its
+# scale for each large cluster, as fitted to exact linkage on generated voiceprints.
+CURVATURE = 0.009
+SEARCH_AGAIN_EVERY = 4  # levels
+EDGE = np.dtype([("ends", "<i4", 2), ("score", "<f4")])
+
+
+def graph_tree(points: Points, rules: Rules, floor: float) -> Tree:
+    """The merges that score above `floor`."""
+    leaf_of = renumbered(rules.together)
+    clusters = _Clusters(pool(points, leaf_of), np.bincount(leaf_of).astype(float), leaf_of[rules.apart])
+    waiting = clusters.edges_among(np.arange(len(clusters.sizes)), floor)
+    levels = np.arange(floor, waiting["score"].max(initial=floor), LEVEL_STEP)
+    for step in range(len(levels) - 1, -1, -1):
+        if step % SEARCH_AGAIN_EVERY == 0:
+            # All the neighbours of a side in a large cluster may be in it too.
+            waiting = np.append(waiting, clusters.edges_among(np.flatnonzero(clusters.sizes > NEIGHBOURS // 2), floor))
+        # An edge is scored again only once the level reaches its old score: merging never raises a mean.
+        due = waiting["score"] > levels[step]
+        edges, later = waiting[due], [waiting[~due]]
+        while len(edges := clusters.renewed(edges)):
+            due = edges["score"] > levels[step]
+            later.append(edges[~due & (edges["score"] > floor)])
+            edges = edges[due]
+            clusters.merge_along(edges)
+        waiting = np.concatenate(later)
+    return Tree(leaf_of, *map(np.concatenate, zip(*clusters.merges, strict=True)))
+
+
+class _Clusters:
+    """Each is kept in the place of one of its leaves. A place that was merged away has a size of 0."""
+
+    def __init__(self, points: Points, sizes: Floats, apart: Ints) -> None:
+        self.points, self.sizes, self._apart = points, sizes, apart
+        self._place_of, self._node = np.arange(len(sizes)), np.arange(len(sizes))
+        self._nodes = len(sizes)
+        self.merges: list[tuple[Ints, Floats, Floats]] = [(np.empty((0, 2), int), np.empty(0), np.empty((0, 2)))]
+
+    def edges_among(self, places: Ints, floor: float) -> np.ndarray:
+        chosen = self.points if len(places) == len(self.sizes) else self.points[places]
+        found, scores = nearest(chosen, chosen, NEIGHBOURS + 1)
+        rows, ranks = np.nonzero((scores > floor) & (found != np.arange(len(places))[:, None]))
+        return _edges(places[rows], places[found[rows, ranks]], scores[rows, ranks])
+
+    def renewed(self, edges: np.ndarray) -> np.ndarray:
+        """Between today's clusters: each once, none that is forbidden, and with today's scores."""
+        count, ends = len(self.sizes), self._place_of[edges["ends"]]
+        involved = np.zeros(count, bool)
+        involved[ends] = True
+        forbidden = self._apart[involved[self._apart[:, 0]] & involved[self._apart[:, 1]]]
+        keys, barred = (np.minimum(*pairs.T) * count + np.maximum(*pairs.T) for pairs in (ends, forbidden))
+        keys = np.sort(keys[ends[:, 0] != ends[:, 1]])
+        keys, barred = keys[np.diff(keys, prepend=-1) != 0], np.append(np.sort(barred), count**2)
+        first, second = np.divmod(keys[barred[barred.searchsorted(keys)] != keys], count)
+        scores = pair_scores(self.points, first, self.points, second)
+        if calibration := self.points.calibration:
+            scores += calibration.scale * CURVATURE * (2 - 1 / self.sizes[first] - 1 / self.sizes[second])
+        return _edges(first, second, scores)
+
+    def merge_along(self, edges: np.ndarray) -> None:
+        """One round."""
+        edges = edges[np.argsort(-edges["score"], kind="stable")]
+        ends = edges["ends"].ravel()
+        best = np.full(len(self.sizes), len(ends))
+        np.minimum.at(best, ends, np.arange(len(ends)))
+        ranks = np.sort(best[best < len(ends)])
+        guests, hosts = ends[ranks], ends[ranks ^ 1]
+        mutual = (best[hosts] == ranks ^ 1) & (guests > hosts)
+        wanted = mutual | (self.sizes[hosts] >= LARGE_RATIO * self.sizes[guests]) & (best[hosts] != ranks ^ 1)
+        moving = np.zeros(len(self.sizes), bool)
+        moving[guests[wanted]] = True
+        wanted &= ~moving[hosts]
+        wanted[wanted] = ~self._outbid(guests[wanted], hosts[wanted], best)
+        if wanted.any():
+            order = np.flatnonzero(wanted)[np.argsort(hosts[wanted], kind="stable")]
+            self._merge(guests[order], hosts[order], edges["score"][ranks[order] // 2])
+
+    def _outbid(self, guests: Ints, hosts: Ints, rank: Ints) -> Mask:
+        """Of two guests that may not share a host, the one with the worse edge waits."""
+        target, waits = np.arange(len(self.sizes)), np.zeros(len(self.sizes), bool)
+        target[guests] = hosts
+        first, second = self._apart[target[self._apart[:, 0]] == target[self._apart[:, 1]]].T
+        waits[np.where(rank[first] > rank[second], first, second)[first != second]] = True
+        return waits[guests]
+
+    def _merge(self, guests: Ints, hosts: Ints, scores: Floats) -> None:
+        """The guests are in order of host, and join it one after another."""
+        places, first, host_of = np.unique(hosts, return_index=True, return_inverse=True)
+        nodes = self._nodes + np.arange(len(guests))
+        earlier, before = nodes - 1, self.sizes[guests].cumsum() - self.sizes[guests]
+        earlier[first] = self._node[places]
+        sizes = np.column_stack([self.sizes[hosts] + before - before[first][host_of], self.sizes[guests]])
+        self.merges.append((np.column_stack([earlier, self._node[guests]]), scores, sizes))
+        self._node[places], self._nodes = nodes[np.append(first[1:], len(guests)) - 1], self._nodes + len(guests)
+
+        members, labels = np.append(places, guests), np.append(np.arange(len(places)), host_of)
+        self.points[places] = pool(self.points[members], labels, self.sizes[members])
+        self.sizes[places], self.sizes[guests] = np.bincount(labels, self.sizes[members]), 0
+        target = np.arange(len(self.sizes))
+        target[guests] = hosts
+        self._place_of, self._apart = target[self._place_of], target[self._apart]
+
+
+def _edges(first: Ints, second: Ints, scores: Floats) -> np.ndarray:
+    edges = np.empty(len(first), EDGE)
+    edges["ends"][:, 0], edges["ends"][:, 1], edges["score"] = first, second, scores
+    return edges

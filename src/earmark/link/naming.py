@@ -1,0 +1,62 @@
+"""Putting enrolled names on the speakers that they match."""
+
+import numpy as np
+
+from earmark.core.arrays import Floats, Ints
+from earmark.link.constraints import renumbered
+from earmark.link.neighbours import pool
+from earmark.link.normalisation import crowd_penalties
+from earmark.link.prior import Prior
+from earmark.voice.scorer import Points
+
+NOBODY = -1
+NAMES_AT_ONCE = 16
+
+
+def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pins: Ints, apart: Ints) -> Ints:
+    """A name's number, or NOBODY, for each side. `rows` are the sides that have `points`.
+
+    The first names have `voices`. `pins` holds the names that are known for sides, which always stand. The rest of such
+    a speaker's sides follow them. Any other speaker takes the name that its sides match best, if their mean score
+    would link two clusters. Two speakers with sides that are `apart` never share a name.
+    """
+    speaker = renumbered(speakers)
+    heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
+    best, claims = np.full(len(speakers), NOBODY), np.full(len(speakers), -np.inf)
+    if len(heard) and len(voices):
+        best[heard], claims[heard] = _best_names(pool(points, own), sizes, voices)
+    names, claims = best[speaker], claims[speaker]
+
+    pinned, row_of = pins != NOBODY, np.full(len(speakers), -1)
+    row_of[rows] = np.arange(len(rows))
+    followers = np.flatnonzero(np.isin(speaker, speaker[pinned]) & ~pinned)
+    names[followers], claims[followers] = NOBODY, -np.inf
+    for name in np.unique(pins[pinned]).tolist():
+        sides = followers[np.isin(speaker[followers], speaker[pins == name])]
+        scores, known = np.zeros(len(sides)), row_of[sides] >= 0
+        if name < len(voices):
+            scores[known] = points[row_of[sides[known]]].scores(voices[name : name + 1])[:, 0]
+        better = scores > claims[sides]
+        names[sides[better]], claims[sides[better]] = name, scores[better]
+    names[pinned], claims[pinned] = pins[pinned], np.inf
+
+    # First only those lose the name who are beaten by one that keeps it, so that a loser takes no other down with it.
+    for only_to_keepers in (True, False):
+        pairs = apart[(names[apart[:, 0]] == names[apart[:, 1]]) & (names[apart[:, 0]] != NOBODY)]
+        first, second = pairs[speaker[pairs[:, 0]] != speaker[pairs[:, 1]]].T
+        weaker, stronger = np.where(claims[first] < claims[second], [first, second], [second, first])
+        weaker = weaker[~(only_to_keepers & np.isin(speaker[stronger], speaker[weaker]))]
+        names[weaker] = pins[weaker]
+        names[np.isin(speaker, np.setdiff1d(speaker[weaker], speaker[pinned]))] = NOBODY
+    return names
+
+
+def _best_names(speakers: Points, sizes: Ints, voices: Points) -> tuple[Ints, Floats]:
+    # An enrolled person is taken to be as likely in the archive as not, whether or not its people call again.
+    names, claims = np.full(len(speakers), NOBODY), Prior(np.sort(sizes)).threshold(sizes)
+    for start in range(0, len(voices), NAMES_AT_ONCE):
+        scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)
+        scores -= crowd_penalties(scores, voices.calibration)[:, None]
+        names = np.where(scores.max(axis=0) > claims, start + scores.argmax(axis=0), names)
+        claims = np.maximum(claims, scores.max(axis=0))
+    return names, claims

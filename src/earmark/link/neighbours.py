@@ -1,0 +1,90 @@
+"""The nearest voiceprints, found without scoring every pair, and clusters as single points."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from earmark.core.arrays import Floats, Ints
+from earmark.voice.scorer import Points
+
+BLOCK = 65_536
+PAIRS_AT_ONCE = 2048  # their vectors stay in the processor's cache
+ALL_PAIRS_UP_TO = 4_000_000
+LEAST_TO_INDEX, LEAST_QUERIES_TO_INDEX = 16_000, 4000  # under either, building an index costs more than it saves
+LIST_SIZE, LISTS_SEARCHED, TRAINING_PER_LIST = 1000, 16, 40
+
+
+def pool(points: Points, labels: Ints, weights: Floats | None = None) -> Points:
+    """The mean of each label's points, whose cosines are the means of theirs. A negative label is left out."""
+    members = np.flatnonzero(labels >= 0)
+    own, count = labels[members], labels.max(initial=-1) + 1
+    share = np.ones(len(members)) if weights is None else weights[members]
+    share = (share / np.bincount(own, share)[own]).astype(np.float32)
+    mean = scipy.sparse.csr_array((share, (own, members)), (count, len(labels)))
+    return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration)
+
+
+def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), PAIRS_AT_ONCE):
+        block = slice(start, start + PAIRS_AT_ONCE)
+        scores[block] = first[rows[block]].paired_scores(second[columns[block]])
+    return scores
+
+
+def own_scores(points: Points, rows: Ints, speakers: Points, own: Ints, sizes: Ints) -> Floats:
+    """For each of `rows`, its score against the other sides of its speaker, who must have some."""
+    scores = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), PAIRS_AT_ONCE):
+        block = rows[start : start + PAIRS_AT_ONCE]
+        sides, rest, others = points[block], speakers[own[block]], sizes[own[block]].astype(np.float32) - 1
+        for name in ("shared", "own", "shortness"):
+            getattr(rest, name).T[:] += (getattr(rest, name) - getattr(sides, name)).T / others
+        scores[start : start + PAIRS_AT_ONCE] = sides.paired_scores(rest)
+    return scores
+
+
+def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]:
+    """Each query's `count` best targets, or all if there are fewer, and their scores. Both are (query, rank)."""
+    count = min(count, len(targets))
+    found, scores = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+    small = len(queries) * len(targets) <= ALL_PAIRS_UP_TO
+    index = None if small else _index(targets, exact=len(queries) < LEAST_QUERIES_TO_INDEX)
+    for start in range(0, len(queries), BLOCK):
+        block = queries[start : start + BLOCK]
+        if index is None:
+            table = block.scores(targets)
+            offered = np.broadcast_to(np.arange(len(targets)), table.shape)
+        else:
+            # The index knows only the cosines, roughly, so it offers twice as many as are wanted.
+            offered = index.search(_padded(block.shared), 2 * count)[1]
+            table = pair_scores(block, np.arange(len(block)).repeat(2 * count), targets, offered.ravel())
+            table = np.where(offered < 0, -np.inf, table.reshape(offered.shape))
+        best = np.argsort(-table, axis=1, kind="stable")[:, :count]
+        found[start : start + BLOCK], scores[start : start + BLOCK] = (
+            np.take_along_axis(values, best, axis=1) for values in (offered, table)
+        )
+    return found, scores
+
+
+def _index(targets: Points, *, exact: bool) -> Any:
+    import faiss  # slow to import, and a small archive has no need of it
+
+    size = _padded(targets.shared[:1]).shape[1]
+    if exact or len(targets) < LEAST_TO_INDEX:
+        index: Any = faiss.IndexFlatIP(size)
+    else:
+        lists = len(targets) // LIST_SIZE
+        index = faiss.index_factory(size, f"IVF{lists},PQ{size // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
+        index.nprobe, index.cp.niter, index.pq.cp.niter = LISTS_SEARCHED, 6, 8
+        chosen = np.linspace(0, len(targets) - 1, TRAINING_PER_LIST * lists).astype(int)
+        index.train(_padded(targets.shared[chosen]))
+    for start in range(0, len(targets), BLOCK):
+        index.add(_padded(targets.shared[start : start + BLOCK]))
+    return index
+
+
+def _padded(vectors: Floats) -> Floats:
+    """With zeros up to a multiple of four values, as the index's codes need."""
+    return np.pad(vectors.astype(np.float32, copy=False), [(0, 0), (0, -vectors.shape[1] % 4)])

@@ -1,0 +1,31 @@
+"""How sure each link is."""
+
+import numpy as np
+from scipy.special import expit
+
+from earmark.core.arrays import Floats, Ints
+from earmark.link.clustering import Speakers
+from earmark.link.constraints import renumbered
+from earmark.link.neighbours import own_scores
+from earmark.link.prior import MARGIN, Prior
+from earmark.voice.scorer import Points
+
+
+def link_margins(points: Points, own: Ints, speakers: Speakers, prior: Prior) -> Floats:
+    """By how much each side passes the threshold against the rest of its speaker; NaN where it is the only one."""
+    margins, rows = np.full(len(points), np.nan), np.flatnonzero(speakers.sizes[own] > 1)
+    scores = own_scores(points, rows, speakers.points, own, speakers.sizes)
+    margins[rows] = scores - prior.threshold(speakers.sizes[own[rows]] - 1)
+    return margins
+
+
+def probability(margins: Floats) -> Floats:
+    """The posterior probability of a link that passes its threshold by so much."""
+    chances: Floats = expit(margins + MARGIN)
+    return chances
+
+
+def link_probabilities(points: Points, clusters: Ints) -> Floats:
+    """That each side belongs with the rest of its cluster. `points` bear the archive's terms."""
+    speakers = Speakers.from_clusters(points, clusters)
+    return probability(link_margins(points, renumbered(clusters), speakers, Prior.from_sizes(speakers.sizes)))

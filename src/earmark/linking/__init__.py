@@ -1,1 +1,0 @@
-"""From sides to speakers."""

@@ -1,1 +1,0 @@
-"""Getting, converting and loading model files."""

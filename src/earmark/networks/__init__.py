@@ -1,0 +1,1 @@
+"""Downloading the pretrained networks, converting them to int8 ONNX graphs, and running them."""

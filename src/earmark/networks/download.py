@@ -1,0 +1,120 @@
+"""Find a pinned model file in EARMARK_MODELS or the cache, or download it once."""
+
+import hashlib
+import http.client
+import os
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from earmark.core.errors import ModelError, ModelUnavailableError
+from earmark.core.files import replacing, sha256
+from earmark.core.progress import Progress
+from earmark.networks.checkpoint import load_weights
+
+TIMEOUT_SECONDS = 30
+CHUNK_BYTES = 1 << 18
+GRAPH_VERSION = 2  # raise it with any change to how the graphs are built
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    name: str
+    url: str
+    sha256: str
+    size: int
+
+    @property
+    def upstream_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+SEGMENTATION = ModelFile(
+    "pyannote-segmentation-3.0.onnx",
+    "https://huggingface.co/onnx-community/pyannote-segmentation-3.0/resolve/main/onnx/model.onnx",
+    "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+    5_986_908,
+)
+CAMPPLUS = ModelFile(
+    "campplus_cn_en_common.pt",
+    "https://www.modelscope.cn/models/iic/speech_campplus_sv_zh_en_16k-common_advanced/resolve/master/campplus_cn_en_common.pt",
+    "92f29b94e6948786a26778c9e302525d185bb08c8b9f5252ed98776902840199",
+    28_044_640,
+)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EARMARK_CACHE") or platformdirs.user_cache_path("earmark"))
+
+
+def fetch(model: ModelFile, progress: Progress) -> Path:
+    """The path of a copy whose SHA-256 has been checked."""
+    if supplied := _find_supplied(model):
+        return supplied
+    cached = cache_folder() / model.name
+    if not (cached.is_file() and sha256(cached) == model.sha256):
+        _download(model, cached, progress)
+    return cached
+
+
+def campplus_graph(progress: Progress) -> Path:
+    return _cached_graph("campplus", fetch(CAMPPLUS, progress))
+
+
+def segmentation_graph(progress: Progress) -> Path:
+    return _cached_graph("segmentation", fetch(SEGMENTATION, progress))
+
+
+def _cached_graph(name: str, source: Path) -> Path:
+    """Our graph of a pretrained network, built once. The file's name holds its own checksum."""
+    folder, prefix = cache_folder(), f"{name}-v{GRAPH_VERSION}"
+    for graph in folder.glob(f"{prefix}-*.onnx"):
+        if graph.stem.endswith(sha256(graph)):
+            return graph
+    from earmark.networks.campplus_graph import build_campplus  # onnx is slow to import
+    from earmark.networks.segmentation_graph import build_segmentation
+
+    built = build_campplus(load_weights(source)) if name == "campplus" else build_segmentation(source)
+    graph = folder / f"{prefix}-{hashlib.sha256(built).hexdigest()}.onnx"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(graph) as partial:
+            partial.write_bytes(built)
+    except OSError as error:
+        raise ModelError(f"cannot write to {folder} ({error.strerror}): set EARMARK_CACHE to another folder") from None
+    return graph
+
+
+def _find_supplied(model: ModelFile) -> Path | None:
+    if not (folder := os.environ.get("EARMARK_MODELS")):
+        return None
+    for name in (model.name, model.upstream_name):
+        for path in Path(folder).expanduser().rglob(name):
+            if path.is_file() and sha256(path) == model.sha256:
+                return path
+            if name == model.name:  # a file under a common name like model.onnx may be another model
+                raise ModelError(f"{path} is damaged (its SHA-256 is wrong): replace it with {model.url}")
+    return None
+
+
+def _download(model: ModelFile, target: Path, progress: Progress) -> None:
+    mirror = os.environ.get("EARMARK_MIRROR")
+    url = f"{mirror.rstrip('/')}/{model.name}" if mirror else model.url
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, replacing(target) as partial:
+            with partial.open("wb") as file:
+                while file.tell() <= model.size and (chunk := response.read(CHUNK_BYTES)):
+                    file.write(chunk)
+                    progress(f"Downloading {model.name}", file.tell(), model.size)
+            if sha256(partial) != model.sha256:
+                raise ValueError("what arrived has the wrong SHA-256")
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        unavailable = ModelUnavailableError(
+            f"cannot download {model.name} ({getattr(error, 'reason', error)}): "
+            f"save {model.url} in a folder and set EARMARK_MODELS to that folder"
+        )
+        unavailable.name = model.name
+        raise unavailable from error

@@ -1,0 +1,34 @@
+"""ONNX Runtime sessions, set up alike for every network."""
+
+import os
+from pathlib import Path
+
+from earmark.core.arrays import Floats
+from earmark.core.errors import ModelError
+
+# ONNX Runtime reports to Microsoft as soon as it loads, unless it finds this. Its API can only quieten it afterwards.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+
+class Network:
+    """A graph with one input and one output, on one thread: calls run in parallel instead."""
+
+    def __init__(self, path: Path) -> None:
+        onnxruntime.disable_telemetry_events()  # for a program that had loaded it already
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # nearly every input has a new length
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise ModelError(f"{path} is damaged, or is not a network that ONNX Runtime can load") from error
+        self.input_name = self._session.get_inputs()[0].name
+        self.input_shapes: list[list[int | str | None]] = [given.shape for given in self._session.get_inputs()]
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def __call__(self, values: Floats) -> Floats:
+        result: Floats = self._session.run(None, {self.input_name: values})[0]
+        return result

@@ -1,0 +1,1 @@
+"""Training, simulation, metrics and the papers' experiments."""

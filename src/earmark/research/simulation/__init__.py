@@ -1,0 +1,1 @@
+"""Making labelled calls from single-speaker speech."""

@@ -1,0 +1,88 @@
+"""Arranging two people's phrases as a phone call."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark.core.arrays import Floats
+from earmark.core.timeline import SAMPLE_RATE, Seconds, Turn
+from earmark.research.simulation.line import telephone_line
+from earmark.research.simulation.segments import cut_near, faded
+
+MEDIAN_TURN = 2.5  # seconds, when the two talk equally
+INTERJECTION_CHANCE = 0.25
+LONG_SILENCE_CHANCE = 0.08
+
+
+@dataclass(frozen=True)
+class Conversation:
+    channels: Floats  # (side, sample)
+    turns: list[Turn]
+
+    @property
+    def summed(self) -> Floats:
+        summed: Floats = self.channels.sum(axis=0, keepdims=True).clip(-1, 1)
+        return summed
+
+
+class Talker:
+    """One side, which says its phrases in order and none twice."""
+
+    def __init__(self, name: str, phrases: Sequence[Floats]) -> None:
+        self.name, self.phrases = name, deque(phrases)
+        self.said: list[tuple[int, Floats]] = []
+        self.busy_until: Seconds = 0
+
+    @property
+    def seconds_left(self) -> Seconds:
+        return sum(map(len, self.phrases)) / SAMPLE_RATE
+
+    def say(self, at: Seconds, seconds: Seconds) -> Seconds:
+        """Speak for about `seconds`, or to the end of the phrase. Returns when it ends."""
+        phrase = self.phrases.popleft()
+        if (cut := cut_near(phrase, seconds)) < len(phrase):
+            self.phrases.appendleft(phrase[cut:])
+        start = round(max(at, self.busy_until + 0.1) * SAMPLE_RATE)
+        self.said.append((start, faded(phrase[:cut])))
+        self.busy_until = (start + cut) / SAMPLE_RATE
+        return self.busy_until
+
+
+def converse(talkers: Sequence[Talker], rng: np.random.Generator, noises: Sequence[Floats] = ()) -> Conversation:
+    """Take turns until one talker has nothing left. Turns are as long as each talker's share of the speech."""
+    shares = np.array([talker.seconds_left for talker in talkers])
+    paces = 2 * MEDIAN_TURN * shares / shares.sum()
+    now, who = rng.uniform(0.2, 1.5), int(rng.integers(len(talkers)))
+    while talkers[who].phrases:
+        listener = talkers[(who + 1) % len(talkers)]
+        now = _hold_floor(talkers[who], listener, now, max(paces[who] * rng.lognormal(0, 0.8), 0.4), rng)
+        # The reply may begin before the turn is over.
+        now += rng.normal(0.2, 0.4) + rng.uniform(1, 5) * (rng.random() < LONG_SILENCE_CHANCE)
+        who = (who + 1) % len(talkers)
+    length = round((max(talker.busy_until for talker in talkers) + rng.uniform(0.3, 1.5)) * SAMPLE_RATE)
+    dry = np.zeros((len(talkers), length), np.float32)
+    turns = []
+    for track, talker in zip(dry, talkers, strict=True):
+        for start, piece in talker.said:
+            track[start : start + len(piece)] = piece
+            turns.append(Turn(start / SAMPLE_RATE, (start + len(piece)) / SAMPLE_RATE, talker.name))
+    return Conversation(np.array([telephone_line(track, rng, noises) for track in dry]), sorted(turns))
+
+
+def _hold_floor(talker: Talker, listener: Talker, now: Seconds, seconds: Seconds, rng: np.random.Generator) -> Seconds:
+    until = now + seconds
+    while True:
+        end = talker.say(now, max(min(until - now, rng.uniform(2, 8)), 0.4))
+        # The listener keeps its last phrase, so that it always gets a turn of its own.
+        if (
+            listener is not talker
+            and end - now > 1.5
+            and listener.seconds_left > 2
+            and rng.random() < INTERJECTION_CHANCE
+        ):
+            listener.say(rng.uniform(now + 0.6, end), rng.uniform(0.3, 0.6))
+        now = end + rng.uniform(0.3, 0.9)
+        if now + 0.3 > until or not talker.phrases:
+            return end

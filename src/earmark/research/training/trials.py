@@ -1,0 +1,120 @@
+"""Pairs of sides whose truth is known, and the logistic regression that turns their cosines into scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+from scipy.stats import gmean
+
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.results import Side
+from earmark.research.metrics.detection import Detection, measure_detection
+from earmark.voice.scorer import TEMPER, Calibration, Scorer, closeness, noisiness
+
+PRIOR = 0.1  # of a target: low, since it is the rare high scores that decide
+STRONG_DENSITY = 0.3  # of strangers. A model with a higher one is weak
+RIDGE = 1e-4  # keeps the fit finite where the speakers are told apart perfectly
+STIFFNESS, OFFSET_STIFFNESS = np.array([0.3, 3, 0.1]), 0.3  # the first is of scale, lift and the cohort's weight
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Sides of one population, so that its strangers are as alike as a user's are."""
+
+    sides: list[Side]
+    speakers: Ints
+    calls: Ints
+    fair: Mask  # (side, side): the pairs that count
+    gap: float = 1  # by how much the distance within a target pair is too small
+
+    @property
+    def same(self) -> Mask:
+        same: Mask = self.speakers[:, None] == self.speakers
+        return same
+
+    @property
+    def usable(self) -> bool:
+        return bool((self.fair & self.same).any() and (self.fair & ~self.same).any())
+
+    def measured(self, scorer: Scorer) -> "Measured":
+        points, pairs = scorer.points_of(self.sides), np.argwhere(np.triu(self.fair))
+        same, cosines = self.same[*pairs.T], (points.shared @ points.shared.T)[*pairs.T].astype(float)
+        cosines[same] = 1 - self.gap * (1 - cosines[same])
+        return Measured(
+            same, cosines, points.shortness[pairs].sum(axis=1), scorer.cohort_likeness(points.shared)[pairs]
+        )
+
+    def detection(self, scorer: Scorer) -> Detection:
+        pairs = self.measured(scorer)
+        scores = pairs.scores(scorer.calibration)
+        return measure_detection(scores[pairs.same], scores[~pairs.same])
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the calibration reads of each pair."""
+
+    same: Mask
+    cosines: Floats
+    shortness: Floats
+    likeness: Floats  # (pair, 2): to the cohort
+    weight: float = 1  # of this population among others
+
+    def scores(self, curve: Calibration) -> Floats:
+        scores: Floats = curve(self.cosines, self.shortness) + curve.cohort_offsets(self.likeness).sum(axis=1)
+        return scores
+
+    @property
+    def shares(self) -> Floats:
+        shares: Floats = np.where(self.same, PRIOR / self.same.sum(), (1 - PRIOR) / (~self.same).sum())
+        return self.weight * shares
+
+
+def fit_calibration(populations: Sequence[Measured], start: Calibration, pull: float = 0) -> Calibration:
+    """The least cross-entropy, with one set of weights for all populations.
+
+    `pull` draws the result towards `start`, for when the pairs are few.
+    """
+    same, cosines, shortness, likeness = (
+        np.concatenate([getattr(own, name) for own in populations])
+        for name in ("same", "cosines", "shortness", "likeness")
+    )
+    shares = np.concatenate([own.shares for own in populations])
+    floor = min(float(np.median(own.likeness)) for own in populations)
+    # Counted from the floor, the cohort's term does not trade off against the offset.
+    terms = np.column_stack([closeness(cosines), noisiness(shortness), -(likeness - floor).clip(0).sum(axis=1)])
+    at_floor = start.offset - 2 * start.cohort_weight * max(floor, start.cohort_floor)
+
+    # With an offset for each population, the weights are not bent to tell these few populations apart.
+    count = len(populations)
+    members = np.eye(count).repeat([len(own.same) for own in populations], axis=0)
+    guess = np.array([start.scale, start.lift, start.cohort_weight, *[at_floor] * count])
+    stiffness = RIDGE + pull * np.append(STIFFNESS, [OFFSET_STIFFNESS] * count)
+    weights, offsets = np.split(_regress(np.hstack([terms, members]), same, shares, guess, stiffness, 3), [3])
+    # A user's population is unknown, so the scores are then shrunk until one offset serves all.
+    shrink, offset = 1.0, float(offsets[0])
+    if count > 1:
+        scores = np.column_stack([terms @ weights, np.ones(len(same))])
+        shrink, offset = _regress(scores, same, shares, np.array([1, offsets.mean()]), np.full(2, RIDGE), 1).tolist()
+    scale, lift, cohort_weight = (shrink * weights).tolist()
+    curve = Calibration(scale, offset + 2 * cohort_weight * floor, lift, cohort_weight, floor)
+    # Few pairs seldom hold one of the rare high scores, so they err towards a low density, and so towards caution.
+    densities = [np.exp(TEMPER * own.scores(curve)[~own.same]).mean() for own in populations]
+    density = gmean([*densities, start.stranger_density], weights=[*(own.weight for own in populations), pull])
+    # A weak model's scores move most from one population to the next, so they are lowered to err towards no match.
+    margin = max(float(np.log(density / STRONG_DENSITY)), 0)
+    return replace(curve, offset=curve.offset - margin, stranger_density=float(density * np.exp(-TEMPER * margin)))
+
+
+def _regress(terms: Floats, same: Mask, shares: Floats, guess: Floats, stiffness: Floats, positive: int) -> Floats:
+    """Weighted logistic regression at PRIOR, drawn towards `guess`. The first few weights are kept `positive`."""
+    shares = shares / (PRIOR * shares.sum())
+
+    def cost(weights: Floats) -> tuple[float, Floats]:
+        odds, change = terms @ weights + logit(PRIOR), weights - guess
+        loss = shares @ np.logaddexp(0, np.where(same, -odds, odds)) + stiffness @ change**2
+        return float(loss), (shares * (expit(odds) - same)) @ terms + 2 * stiffness * change
+
+    return minimize(cost, guess, jac=True, bounds=[(0 if n < positive else None, None) for n in range(len(guess))]).x

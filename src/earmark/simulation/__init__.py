@@ -1,1 +1,0 @@
-"""Labelled calls from single-speaker speech."""

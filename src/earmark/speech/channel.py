@@ -1,0 +1,30 @@
+"""Speech on a channel with one side, where no voices need telling apart: the network hears only what is unclear."""
+
+from dataclasses import dataclass
+
+from scipy.ndimage import uniform_filter1d
+
+from earmark.core.arrays import Mask
+from earmark.core.seams import SpeechDetector
+from earmark.core.timeline import HOP, drop_short, widen
+from earmark.core.track import Track
+from earmark.speech.perceptron import SmallSpeechDetector
+
+CLEAR_ODDS, POSSIBLE_ODDS = 9.0, -2.0  # log odds; music and noise seldom reach the first
+CLEAR_WINDOW, CLEAR_SHARE = 100, 0.3
+REACH, CONTEXT = 25, 30  # frames
+
+
+@dataclass(frozen=True)
+class ChannelSpeechDetector:
+    quick: SmallSpeechDetector
+    thorough: SpeechDetector
+
+    def detect(self, track: Track) -> Mask:
+        odds = self.quick.frame_odds(track)
+        clear = widen(uniform_filter1d((odds > CLEAR_ODDS).astype(float), CLEAR_WINDOW) > CLEAR_SHARE, REACH)
+        unclear = widen(drop_short((uniform_filter1d(odds, 9) > POSSIBLE_ODDS) & ~clear, 8), CONTEXT)
+        speech = self.quick.decide(odds) & clear
+        if unclear.sum() >= CONTEXT:
+            speech[unclear] |= self.thorough.detect(Track(track.samples.reshape(-1, HOP)[unclear].ravel()))
+        return speech

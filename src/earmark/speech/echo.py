@@ -1,0 +1,115 @@
+"""Stereo calls: decide whether each channel holds its own person, and keep echo out of the turns."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from earmark.core.arrays import Floats, Mask
+from earmark.core.timeline import HOP, drop_short, fill_gaps, widen
+from earmark.core.track import Track
+from earmark.numerics.plda import unit
+
+LONGEST_DELAY = 80  # frames
+FILTER_TAPS, FITTING_FRAMES = 1024, 1000
+LEAST_COHERENCE = 0.1
+ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
+MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
+COPY_CORRELATION = 0.3
+COPY_LOG_GAIN = -1.2 * np.log(10)  # 12 dB there and back again; real echo loses far more
+
+
+@dataclass(frozen=True)
+class Leak:
+    """How the far channel shows in the near one."""
+
+    delay: int
+    correlation: float  # of the two channels' onsets, at that delay
+    log_gains: Floats  # (band,)
+
+    @classmethod
+    def between(cls, near: Track, far: Track) -> "Leak":
+        return near.remember(("leak", hash(far.level.tobytes())), lambda: cls._measure(near, far))
+
+    @classmethod
+    def _measure(cls, near: Track, far: Track) -> "Leak":
+        heard, said = (track.remember("onsets", partial(_onsets, track)) for track in (near, far))
+        correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
+        delay = int(np.argmax(correlations))
+        # Where the far side is loudest, the near side mostly listens, and holds only the echo.
+        log_gains = _gains_at_peaks(np.roll(far.mel, delay, axis=0), near.mel, 0.05)
+        return cls(delay, float(correlations[delay]), log_gains)
+
+
+def distinct_tracks(channels: Floats) -> list[Track]:
+    """Two tracks, each without the other's echo, or one if the channels carry only one signal."""
+    if len(channels) != 2:
+        return [Track.from_samples(channels.mean(axis=0))]
+    tracks = [Track.from_samples(samples) for samples in channels]
+    if are_copies(*tracks):
+        return [tracks[int(channels.var(axis=1).argmax())]]
+    return [cancel_echo(*tracks), cancel_echo(*tracks[::-1])]
+
+
+def are_copies(left: Track, right: Track) -> bool:
+    """Whether the channels carry one signal, be it scaled, inverted, delayed or coded differently."""
+    near, far = max((left, right), (right, left), key=lambda pair: Leak.between(*pair).correlation)
+    leak = Leak.between(near, far)
+    # A voice of the near side's own, however brief, makes peaks that the far channel lacks.
+    back = _gains_at_peaks(near.mel, np.roll(far.mel, leak.delay, axis=0), 0.005)
+    return leak.correlation > COPY_CORRELATION and bool(np.median(leak.log_gains + back) > COPY_LOG_GAIN)
+
+
+def cancel_echo(near: Track, far: Track) -> Track:
+    """Subtract the part of `near` that is a filtered copy of `far`, if there is one."""
+    delay = Leak.between(near, far).delay
+    lead = np.roll(far.level, delay)
+    # The filter is fitted where the far side is loud and the near one is not.
+    frames = np.argsort(-uniform_filter1d(2 * lead - near.level, ECHO_SPREAD))[: min(near.frames // 8, FITTING_FRAMES)]
+    spans = frames[:, None] * HOP + np.arange(-FILTER_TAPS // 2, FILTER_TAPS // 2)
+    window = np.hanning(FILTER_TAPS)
+    heard = fft.rfft(near.samples.take(spans, mode="clip") * window)
+    said = fft.rfft(far.samples.take(spans - delay * HOP, mode="clip") * window)
+    power = (np.abs(said) ** 2).sum(axis=0)
+    response = (heard * said.conj()).sum(axis=0) / (power + 1e-6 * power.mean() + 1e-12)
+    if np.abs(response) ** 2 @ power <= LEAST_COHERENCE * (np.abs(heard) ** 2).sum():
+        return near
+    taps = fft.fftshift(fft.irfft(response)).astype(np.float32)
+    echo = np.pad(_convolve(far.samples, taps), (delay * HOP, 0))[FILTER_TAPS // 2 :]
+    return Track(near.samples - echo[: len(near.samples)])
+
+
+def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -> Mask:
+    """`near_speech`, less whatever the far side's voice explains. This catches the echo that codecs distort."""
+    leak = Leak.between(near, far)
+    power = np.exp(near.mel)
+    echo = maximum_filter1d(np.exp(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains), ECHO_SPREAD, axis=0)
+    noise = np.quantile(uniform_filter1d(power, 10, axis=0), 0.1, axis=0)
+    unexplained = np.log(power / (echo + 2 * noise.clip(power.mean() * 1e-5)) / MARGIN).clip(0).mean(axis=1)
+    own = widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
+    exposed = widen(far_speech | np.roll(far_speech, leak.delay), 30)
+    return drop_short(near_speech & (own | ~exposed), 10)
+
+
+def _convolve(samples: Floats, taps: Floats) -> Floats:
+    """scipy.signal would take longer to import than this takes on a hundred calls."""
+    step = 15 * len(taps)
+    blocks = np.pad(samples, (0, -len(samples) % step + step)).reshape(-1, step)
+    filtered: Floats = fft.irfft(fft.rfft(blocks, step + len(taps)) * fft.rfft(taps, step + len(taps)))
+    filtered[1:, : len(taps)] += filtered[:-1, step:]
+    return filtered[:, :step].ravel()
+
+
+def _onsets(track: Track) -> Floats:
+    rises = np.diff(track.mel, axis=0).clip(0, 3)
+    return unit((rises - rises.mean(axis=0)).ravel()).reshape(rises.shape)
+
+
+def _gains_at_peaks(source: Floats, copy: Floats, share: float) -> Floats:
+    """For each band, the log gain from `source` to `copy` in the `share` of frames where the source is loudest."""
+    count = max(round(share * len(source)), 20)
+    loudest = np.argpartition(source, -count, axis=0)[-count:]
+    gains: Floats = np.median(np.take_along_axis(copy - source, loudest, axis=0), axis=0)
+    return gains

@@ -1,0 +1,67 @@
+"""A speech detector that needs no download: a small perceptron on band energies in context."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.timeline import drop_short, fill_gaps
+from earmark.core.track import Track
+from earmark.numerics import hmm
+from earmark.speech.tones import without_tones
+
+STRIDE = 2  # frames for each decision
+BLOCK = 8192
+# Around each frame: (offset, width, bands). Further away, less detail is needed.
+CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30, 30, 4), (30, 30, 4), (0, 150, 4))
+STANDING_OUT = 3.0  # log power
+DYNAMIC_RANGE = 14.0  # log power below the loud frames at which all is equally silent
+EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 2.0
+
+
+def speech_features(mel: Floats, frames: Ints) -> Floats:
+    """What the perceptron sees at `frames`: energies above the line's noise, and how they fluctuate."""
+    # Loudness is taken from the frames that stand out, since a recording may be nearly all silence.
+    level = mel.mean(axis=1)
+    quiet, peak = np.quantile(level, 0.05), np.sort(level)[-20:][0]
+    loud = np.quantile(mel[level >= quiet + min((peak - quiet) / 2, STANDING_OUT)], 0.95, axis=0)
+    mel = np.logaddexp(mel, np.float32(np.median(loud) - DYNAMIC_RANGE))
+    floor = np.quantile(uniform_filter1d(mel, 5, axis=0), 0.05, axis=0).astype(np.float32)
+    above, change = mel - floor, np.abs(mel - uniform_filter1d(mel, 15, axis=0))
+    parts = [np.broadcast_to(_pool_bands((loud - floor)[None], 4), (len(frames), 4))]
+    for values, context in ((above, CONTEXT), (change, CONTEXT[3:])):
+        for offset, width, bands in context:
+            smooth = uniform_filter1d(_pool_bands(values, bands), width, axis=0)
+            parts.append(smooth[np.clip(frames + offset, 0, len(mel) - 1)])
+    return np.hstack(parts, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class SmallSpeechDetector:
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
+
+    def detect(self, track: Track) -> Mask:
+        return without_tones(track, self.decide(self.frame_odds(track)), music=True)
+
+    def frame_odds(self, track: Track) -> Floats:
+        features = speech_features(track.mel, np.arange(0, track.frames, STRIDE))
+        odds = np.concatenate(
+            [self.log_odds(block) for block in np.split(features, range(BLOCK, len(features), BLOCK))]
+        )
+        return odds.repeat(STRIDE)[: track.frames]
+
+    def decide(self, odds: Floats) -> Mask:
+        speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
+        return drop_short(fill_gaps(speech, 20), 12)
+
+    def log_odds(self, features: Floats) -> Floats:
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            features = np.maximum(features @ weights + biases, 0)
+        return (features @ self.weights[-1] + self.biases[-1])[:, 0]
+
+
+def _pool_bands(values: Floats, bands: int) -> Floats:
+    width = values.shape[1] // bands
+    return values @ (np.eye(bands, dtype=np.float32).repeat(width, axis=0) / np.float32(width))

@@ -1,0 +1,77 @@
+"""pyannote's segmentation network: who talks when, within windows of about ten seconds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from earmark.core.arrays import Floats, Ints
+from earmark.core.timeline import HOP, fill_gaps, widen
+from earmark.core.track import Track
+from earmark.networks.runtime import Network
+
+WINDOW_FRAMES = 1000
+MARGIN_FRAMES = 20  # context on each side of a window, whose output is left to its neighbour
+BATCH = 4
+STEP_SAMPLES, FIELD_SAMPLES = 135, 495  # the network's own frame clock
+ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
+KEPT_SILENCE, SHORTEST_SKIP = 25, 40  # frames
+
+LOCAL_VOICES = 3
+CLASSES = 7  # silence, each local voice alone, and each pair of them
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    classes: Floats  # (frame, class) probabilities
+    edges: Ints  # where windows meet; a local voice keeps its number only between two edges
+
+    @property
+    def speech(self) -> Floats:
+        return 1 - self.classes[:, 0]
+
+    @property
+    def overlap(self) -> Floats:
+        overlap: Floats = self.classes[:, 4:].sum(axis=1)
+        return overlap
+
+    @property
+    def lone(self) -> Floats:
+        """(frame, local voice): the probability that this voice, and only it, talks."""
+        return self.classes[:, 1:4]
+
+
+class Segmenter:
+    def __init__(self, path: Path) -> None:
+        self._network = Network(path)
+
+    def segment(self, track: Track) -> Segmentation:
+        return track.remember(self, lambda: self._run(track))
+
+    def _run(self, track: Track) -> Segmentation:
+        heard = _worth_hearing(track)
+        samples, total = track.samples.reshape(-1, HOP), len(heard)
+        count = -(-total // (WINDOW_FRAMES - 2 * MARGIN_FRAMES))
+        edges = np.linspace(0, total, count + 1).astype(int)
+        length = min(np.diff(edges).max() + 2 * MARGIN_FRAMES, total)
+        starts = np.clip(edges[:-1] - MARGIN_FRAMES, 0, total - length)
+        classes = np.zeros((track.frames, CLASSES), np.float32)
+        classes[:, 0] = 1
+        for batch in np.array_split(np.arange(count), -(-count // BATCH)):
+            windows = np.stack([samples[heard[start : start + length]].reshape(1, -1) for start in starts[batch]])
+            for window, output in zip(batch, np.exp(self._network(windows)), strict=True):
+                frames = np.arange(edges[window], edges[window + 1])
+                centres = (frames - starts[window] + 0.5) * HOP
+                steps = np.rint((centres - FIELD_SAMPLES / 2) / STEP_SAMPLES).astype(int)
+                classes[heard[frames]] = output[steps.clip(0, len(output) - 1)]
+        return Segmentation(classes, np.array([0, *heard[edges[1:-1]], track.frames]))
+
+
+def _worth_hearing(track: Track) -> Ints:
+    """The frames, less the middles of long silences: half of a stereo channel is one."""
+    level = uniform_filter1d(track.level, 5)
+    quiet, loud = np.quantile(level, [0.1, 0.99])
+    audible = level > max(quiet + ABOVE_NOISE, loud - BELOW_SPEECH)
+    heard = np.flatnonzero(fill_gaps(widen(audible, KEPT_SILENCE), SHORTEST_SKIP))
+    return heard if len(heard) >= 4 * KEPT_SILENCE else np.arange(track.frames)

@@ -1,0 +1,44 @@
+"""Ringing, beeps and music: sounds whose partials hold still, as a voice's never do for long."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+from scipy.ndimage import uniform_filter1d
+
+from earmark.core.arrays import Floats, Mask
+from earmark.core.timeline import HOP, drop_short, fill_gaps, widen
+from earmark.core.track import Track
+
+STEP = 4  # frames
+WINDOW = 512  # samples
+BLOCK = 2048
+TELEPHONE_BAND = slice(16, 224)
+TONE_BINS, TONE_SHARE, TONE_STEADINESS, SHORTEST_TONE = 8, 0.97, 0.9, 6  # steps
+MUSIC_LAG, MUSIC_STEPS, MUSIC_STEADINESS, SHORTEST_MUSIC = 4, 75, 0.42, 100  # steps
+
+
+def without_tones(track: Track, speech: Mask, *, music: bool) -> Mask:
+    """`music` also takes out sustained notes, for a detector that cannot tell them from speech."""
+    frames = sliding_window_view(np.pad(track.samples, WINDOW // 2), WINDOW)[STEP * HOP // 2 :: STEP * HOP]
+    window = np.hanning(WINDOW).astype(np.float32)
+    blocks = np.split(frames, range(BLOCK, len(frames), BLOCK))
+    magnitudes = np.concatenate([np.abs(fft.rfft(block * window)[:, TELEPHONE_BAND]) for block in blocks])
+    power = magnitudes**2
+    narrow = np.partition(power, -TONE_BINS)[:, -TONE_BINS:].sum(axis=1) > TONE_SHARE * power.sum(axis=1)
+    # A hum is as narrow as a tone, but its loudness drifts.
+    drift = np.abs(power - np.roll(power, 2, axis=0)).sum(axis=1) / (power.sum(axis=1) + 1e-12)
+    unwanted = widen(drop_short(narrow & (drift < 1 - TONE_STEADINESS), SHORTEST_TONE - 3), 4)
+    if music:
+        peaks = np.sqrt(magnitudes)
+        peaks -= uniform_filter1d(peaks, 17, axis=1)
+        unwanted |= drop_short(fill_gaps(_steadiness(peaks) > MUSIC_STEADINESS, MUSIC_STEPS // 2), SHORTEST_MUSIC)
+    return drop_short(speech & ~unwanted.take(np.arange(len(speech)) // STEP, mode="clip"), 8)
+
+
+def _steadiness(peaks: Floats) -> Floats:
+    """How far the spectrum's peaks are where they were a sixth of a second ago, over three seconds."""
+    together, alone = (
+        uniform_filter1d(np.vecdot(peaks, other), MUSIC_STEPS) for other in (np.roll(peaks, MUSIC_LAG, axis=0), peaks)
+    )
+    steadiness: Floats = together / (alone + 1e-3 * alone.max() + 1e-12)
+    return steadiness

@@ -1,0 +1,1 @@
+"""Choosing a model, and assembling a pipeline from its files."""

@@ -1,0 +1,201 @@
+"""Choosing a model and a diarizer, finding their files, and assembling them into a pipeline."""
+
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+from earmark.core.errors import InputError, ModelError, ModelUnavailableError
+from earmark.core.files import PathLike, sha256
+from earmark.core.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
+from earmark.core.progress import Notify, Progress, warn
+from earmark.core.settings import Settings
+from earmark.diarization.confidence import Judge, Odds
+from earmark.diarization.neural import NeuralDiarizer
+from earmark.diarization.pipeline import Pipeline
+from earmark.networks import download
+from earmark.speech.channel import ChannelSpeechDetector
+from earmark.speech.neural import NeuralSpeechDetector
+from earmark.speech.segmentation import Segmenter
+from earmark.systems.models import (
+    BUILTIN_DIGEST,
+    BUILTIN_PATH,
+    CAMPPLUS_CALIBRATION_PATH,
+    NetworkCalibration,
+    TrainedModel,
+    calibration_beside,
+    is_onnx,
+    load_builtin_speech,
+    load_campplus_calibration,
+    load_model,
+    load_trained,
+)
+from earmark.voice.network import SpeakerNetwork
+from earmark.voice.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class System:
+    """Everything that a worker needs to build the pipeline for itself."""
+
+    model: str
+    digest: str
+    diarizer: DiarizerName
+    network: Path | None = None  # the speaker network, if the model or the diarizer needs one
+    segmentation: Path | None = None
+    speakers: int | None = None
+
+    def pipeline(self) -> Pipeline:
+        return replace(_assemble(replace(self, speakers=None)), speakers=self.speakers)
+
+    def scorer(self) -> Scorer:
+        return self.stored().scorer
+
+    def stored(self) -> TrainedModel | NetworkCalibration:
+        return _load_once(_model_path(self.model), self.digest)
+
+    def trained(self) -> TrainedModel:
+        """The model that serves whatever the networks do not."""
+        stored = self.stored()
+        return stored if isinstance(stored, TrainedModel) else _load_builtin()
+
+    def files(self) -> dict[str, Path]:
+        """What another machine needs of this one, by role."""
+        files = {"model": _model_path(self.model), "network": self.network, "segmentation": self.segmentation}
+        return {role: path for role, path in files.items() if path}
+
+    def with_files(self, files: dict[str, Path]) -> "System":
+        return replace(
+            self, model=str(files["model"]), network=files.get("network"), segmentation=files.get("segmentation")
+        )
+
+    def recalibrated(self, scorer: Scorer, odds: Odds) -> TrainedModel | NetworkCalibration:
+        stored = self.stored()
+        if isinstance(stored, TrainedModel):
+            return replace(stored, scorer=scorer, odds=stored.odds | {self.diarizer.value: odds})
+        return replace(stored, scorer=scorer, odds=odds)
+
+
+def choose_system(
+    model: PathLike | None,
+    diarizer: DiarizerName | str | None,
+    before: Settings | None = None,
+    *,
+    rebuild: bool = False,
+    progress: Progress,
+    notify: Notify,
+) -> tuple[System, Settings]:
+    """What the user named, or else what the archive was made with, or else the best that can be had."""
+    named = None if model is None else model if model in (CAMPPLUS, BUILTIN) else Path(model).resolve()
+    chosen = str(named or (before.model if before else CAMPPLUS))
+    # A diarizer that was only a stand-in is not kept once the user names the model.
+    kept = before.diarizer if before and before.model == chosen and not (named and before.notice) else None
+    method = parse_choice(DiarizerName, diarizer) or kept
+    notice = before.notice if before and kept and not diarizer else ""
+    try:
+        system = _locate(chosen, method, progress)
+    except ModelUnavailableError as error:
+        if before or named or diarizer == DiarizerName.NEURAL:
+            raise
+        system = _fall_back(parse_choice(DiarizerName, diarizer), error, progress)
+        notice = (
+            f"Using the built-in {'model' if system.model == BUILTIN else 'diarizer'}, which is less accurate: {error}"
+        )
+        notify(notice)
+    if not before:
+        return system, Settings(system.model, system.digest, system.diarizer, notice=notice)
+    if system.digest != before.model_digest and not rebuild:
+        _check_change(before, system, named=named is not None)
+    return system, replace(
+        before, model=system.model, model_digest=system.digest, diarizer=system.diarizer, notice=notice
+    )
+
+
+def forcing(system: System, speakers: int | None) -> System:
+    if (speakers or 0) > 2 and system.diarizer not in (DiarizerName.NEURAL, DiarizerName.BUILTIN):
+        raise InputError(f"the {system.diarizer} diarizer finds two voices at most: choose neural or builtin")
+    return replace(system, speakers=speakers)
+
+
+def archive_system(settings: Settings, progress: Progress) -> System:
+    """The one that made an archive."""
+    return choose_system(None, None, settings, progress=progress, notify=warn)[0]
+
+
+def trained_model(model: PathLike) -> TrainedModel:
+    """The built-in model, or a file from `train`."""
+    return System(str(model), _digest(str(model)), DiarizerName.BUILTIN).trained()
+
+
+def _check_change(before: Settings, system: System, *, named: bool) -> None:
+    if not named:
+        raise ModelError(
+            f"{before.model} has changed since it made this archive: pass --rebuild to read every call again"
+        )
+    if system.model == BUILTIN and before.model != BUILTIN:
+        raise ModelError(
+            f"this archive was made with {before.model}: pass --rebuild to redo it with the built-in model"
+        )
+
+
+def _fall_back(diarizer: DiarizerName | None, error: ModelUnavailableError, progress: Progress) -> System:
+    model = BUILTIN if error.name == download.CAMPPLUS.name else CAMPPLUS
+    return _locate(model, diarizer or DiarizerName.BUILTIN, progress)
+
+
+def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> System:
+    system = System(model, _digest(model), DiarizerName.BUILTIN)
+    stored = system.stored()  # a damaged file is refused before any work
+    calibration = stored if isinstance(stored, NetworkCalibration) else None
+    diarizer = diarizer or (DiarizerName.NEURAL if calibration else DiarizerName.BUILTIN)
+    neural, network = diarizer is DiarizerName.NEURAL, None
+    if calibration and calibration.network:
+        network = Path(model if is_onnx(model) else calibration.network)
+        if not network.is_file() or sha256(network) != calibration.network_digest:
+            raise ModelError(f"{network} has gone or changed since {_model_path(model)} was calibrated for it")
+    elif calibration or neural:
+        network = download.campplus_graph(progress)
+    segmentation = download.segmentation_graph(progress) if neural else None
+    return replace(system, diarizer=diarizer, network=network, segmentation=segmentation)
+
+
+def _digest(model: str) -> str:
+    if is_onnx(model) and Path(model).is_file() and not _model_path(model).is_file():
+        raise ModelError(f"{model} has no thresholds yet: run 'earmark calibrate CALLS --model {model}' first")
+    if not _model_path(model).is_file():
+        raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
+    # A new calibration of a shipped model leaves its voiceprints as they were.
+    return {CAMPPLUS: download.CAMPPLUS.sha256, BUILTIN: BUILTIN_DIGEST}.get(model) or sha256(_model_path(model))
+
+
+def _model_path(model: str) -> Path:
+    shipped = {BUILTIN: BUILTIN_PATH, CAMPPLUS: CAMPPLUS_CALIBRATION_PATH}
+    return shipped.get(model) or (calibration_beside(model) if is_onnx(model) else Path(model))
+
+
+@lru_cache(maxsize=2)
+def _load_once(path: Path, digest: str) -> TrainedModel | NetworkCalibration:
+    """The digest is part of the cache's key, so that a file that was replaced is read again."""
+    return load_model(path)
+
+
+@cache
+def _load_builtin() -> TrainedModel:
+    return load_trained(BUILTIN_PATH)
+
+
+@lru_cache(maxsize=4)
+def _assemble(system: System) -> Pipeline:
+    network, stored = SpeakerNetwork(system.network) if system.network else None, system.stored()
+    if network and system.segmentation:
+        calibration = stored if isinstance(stored, NetworkCalibration) else load_campplus_calibration()
+        segmenter, judge = Segmenter(system.segmentation), Judge(calibration.odds, network, calibration.scorer)
+        diarizer, voice = (
+            NeuralDiarizer(segmenter, network),
+            stored.voice if isinstance(stored, TrainedModel) else network,
+        )
+        detector = NeuralSpeechDetector(segmenter)
+        return Pipeline(
+            detector, diarizer, judge, voice, diarizer, ChannelSpeechDetector(load_builtin_speech(), detector)
+        )
+    pipeline = system.trained().pipeline(system.diarizer)
+    return replace(pipeline, voice=network) if network else pipeline

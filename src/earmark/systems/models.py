@@ -1,0 +1,100 @@
+"""What a model file holds, and the two that come with the package."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from earmark.core.errors import InputError, ModelError
+from earmark.core.files import PathLike
+from earmark.core.options import DiarizerName
+from earmark.core.seams import Diarizer
+from earmark.detectors.paper.model import TwoWireModel
+from earmark.diarization.builtin import BuiltinDiarizer
+from earmark.diarization.confidence import Judge, Odds
+from earmark.diarization.papers import BicDiarizer, FactorDiarizer, SomDiarizer
+from earmark.diarization.pipeline import Pipeline
+from earmark.diarization.speaker_factors import SpeakerSpace
+from earmark.formats import model_file
+from earmark.speech.perceptron import SmallSpeechDetector
+from earmark.voice.ivector import IVectors
+from earmark.voice.plda import PldaScorer
+from earmark.voice.scorer import Scorer
+
+BUILTIN_PATH = Path(__file__).parents[1] / "data" / "builtin.npz"
+# Archives know the built-in voiceprints by this digest. It changes only when the i-vector extractors do.
+BUILTIN_DIGEST = "141b2e881b3551c396ae2ef82996230950766d4f2c2142ec90c526b98af3f7a8"
+CAMPPLUS_CALIBRATION_PATH = Path(__file__).parents[1] / "data" / "campplus.npz"
+
+
+@dataclass(frozen=True)
+class NetworkCalibration:
+    """What turns a pretrained network's embeddings into decisions."""
+
+    scorer: Scorer
+    odds: Odds
+    network: str = ""  # the path of an ONNX file; empty for CAM++
+    network_digest: str = ""
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """What `earmark train` makes."""
+
+    speech: SmallSpeechDetector
+    space: SpeakerSpace
+    simplified_space: SpeakerSpace
+    voice: IVectors
+    plda: PldaScorer  # for the partitioning paper
+    scorer: Scorer
+    odds: dict[str, Odds]  # by diarizer
+    two_wire: TwoWireModel
+    about: dict[str, str]  # how it was trained
+
+    def pipeline(self, name: DiarizerName) -> Pipeline:
+        diarizers: dict[DiarizerName, Diarizer] = {
+            DiarizerName.BUILTIN: BuiltinDiarizer(self.space),
+            DiarizerName.FACTORS: FactorDiarizer(self.space, resegment=True),
+            DiarizerName.SIMPLIFIED: FactorDiarizer(self.simplified_space, resegment=False),
+            DiarizerName.BIC: BicDiarizer(self.space),
+            DiarizerName.SOM: SomDiarizer(self.space),
+        }
+        # The papers' diarizers stay as they were published: two voices, in one pass.
+        refiner = BuiltinDiarizer(self.space) if name is DiarizerName.BUILTIN else None
+        judge = Judge(self.odds[name], self.voice, self.scorer, None if refiner else self.plda)
+        return Pipeline(self.speech, diarizers[name], judge, self.voice, refiner)
+
+
+def load_trained(path: Path) -> TrainedModel:
+    return model_file.from_bytes(TrainedModel, path.read_bytes(), str(path))
+
+
+def load_builtin_speech() -> SmallSpeechDetector:
+    return model_file.from_bytes(SmallSpeechDetector, BUILTIN_PATH.read_bytes(), str(BUILTIN_PATH), "speech")
+
+
+def load_campplus_calibration() -> NetworkCalibration:
+    path = CAMPPLUS_CALIBRATION_PATH
+    return model_file.from_bytes(NetworkCalibration, path.read_bytes(), str(path))
+
+
+def load_model(path: Path) -> TrainedModel | NetworkCalibration:
+    data = path.read_bytes()
+    if model_file.kind_of(data, str(path)) == NetworkCalibration.__name__:
+        return model_file.from_bytes(NetworkCalibration, data, str(path))
+    return model_file.from_bytes(TrainedModel, data, str(path))
+
+
+def refuse_to_overwrite(target: Path) -> None:
+    """Unless it is a model of ours."""
+    try:
+        if target.exists():
+            load_model(target)
+    except ModelError:
+        raise InputError(f"{target} exists and is not an earmark model: choose another name") from None
+
+
+def is_onnx(model: PathLike) -> bool:
+    return Path(model).suffix.lower() == ".onnx"
+
+
+def calibration_beside(network: PathLike) -> Path:
+    return Path(network).with_suffix(".earmark.npz")
