@@ -27,7 +27,7 @@ import earmark
 from earmark.archive.database import open_for_reading
 from earmark.core.options import DOUBTFUL_BELOW, Linkage
 from earmark.formats.rttm import load_rttm
-from earmark.link import clustering, normalisation
+from earmark.link import clustering
 from earmark.link.constraints import Rules
 from earmark.link.linkage import link
 from earmark.link.probability import link_probabilities
@@ -35,6 +35,7 @@ from earmark.research.metrics.outcome import Outcome, true_sides
 from earmark.research.metrics.ranking import area_under_curve
 from earmark.research.training.calibration import rescored
 from earmark.systems.models import load_model
+from earmark.voice import normalisation
 from earmark.voice.scorer import LEAST_MATCH
 
 SYSTEMS = {

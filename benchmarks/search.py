@@ -43,7 +43,6 @@ from earmark.core.timeline import SAMPLE_RATE
 from earmark.detectors.voiceprints import Vectors, matches, to_rows
 from earmark.formats.rttm import load_rttm
 from earmark.ingest.samples import embedded, read_samples
-from earmark.link.normalisation import crowd_penalties
 from earmark.research.metrics.detection import measure_detection
 from earmark.systems.choice import archive_system
 from earmark.voice.scorer import LEAST_MATCH
@@ -91,7 +90,7 @@ def accuracy(given, scratch):
                     scored = vectors.score(Voice(speaker, [sample]).point(scorer))
                     heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
                     absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
-                    lowered = scored.scores - crowd_penalties(scored.speakers[None], scorer.calibration)
+                    lowered = scored.scores - scored.penalty
                     targets += list(scored.scores[target])
                     others += list(scored.scores[absent])
                     found += list(matches(lowered)[target])

@@ -1,7 +1,5 @@
 """Mono and stereo calls, short and long."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support import EXAMPLES, RATE, der, example, example_channels, write_wav
@@ -105,8 +103,8 @@ def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, m
     assert der(turns, result.turns) < 0.08
 
 
-def test_a_part_that_is_hurried_says_that_it_may_hide_a_voice(models):
-    hurried = replace(choose_system("campplus", None, progress=silent, notify=warn)[0].pipeline(), hurried=True)
-    assert hurried.analyse(example(1)[0][None]).confidence > 0.5
-    transfer = hurried.analyse(np.append(example(1)[0], example(4)[0])[None])
+def test_a_chunk_that_gets_a_single_pass_says_that_it_may_hide_a_voice(models):
+    pipeline = choose_system("campplus", None, progress=silent, notify=warn)[0].pipeline()
+    assert pipeline.analyse(example(1)[0][None], single_pass=True).confidence > 0.5
+    transfer = pipeline.analyse(np.append(example(1)[0], example(4)[0])[None], single_pass=True)
     assert (len(transfer.sides), transfer.confidence, "cut it" in transfer.reason) == (2, 0, True)

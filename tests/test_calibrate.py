@@ -2,22 +2,26 @@
 
 import re
 
+import kaldi_native_fbank
 import numpy as np
 import onnx
 import pytest
+import soxr
 from onnx import helper
-from support import EXAMPLES, REFERENCE, VOICES, cli, copy_calls, example_channels, write_wav
+from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example, example_channels, write_wav
 
 import earmark
 from earmark.core.errors import InputError, ModelError
 from earmark.core.progress import silent
 from earmark.core.results import Side
+from earmark.core.track import Track
 from earmark.formats.rttm import load_rttm
 from earmark.networks import download
-from earmark.numerics.plda import Projection
+from earmark.numerics.plda import Projection, unit
 from earmark.research.training.adaptation import adapt_scorer
 from earmark.research.training.trials import Trials
 from earmark.systems.models import load_model
+from earmark.voice.network import SpeakerNetwork
 from earmark.voice.scorer import Calibration, Scorer
 
 
@@ -57,6 +61,30 @@ def test_an_onnx_network_gets_its_thresholds_from_stereo_calls(models, tmp_path)
     network.write_bytes(network.read_bytes() + b"\0")
     with pytest.raises(ModelError, match="gone or changed"):
         earmark.diarize(EXAMPLES / "call01.opus", model=network)
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "scale", "rate"),
+    [("feats", "hamming", 2**15, 16000), ("x", "povey", 1, 16000), ("feats", "hamming", 2**15, 8000)],
+)
+def test_a_network_gets_the_filterbanks_that_its_makers_trained_it_on(name, window, scale, rate, tmp_path):
+    """The network here gives back its input, so its embedding shows what it was given."""
+    shape, output = ["B", "T", 80], helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
+    inputs = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
+    graph = helper.make_graph([helper.make_node("Identity", [name], ["y"])], "echo", inputs, [output])
+    network = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(network, {"sample_rate": str(rate)})
+    onnx.save(network, tmp_path / "echo.onnx")
+    track, frames = Track.from_samples(example(1)[0][: 4 * RATE]), np.arange(100, 300)
+    (given,) = SpeakerNetwork(tmp_path / "echo.onnx").embed(track, [frames])
+
+    options = kaldi_native_fbank.FbankOptions()
+    options.mel_opts.num_bins, settings = 80, options.frame_opts
+    settings.samp_freq, settings.window_type, settings.dither, settings.snip_edges = rate, window, 0, False
+    kaldi = kaldi_native_fbank.OnlineFbank(options)
+    kaldi.accept_waveform(rate, (soxr.resample(track.samples, RATE, rate) * scale).tolist())
+    expected = np.array([kaldi.get_frame(int(frame)) for frame in frames])
+    assert np.linalg.norm(given - unit((expected - expected.mean(axis=0)).ravel())) < 0.005
 
 
 def test_a_cohort_takes_the_place_of_the_models_own(tmp_path):

@@ -1,6 +1,7 @@
 """Calls as they really are: one voice, three, tones, music, greetings and duplicates."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ from support import EXAMPLES, RATE, VOICES, calls_of, copy_calls, der, example, 
 import earmark
 from earmark.audio.decode import load_mono
 from earmark.core.errors import InputError
-from earmark.core.timeline import Turn
+from earmark.core.progress import silent
+from earmark.core.timeline import Turn, activity_from_turns
+from earmark.core.track import Track
 from earmark.research.simulation.line import telephone_line
+from earmark.systems.choice import choose_system
 
 
 def one_after_another(first, second):
@@ -33,6 +37,7 @@ def tune(seconds):
 
 def test_one_voice_is_left_whole_unless_two_are_forced(model):
     assert voices(earmark.diarize(VOICES / "George.opus", model=model)) == 1
+    assert voices(earmark.diarize(VOICES / "George.opus", model=model, speakers=2)) == 2
     assert voices(earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=1)) == 1
     with pytest.raises(InputError, match="1 to 6"):
         earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=9)
@@ -46,6 +51,44 @@ def test_a_transfer_has_three_voices(models, tmp_path):
     assert der(turns, counted.turns) < 0.06
     assert voices(earmark.diarize(path, speakers=2)) == 2
     assert voices(earmark.diarize(path, speakers=3, model="builtin")) == 3
+
+
+def test_no_stage_changes_the_arrays_that_it_is_given(model):
+    class Frozen:
+        """A diarizer whose results cannot be written to."""
+
+        def split(self, track, speech):
+            return frozen(pipeline.diarizer.split(track, speech))
+
+        def resplit(self, track, speech, seeds):
+            return frozen(pipeline.refiner.resplit(track, speech, seeds))
+
+        def split_off_rare(self, track, speech):
+            return frozen(pipeline.refiner.split_off_rare(track, speech))
+
+    def frozen(split):
+        split.activity.flags.writeable = split.certainty.flags.writeable = False
+        return split
+
+    pipeline = replace(choose_system(model, None, progress=silent, notify=print)[0].pipeline(), speakers=3)
+    track = Track.from_samples(one_after_another(example(1), example(4))[0])
+    for array in (track.samples, track.mel, track.level):
+        array.flags.writeable = False
+    speech = pipeline.detector.detect(track)
+    speech.flags.writeable = False
+    assert len(replace(pipeline, diarizer=Frozen(), refiner=Frozen()).analyse_mono(track, speech).sides) == 3
+
+
+def test_speech_that_overlaps_is_given_to_both_voices(models):
+    channels, truth = example_channels(1)
+    channels[1] = np.roll(channels[1], -round(3 * RATE))  # the second voice now starts before the first has ended
+    second = max(turn.speaker for turn in truth)
+    truth = [Turn(t.start - 3, t.end - 3, second) if t.speaker == second else t for t in truth]
+    found = earmark.diarize((channels.sum(axis=0), RATE)).turns
+    true_overlap, marked = (activity_from_turns(turns, channels.shape[1] // 80).all(axis=0) for turns in (truth, found))
+    assert true_overlap.sum() > 300
+    assert marked[true_overlap].mean() > 0.55
+    assert true_overlap[marked].mean() > 0.55
 
 
 def test_two_people_may_take_turns_on_one_channel(models, tmp_path):

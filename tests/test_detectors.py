@@ -11,15 +11,17 @@ from scipy.stats import norm
 from sklearn.metrics import det_curve, log_loss
 from sklearn.svm import SVC
 
-from earmark.core.options import PAPER_DETECTORS, Norm
+from earmark.core.options import PAPER_DETECTORS, DetectorName, Norm
 from earmark.core.progress import silent
-from earmark.detectors.paper import front_end, scoring, svm
+from earmark.detectors.paper import front_end, svm, systems
 from earmark.detectors.paper import model as two_wire
 from earmark.detectors.paper.frames import FrameScores
 from earmark.detectors.paper.model import Cohort, TwoWireModel
-from earmark.detectors.paper.scoring import Enrolment, Panel
+from earmark.detectors.paper.scoring import Panel
 from earmark.detectors.paper.supervectors import Distances, SessionCovariance, by_difference, by_ratio
-from earmark.detectors.voiceprints import FALSE_SHARE, matches, top_mean
+from earmark.detectors.paper.systems import Enrolment
+from earmark.detectors.table import DETECTORS
+from earmark.detectors.voiceprints import combine_sides, matches, top_mean
 from earmark.diarization.som import GRID, fit_map
 from earmark.numerics.adaptation import Adapted, Alignment
 from earmark.numerics.gmm import Gmm
@@ -80,23 +82,23 @@ def test_adaptation_selection_and_mixing_agree_with_the_frames(seed):
     whole = Alignment.of(ubm, frames)
     shares = ubm.posteriors(frames)[0]
     counts = shares.sum(axis=0)
-    mapped = Adapted.from_tallies(ubm, whole.tallies, 8, 8)
+    mapped = Adapted.from_statistics(ubm, whole.statistics, 8, 8)
     means = (shares.T @ frames + 8 * ubm.means) / (counts[:, None] + 8)
     weights = (counts**2 / 50 + 8 * ubm.weights) / (counts + 8)
     np.testing.assert_allclose(ubm.means + mapped.shifts[0] * np.sqrt(ubm.variances), means, atol=1e-4)
     np.testing.assert_allclose(mapped.weights[0], weights / weights.sum(), atol=1e-5)
 
-    parts = whole.tallies_of(np.column_stack([np.arange(50) < 20, np.arange(50) >= 20]))
-    np.testing.assert_allclose(parts.sums[0], Alignment.of(ubm, frames[:20]).tallies.sums[0], atol=1e-4)
+    parts = whole.statistics_of_each(np.column_stack([np.arange(50) < 20, np.arange(50) >= 20]))
+    np.testing.assert_allclose(parts.sums[0], Alignment.of(ubm, frames[:20]).statistics.sums[0], atol=1e-4)
     # Without the prior, equation 6 is exactly the mixture of all the frames.
-    sides, together = (Adapted.from_tallies(ubm, tallies, 0, 0) for tallies in (parts, whole.tallies))
+    sides, together = (Adapted.from_statistics(ubm, statistics, 0, 0) for statistics in (parts, whole.statistics))
     np.testing.assert_allclose(sides[:1].mixed(sides[1:], floats([0.4])).shifts, together.shifts, atol=1e-3)
 
 
 @given(SEEDS, st.sampled_from([by_ratio, by_difference]))
 def test_weighted_distances_match_a_full_covariance(seed, weighting):
     (ubm, targets, frames), rng = random_case(seed), np.random.default_rng(seed)
-    session = two_wire.adapt(ubm, Alignment.of(ubm, frames).tallies)
+    session = two_wire.adapt(ubm, Alignment.of(ubm, frames).statistics)
     genders = [
         SessionCovariance(own + 0.01, np.linalg.qr(rng.normal(size=(12, 2)))[0].T, np.array([9.0, 4.0]))
         for own in targets.supervectors
@@ -147,7 +149,7 @@ def generated(tmp_path_factory):
     """How far apart each detector puts targets and others (d'), on sides and on summed calls; and its makings."""
     world, path = World(), tmp_path_factory.mktemp("generated") / "0.npz"
     with pytest.MonkeyPatch.context() as patch:
-        for module in (scoring, two_wire, training):
+        for module in (systems, two_wire, training):
             patch.setattr(module, "features", lambda session: session)
         patch.setattr(training, "speech_cepstra", lambda session: session)
         known = [world.speaker() for _ in range(40)]
@@ -163,8 +165,8 @@ def generated(tmp_path_factory):
         ]
         sides = [world.session(one) for one in people * 5]
         calls = [[side, np.vstack([side, world.session(world.speaker())])] for side in sides]
-        ready = Panel(model, voices, PAPER_DETECTORS)
-        raw = np.array(list(ready.score_calls(calls, list, 1, silent)))
+        ready = Panel(model, voices, PAPER_DETECTORS, 1)
+        raw = np.array([list(map(ready.raw_scores, call)) for call in calls])
     scores, same = ready.normalised(raw, Norm.TZ), np.tile(np.eye(40, dtype=bool), (5, 1))
     apart = {}
     for (d, name), (c, condition) in itertools.product(enumerate(PAPER_DETECTORS), enumerate(("4w", "2w"))):
@@ -202,7 +204,7 @@ def test_the_papers_findings_hold_where_its_assumptions_do(better, worse, genera
 def test_the_norms_standardise_their_cohorts(generated):
     *_, ready, raw = generated
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scoring, "features", lambda session: session)
+        patch.setattr(systems, "features", lambda session: session)
         impostors = np.array([ready.raw_scores(session) for session in ready.model.impostors.sessions])
     z = ready.normalised(impostors, Norm.Z)
     np.testing.assert_allclose([z.mean(axis=0) + 1, z.std(axis=0)], 1, atol=1e-3)
@@ -232,10 +234,20 @@ def test_top_mean_takes_the_best_stretches_weighted_by_their_odds():
     np.testing.assert_allclose(top_mean(stretches), [np.average([4, 0], weights=[0.98201, 0.5]), 1], atol=1e-4)
 
 
+def test_a_call_scores_the_mean_of_its_sides_likelihood_ratios():
+    sides = np.array([[2.0, -1.0, -np.inf], [0.5, -np.inf, -np.inf]])
+    np.testing.assert_allclose(combine_sides(sides), [np.log((np.e**2 + 1 / np.e) / 2), 0.5])
+
+
+def test_every_detector_name_has_one_entry():
+    assert list(DETECTORS) == list(DetectorName)
+    assert tuple(systems.PAPER_SYSTEMS) == PAPER_DETECTORS
+
+
 @pytest.mark.parametrize("calls", [10, 1000, 100_000])
 def test_strangers_rarely_match_in_an_archive_of_any_size(calls):
     rng = np.random.default_rng(calls)  # true log-likelihood ratios have a variance of twice their mean
-    assert np.mean([matches(rng.normal(-10, 20**0.5, calls)).any() for _ in range(100)]) < FALSE_SHARE / 2
+    assert np.mean([matches(rng.normal(-10, 20**0.5, calls)).any() for _ in range(100)]) < 0.1
     scores = rng.normal(np.where(np.arange(calls) % 2, 10, -10), 20**0.5)
     assert matches(scores)[1::2].mean() > 0.79  # while someone in many calls is still found
 

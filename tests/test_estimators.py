@@ -7,7 +7,8 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from earmark.numerics.factors import FactorModel, Statistics
+from earmark.numerics.baum_welch import BaumWelchStatistics
+from earmark.numerics.factors import FactorModel
 from earmark.numerics.gmm import Gmm, fit_gmm
 from earmark.numerics.logistic import fit_log_odds, fit_logistic
 from earmark.numerics.plda import ClassStatistics, Plda, fit_lda, fit_plda, fit_wccn, likelihood_ratio_terms
@@ -58,7 +59,7 @@ def factor_data(seed, stretches=600):
     rng = np.random.default_rng(seed)
     loadings, factors = rng.normal(0, 0.3, (4, 2, 2)), rng.normal(size=(stretches, 2))
     speech = [draw(MIXTURE, 300, rng, loadings @ factor) for factor in factors]
-    return loadings, factors, Statistics.from_stretches(MIXTURE, speech)
+    return loadings, factors, BaumWelchStatistics.from_segments(MIXTURE, speech)
 
 
 @SEEDS
@@ -77,7 +78,7 @@ def test_loadings_are_recovered_and_em_never_lowers_the_likelihood(seed):
 def test_factors_are_the_posterior_means_and_near_the_truth():
     loadings, factors, statistics = factor_data(0, 50)
     found, flat = FactorModel(MIXTURE, loadings.astype(np.float32)).factors(statistics), loadings.reshape(8, 2)
-    for own, counts, sums in zip(found, statistics.counts, statistics.sums, strict=True):
+    for own, counts, sums in zip(found, statistics.counts, statistics.stacked_sums, strict=True):
         precision = np.eye(2) + flat.T @ np.diag(counts.repeat(2)) @ flat
         np.testing.assert_allclose(own, np.linalg.solve(precision, flat.T @ sums), atol=1e-4)
     assert np.corrcoef(found.ravel(), factors.ravel())[0, 1] > 0.95
@@ -87,7 +88,7 @@ def test_sliding_factors_equal_those_of_each_window():
     rng = np.random.default_rng(0)
     model, speech = FactorModel.from_random(MIXTURE, 3, rng), draw(MIXTURE, 2345, rng)
     windows = [speech[max(start - 50, 0) : start + 50] for start in range(0, len(speech), 10)]
-    expected = model.factors(Statistics.from_stretches(MIXTURE, windows))
+    expected = model.factors(BaumWelchStatistics.from_segments(MIXTURE, windows))
     np.testing.assert_allclose(model.sliding_factors(speech, 10, 10), expected, atol=1e-4)
 
 

@@ -9,16 +9,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soxr
-from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, example, refusal
+from support import EXAMPLES, ROOT, VOICES, calls_of, cli, copy_calls, example, refusal
 
+from earmark.audio.decode import load_mono
 from earmark.core.errors import ModelError, ModelUnavailableError
 from earmark.core.filterbank import log_mel
+from earmark.core.options import DiarizerName
 from earmark.core.progress import silent
+from earmark.core.track import Track
+from earmark.detectors.paper import front_end
+from earmark.diarization.speaker_factors import factor_features
 from earmark.formats import model_file
 from earmark.networks import download
 from earmark.networks.checkpoint import load_weights
 from earmark.networks.runtime import Network
+from earmark.numerics.gmm import fit_gmm
 from earmark.numerics.plda import unit
+from earmark.systems.choice import choose_system
 from earmark.systems.models import BUILTIN_PATH, NetworkCalibration, load_campplus_calibration, load_trained
 
 CONTENT = bytes(range(256)) * 4000
@@ -135,6 +142,39 @@ def test_an_archives_model_is_never_replaced(default_archive, mirror):
     assert download.CAMPPLUS.name in refusal("run", EXAMPLES, "-o", default_archive)
     assert "--rebuild" in refusal("run", EXAMPLES, "-o", default_archive, "--model", "builtin")
     assert (default_archive / "archive.sqlite").read_bytes() == before
+
+
+def test_the_builtin_mixtures_fit_the_features_that_the_code_computes():
+    """After a change to the features, the shipped mixtures would lose to one Gaussian fitted to the call."""
+    model, track = load_trained(BUILTIN_PATH), Track.from_samples(example(2)[0])
+    mel = track.speech_mel(model.speech.detect(track))
+    mixtures = {
+        "eigenvoices": (model.space.model.ubm, factor_features(mel)),
+        "simplified": (model.simplified_space.model.ubm, factor_features(mel)),
+        "two-wire": (model.two_wire.ubm, front_end.features(front_end.speech_cepstra(track.mel))),
+        **{f"i-vectors {n}": (own.model.ubm, own.front_end(mel)) for n, own in enumerate(model.voice.extractors)},
+    }
+    for name, (ubm, features) in mixtures.items():
+        gain = (ubm.log_likelihoods(features) - fit_gmm(features, 1).log_likelihoods(features)).mean()
+        assert gain > (-1.5 if name in ("eigenvoices", "simplified") else 1.2), name  # their features keep the line
+
+
+@pytest.mark.parametrize("diarizer", list(DiarizerName))
+def test_each_shipped_confidence_model_reads_the_measures_that_its_diarizer_gives(diarizer, models):
+    system, _ = choose_system("campplus", diarizer, progress=silent, notify=print)
+    pipeline = system.pipeline()
+    measures = set(pipeline.analyse(example(2)[0][None]).measures) - {"plda"}  # that one is only for `experiment`
+    odds = pipeline.judge.odds
+    assert set(odds.clean.weights) == set(odds.one_voice.weights) == measures
+    assert set(odds.turn.weights) == measures | {"certainty", "length"}
+
+
+def test_the_shipped_models_give_the_voiceprints_that_their_scores_were_fitted_on(model):
+    """The stored vectors date from that fit. Archives hold such vectors too, so they must not drift."""
+    system, _ = choose_system(model, None, progress=silent, notify=print)
+    track = Track.from_samples(load_mono(VOICES / "Emma.opus"))
+    voiceprint = system.pipeline().voice.voiceprint(track, np.ones(track.frames, bool))
+    assert unit(voiceprint) @ unit(np.load(ROOT / "tests/data/voiceprints.npz")[model]) > 0.995
 
 
 def test_the_builtin_model_is_small_and_survives_saving():

@@ -1,5 +1,6 @@
 import inspect
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -27,6 +28,21 @@ def test_each_command_is_a_function_with_the_same_options():
         function = getattr(earmark, command.callback.__name__)
         options = set(inspect.signature(command.callback).parameters) - {"style"}
         assert options == set(inspect.signature(function).parameters) - {"progress", "notify"}
+
+
+def test_dir_lists_the_api_and_no_folder_shadows_it():
+    commands = {command.callback.__name__ for command in app.registered_commands}
+    assert commands | {"EarmarkError", "Turn", "Hit"} <= set(dir(earmark))
+    assert all(getattr(earmark, name).__name__ == name for name in earmark.__all__)
+    assert {module.name for module in pkgutil.iter_modules(earmark.__path__)}.isdisjoint(earmark.__all__)
+
+
+def test_all_sql_is_in_the_archive_folder():
+    sql = re.compile(r"store\.(database|value|column)\b|\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA) ")
+    package = ROOT / "src" / "earmark"
+    assert {path.relative_to(package).parts[0] for path in package.rglob("*.py") if sql.search(path.read_text())} == {
+        "archive"
+    }
 
 
 def test_help_loads_no_numerical_library():

@@ -6,7 +6,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,11 @@ from support import (
 
 import earmark
 from earmark.archive.database import open_for_reading, open_for_writing
+from earmark.audio.fingerprint import fingerprint
+from earmark.cli.main import main
+from earmark.core.progress import silent
 from earmark.formats.rttm import load_rttm
+from earmark.systems.choice import archive_system
 
 QUICK = {"model": "builtin", "jobs": 1}
 
@@ -178,6 +182,55 @@ def test_bad_files_get_a_row_and_the_rest_go_on(model, tmp_path):
     assert len(rows(tmp_path / "out" / "speakers.csv")) == 2
 
 
+def test_a_bug_is_an_internal_error_whose_traceback_is_kept(tmp_path, monkeypatch, capsys):
+    def in_this_process(work, tasks, jobs):
+        return ((task, work(task)) for task in tasks)
+
+    def fails_on_one_call(mel, frames):
+        return fingerprint(mel, frames) if len(mel) != len(example(2)[0]) // 80 else [][0]
+
+    calls, out, log = copy_calls(tmp_path / "calls", 1, 2), tmp_path / "out", tmp_path / "out/earmark-errors.log"
+    with monkeypatch.context() as buggy:
+        buggy.setattr("earmark.ingest.reading.in_workers", in_this_process)
+        buggy.setattr("earmark.diarization.pipeline.fingerprint", fails_on_one_call)
+        summary = earmark.run(calls, out, **QUICK)
+        assert (summary.read, summary.unreadable, list(summary.internal_errors)) == (1, {}, ["call02"])
+        assert summary.statuses == {"ok": 1, "internal-error": 1}
+        buggy.setattr("sys.argv", ["earmark", "run", str(calls), "-o", str(out)])
+        with pytest.raises(SystemExit, match="1"):
+            main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert all(words in line for words in ("internal error on 1 call", "call02", str(log)))
+    assert calls_of(out)["call02"]["status"] == earmark.calls(out)[1].status == "internal-error"
+    assert all(words in log.read_text() for words in ("call02:\nTraceback", "in fails_on_one_call", "IndexError"))
+    assert "Internal errors" in (out / "report.html").read_text()
+
+    forgetful = shutil.copytree(out, tmp_path / "forgetful")
+    earmark.forget(forgetful, call="call02")
+    assert not any(b"call02" in path.read_bytes() for path in forgetful.iterdir())
+    assert earmark.run(calls, out, jobs=1).statuses == {"ok": 2}  # the call is tried again
+    assert not log.exists()
+
+
+@pytest.mark.parametrize(("diarizer", "repaired"), [("builtin", True), ("bic", False)])
+def test_only_a_diarizer_that_takes_seeds_reads_doubtful_calls_again(diarizer, repaired, tmp_path, monkeypatch):
+    seeded = []
+
+    def in_this_process(work, tasks, jobs):
+        seeded.extend(bool(task.seeds) for task in tasks)
+        return ((task, work(task)) for task in tasks)
+
+    calls, out = copy_calls(tmp_path / "calls", 1, 2, 4), tmp_path / "out"
+    monkeypatch.setattr("earmark.ingest.reading.in_workers", in_this_process)
+    earmark.run(calls, out, diarizer=diarizer, doubtful_below=0.01, **QUICK)
+    with open_for_writing(out) as store:
+        pipeline = replace(archive_system(store.made_with(), silent).pipeline(), stretches_below=2)
+        doubtful = replace(pipeline.analyse(example(4)[0][None]), confidence=0)
+        store.save_call(store.recordings("call", "call04")[0], doubtful)
+    earmark.run(calls, out, jobs=1)
+    assert seeded == [False] * 3 + [True] * repaired
+
+
 def test_any_name_makes_a_unique_id_and_stays_text(tmp_path):
     names = [
         "a b/c d.opus",
@@ -235,7 +288,7 @@ def test_the_papers_diarizers_run_on_given_speech(diarizer, tmp_path):
     earmark.run(calls, tmp_path / "out", diarizer=diarizer, speech=truth, **QUICK)
     scores = earmark.evaluate(tmp_path / "out", truth)
     assert scores.missed + scores.false_alarm < 0.002
-    assert scores.confusion < 0.08
+    assert scores.confusion < 0.004
 
 
 def test_given_turns_are_only_linked(tmp_path):

@@ -8,14 +8,17 @@ from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example_
 
 import earmark
 from earmark.audio.decode import load_audio
-from earmark.core.options import PAPER_DETECTORS
+from earmark.core.options import DetectorName
+from earmark.core.progress import silent
 from earmark.core.timeline import speech_from_turns
 from earmark.formats.rttm import load_rttm
+from earmark.research.experiments.partitioning import try_diarizers
 from earmark.research.simulation.calls import plan_calls
 from earmark.research.simulation.decoded import Speech
 from earmark.research.simulation.line import at_speed
 from earmark.research.training.model import _by_gender
-from earmark.systems.models import BUILTIN_PATH
+from earmark.systems.choice import choose_system
+from earmark.systems.models import BUILTIN_PATH, load_model
 
 WOMEN = "Emma", "Hazel", "Nicole"
 
@@ -86,6 +89,16 @@ def test_a_trained_model_runs_the_job(trained, tmp_path):
     assert sum("George" in {turn.speaker for turn in load_rttm(REFERENCE)[hit.call]} for hit in found.hits) >= 3
 
 
+def test_training_takes_a_cohort_in_place_of_its_own_speakers(speech, trained, tmp_path):
+    header, *lines = speech.read_text().splitlines()
+    long = [row for line in lines if float((row := line.split(","))[4]) - float(row[3]) > 2.5]
+    sessions = [",".join([*row[:2], str(number), *row[3:]]) for number, row in enumerate(long * 3)]
+    (tmp_path / "cohort.csv").write_text("\n".join([header, *sessions]))
+    earmark.train(speech, tmp_path / "model.npz", cohort=tmp_path / "cohort.csv")
+    assert len(load_model(trained).scorer.cohort) == 4 * 5  # each training speaker at each speed
+    assert 100 <= len(load_model(tmp_path / "model.npz").scorer.cohort) <= len(sessions)
+
+
 def test_genders_get_a_covariance_each_only_if_both_have_speakers():
     stock = [Speech(str(number), "1", None, 9, gender) for number, gender in enumerate("ffmmf")]
     assert {gender: len(own) for gender, own in _by_gender(stock).items()} == {"f": 3, "m": 2}
@@ -138,15 +151,24 @@ def test_the_experiment_repeats_every_table(tmp_path):
     assert any(row["at_random"] for row in findings["table3"])
 
 
+def test_the_experiment_never_merges_a_papers_split_into_one_voice():
+    system, _ = choose_system("builtin", "factors", progress=silent, notify=print)
+    alone = VOICES / "George.opus"
+    assert {turn.speaker for turn in earmark.diarize(alone, model="builtin", diarizer="factors").turns} == {"A"}
+    *published, truth = try_diarizers(system, (alone, earmark.diarize(alone, model="builtin").turns))
+    assert [len(outcome.analysis.sides) for outcome in (*published, truth)] == [2, 2, 2, 1]
+
+
 def test_the_two_wire_experiment_tries_every_detector_under_every_condition(trained, tmp_path):
     for number in range(1, 13):
         write_wav(tmp_path / f"stereo/call{number:02d}.wav", example_channels(number)[0])
     done = earmark.experiment(tmp_path / "stereo", REFERENCE, tmp_path / "out", paper="two-wire", model=trained, jobs=1)
-    assert all(f"| {name} |" in (tmp_path / "out/tables.md").read_text() for name in PAPER_DETECTORS)
+    assert all(f"| {name} |" in (tmp_path / "out/tables.md").read_text() for name in DetectorName)
     assert done.plot.read_bytes().startswith(b"\x89PNG")
     eers = {(r.detector, r.condition, r.norm, r.enrolments): r.eer for r in done.findings}
-    assert len(eers) == len(PAPER_DETECTORS) * 4 * 4 * 2
+    assert len(eers) == len(DetectorName) * 4 * 4 * 2
     assert eers["gmm", "4w", "none", 1] < 0.2
     assert eers["gmm", "4w", "none", 1] < eers["gmm", "2w", "none", 1]
+    assert eers["voiceprint", "4w", "tz", 1] < 0.2
     with pytest.raises(earmark.EarmarkError, match="a channel each"):
         earmark.experiment(EXAMPLES, REFERENCE, tmp_path / "mono", paper="two-wire", jobs=1)

@@ -11,7 +11,7 @@ from earmark.archive.side_table import Roster
 from earmark.archive.store import CALLS_AT_ONCE, Store
 from earmark.core.arrays import Ints
 from earmark.core.files import replacing
-from earmark.detectors.voiceprints import Vectors, to_rows
+from earmark.detectors.voiceprints import to_rows
 from earmark.voice.scorer import Points
 
 BLOCK = 4096
@@ -94,10 +94,10 @@ def remove_old_indexes(store: Store) -> None:
         stale.unlink()
 
 
-def load_vectors(store: Store) -> Vectors:
+def load_rows(store: Store) -> np.ndarray:
     """After a run that was cut short, or while one goes on, what the file lacks comes from the database."""
     rows = _mapped(store, store.revision())
-    return Vectors(Index(store, Roster.load(store)).rows(slice(None)) if rows is None else rows, store.scorer())
+    return Index(store, Roster.load(store)).rows(slice(None)) if rows is None else rows
 
 
 def trusted_sides(store: Store) -> tuple[Points, Ints]:

@@ -18,7 +18,7 @@ def repair_candidates(store: Store, longest: Seconds, least_stretches: int) -> l
     settings = store.made_with()
     return store.column(
         """SELECT number FROM calls JOIN analyses USING (number) WHERE repair = ? AND confidence < ? AND method = ?
-        AND seconds < ? AND length(stretches) >= 8 * ? ORDER BY call""",
+        AND seconds < ? AND length(segments) >= 8 * ? ORDER BY call""",
         *(Repair.UNTRIED, settings.doubtful_below, settings.method, longest, least_stretches),
     )
 

@@ -79,6 +79,8 @@ MIGRATIONS: tuple[str, ...] = (
     """
     ALTER TABLE sides RENAME COLUMN handicap TO archive_term;
     ALTER TABLE sides ADD COLUMN link_probability REAL NOT NULL DEFAULT -1;
+    ALTER TABLE calls ADD COLUMN traceback TEXT NOT NULL DEFAULT '';
+    ALTER TABLE analyses RENAME COLUMN stretches TO segments;
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;

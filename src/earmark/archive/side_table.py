@@ -15,7 +15,7 @@ from earmark.core.settings import Settings
 STATUSES = list(Status)
 CALL = np.dtype(
     [("number", "i8"), ("id", "O"), ("seconds", "f8"), ("confidence", "f8")]
-    + [(name, "?") for name in ("readable", "comparable", "duplicate")]
+    + [(name, "?") for name in ("readable", "comparable", "duplicate", "internal_error")]
 )
 SIDE = np.dtype(
     [(name, "i8") for name in ("id", "number", "side", "frames", "speaker", "name", "pin", "role")]
@@ -36,7 +36,8 @@ class Roster:
         settings = store.made_with()
         calls = np.fromiter(
             store.database.execute(
-                """SELECT number, call, seconds, ifnull(confidence, -1), readable, method GLOB ?, duplicate_of != ''
+                """SELECT number, call, seconds, ifnull(confidence, -1), readable, method GLOB ?, duplicate_of != '',
+                    traceback != ''
                 FROM calls ORDER BY call""",
                 [settings.method_prefix + "*"],
             ),
@@ -58,6 +59,7 @@ class Roster:
     def statuses(self) -> Ints:
         """Each call's place in STATUSES."""
         cases = {
+            Status.INTERNAL_ERROR: self.calls["internal_error"],
             Status.UNREADABLE: ~self.calls["readable"],
             Status.NO_SPEECH: np.bincount(self.call_of, minlength=len(self.calls)) == 0,
             Status.DOUBTFUL: self.calls["confidence"] < self.settings.doubtful_below,

@@ -145,11 +145,12 @@ class Store:
         source = recording.source
         self.database.execute("DELETE FROM calls WHERE call = ?", (recording.call,))
         number = self.database.execute(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '')",
+            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?)",
             (
                 *(recording.call, os.fsencode(source.path), os.fsencode(source.partner), source.raw),
                 *(recording.size, recording.modified, recording.digest, recording.method, recording.given),
                 *(analysis.seconds, analysis.layout, analysis.confidence, analysis.reason, analysis.readable, repair),
+                analysis.traceback,
             ),
         ).lastrowid
         self.database.execute(
@@ -195,15 +196,15 @@ class Store:
         ):
             sides[number].append(row)
         rows = self.database.execute(
-            f"""SELECT number, seconds, layout, confidence, reason, readable, duplicate_of, measures, stretches,
-                voiceprints, fields, {RECORDING}
+            f"""SELECT number, seconds, layout, confidence, reason, readable, traceback, duplicate_of, measures,
+                segments, voiceprints, fields, {RECORDING}
             FROM calls JOIN analyses USING (number) LEFT JOIN log USING (call) WHERE number {AMONG}""",
             among,
         )
-        for number, seconds, layout, confidence, reason, readable, *rest in rows:
+        for number, seconds, layout, confidence, reason, readable, traceback, *rest in rows:
             original, measures, spans, vectors, log, *file = rest
             recording, own = _recording(*file), tuple(to_side(*row[:5]) for row in sides[number])
-            parts = own, confidence, reason, json.loads(measures), _stretches(spans, vectors), bool(readable)
+            parts = own, confidence, reason, json.loads(measures), _stretches(spans, vectors), bool(readable), traceback
             analysis = Analysis(seconds, layout and Layout(layout), *parts)
             status = analysis.status(settings.doubtful_below)
             members = tuple(_member(f"{recording.call}-{n}", *row[5:]) for n, row in enumerate(sides[number], 1))

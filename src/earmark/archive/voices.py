@@ -12,11 +12,10 @@ import numpy as np
 
 from earmark.archive.records import Sample, speaker_label, speaker_number
 from earmark.archive.store import AMONG, Store, to_side, to_vector
-from earmark.core.arrays import Ints
 from earmark.core.errors import InputError
 from earmark.core.results import Side
 from earmark.core.words import name_key
-from earmark.voice.scorer import Points, Scorer
+from earmark.voice.scorer import Points, Scorer, Voiceprinted
 
 LONGEST_NAME = 100
 MOST_SIDES = 200  # the longest sides stand for a speaker who has more
@@ -33,25 +32,9 @@ class Voice:
 
     def point(self, scorer: Scorer) -> Points | None:
         """None if no part of it has a voiceprint of the archive's present model."""
-        points, _ = _printed(scorer, self.samples, self.sides)
-        return points.pooled() if len(points) else None
-
-    def points_without(self, scorer: Scorer) -> dict[int, Points | None]:
-        """For each call that it has a side in, its point without that side, which would only find itself."""
-        own, stand_ins = _printed(scorer, self.samples, self.sides), _printed(scorer, (), self.stand_ins)
-        rests = {call: [points[calls != call] for points, calls in (own, stand_ins)] for call, *_ in self.sides}
-        return {call: next((rest.pooled() for rest in either if len(rest)), None) for call, either in rests.items()}
-
-
-def _printed(scorer: Scorer, samples: Sequence[Sample], sides: Sequence[tuple[int, int, Side]]) -> tuple[Points, Ints]:
-    """The parts that have a voiceprint, and the number of each one's call, or 0."""
-    every: list[tuple[int, Sample | Side]] = [
-        *((0, sample) for sample in samples),
-        *((n, side) for n, _, side in sides),
-    ]
-    parts = [(call, part) for call, part in every if part.voiceprint is not None]
-    vectors = np.array([part.voiceprint for _, part in parts])
-    return scorer.points(vectors, [part.seconds for _, part in parts]), np.array([call for call, _ in parts], int)
+        parts: list[Voiceprinted] = [*self.samples, *(side for *_, side in self.sides)]
+        usable = [part for part in parts if part.voiceprint is not None]
+        return scorer.points_of(usable).pooled() if usable else None
 
 
 def checked_name(name: str) -> str:

@@ -86,7 +86,7 @@ def run(
     for line in describe_failures(summary):
         say(line)
     show(describe_run(summary))
-    if summary.unreadable:
+    if summary.unreadable or summary.internal_errors:
         raise typer.Exit(SOME_UNREADABLE)
 
 

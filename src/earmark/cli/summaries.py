@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import earmark
 from earmark.cli.tables import aligned
-from earmark.core.options import Status
+from earmark.core.options import ERROR_LOG, Status
 from earmark.core.timeline import format_duration
 from earmark.formats.tables import to_csv
 
@@ -59,6 +59,11 @@ def describe_failures(run: earmark.RunSummary) -> Iterator[str]:
         yield f"Could not read {call}: {reason}"
     if len(run.unreadable) > MOST_FAILURES:
         yield f"{len(run.unreadable) - MOST_FAILURES:,} more could not be read: see {run.archive / 'calls.csv'}"
+    if run.internal_errors:
+        yield (
+            f"earmark had an internal error on {count(len(run.internal_errors), 'call')}, such as "
+            f"{min(run.internal_errors)}. That is a bug: please report it with {run.archive / ERROR_LOG}"
+        )
 
 
 def describe_enrolment(enrolled: earmark.Enrolled) -> Iterator[str]:

@@ -6,30 +6,30 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from earmark.audio.decode import load_audio, load_mono
 from earmark.audio.discover import find_recordings
 from earmark.core.errors import InputError
 from earmark.core.files import PathLike, optional_path, refuse_used_folder
 from earmark.core.options import BUILTIN, DOUBTFUL_BELOW, UNKNOWN, DiarizerName, Paper, parse_choice
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import Progress, counted, silent, warn
-from earmark.core.timeline import Turn, speech_from_turns
-from earmark.core.track import Track
+from earmark.core.timeline import Turn
 from earmark.core.words import one_word
-from earmark.diarization.pipeline import Given
 from earmark.formats.rttm import load_rttm
 from earmark.formats.tables import read_table
 from earmark.research.experiments import two_wire
-from earmark.research.experiments.partitioning import COMPLETE, Findings, Laboratory
+from earmark.research.experiments.partitioning import (
+    DIARIZERS,
+    GROUND_TRUTH,
+    Findings,
+    Laboratory,
+    try_diarizers,
+)
 from earmark.research.experiments.plots import plot_det, require_matplotlib
 from earmark.research.experiments.presentation import plot_figure2, to_markdown
 from earmark.research.experiments.two_wire_tables import two_wire_tables
-from earmark.research.metrics.outcome import Outcome, is_known
-from earmark.speech.echo import distinct_tracks
+from earmark.research.metrics.outcome import is_known
 from earmark.systems.choice import System, choose_system
 
-DIARIZERS = {"BIC": DiarizerName.BIC, "Simplified": DiarizerName.SIMPLIFIED, COMPLETE: DiarizerName.FACTORS}
-GROUND_TRUTH = "Ground truth"
 LEAST_CALLS = 10
 
 
@@ -73,7 +73,7 @@ def experiment(
     if chosen is Paper.TWO_WIRE:
         return _two_wire(labelled, _load_sessions(optional_path(sessions)), system, unknown, folder, jobs, progress)
     items = list(labelled.values())
-    results = counted(in_parallel(partial(_try_diarizers, system), items, jobs), "Diarizing", len(items), progress)
+    results = counted(in_parallel(partial(try_diarizers, system), items, jobs), "Diarizing", len(items), progress)
     outcomes = dict(zip([*DIARIZERS, GROUND_TRUTH], zip(*results, strict=True), strict=True))
     findings = Laboratory(system.trained().plda, unknown, doubtful_below).findings(outcomes)
     done = _save(Experiment(folder, findings, to_markdown(findings), folder / "figure2.png"))
@@ -97,12 +97,12 @@ def _two_wire(
     jobs: int | None,
     progress: Progress,
 ) -> Experiment:
-    heard = in_parallel(partial(_hear_every_way, system), list(labelled.values()), jobs)
+    prepared = in_parallel(partial(two_wire.prepare_call, system), list(labelled.values()), jobs)
     calls = [
         replace(call, sessions=tuple(sessions.get((name, speaker), name) for speaker in call.speakers))
-        for name, call in zip(labelled, list(counted(heard, "Reading calls", len(labelled), progress)), strict=True)
+        for name, call in zip(labelled, list(counted(prepared, "Reading calls", len(labelled), progress)), strict=True)
     ]
-    results, curves = two_wire.run_trials(system.trained().two_wire, calls, unknown, jobs, progress)
+    results, curves = two_wire.run_trials(system, calls, unknown, jobs, progress)
     done = _save(Experiment(folder, results, two_wire_tables(results), folder / "det.png"))
     plot_det(curves, done.plot)
     return done
@@ -114,21 +114,3 @@ def _load_sessions(table: Path | None) -> dict[tuple[str, str], str]:
     if rows is None:
         raise InputError(f"{table} needs a header row with the columns 'call', 'speaker' and 'session'")
     return {(row.cells["call"], one_word(row.cells["speaker"])): row.cells["session"] for row in rows}
-
-
-def _hear_every_way(system: System, call: tuple[Path, list[Turn]]) -> two_wire.HeardCall:
-    path, turns = call
-    channels = load_audio(path)
-    if len(tracks := distinct_tracks(channels)) != 2 or len({turn.speaker for turn in turns}) != 2:
-        raise InputError(f"the two-wire experiments need two speakers with a channel each, which {path} does not have")
-    return two_wire.hear(channels, tracks, turns, replace(system, diarizer=DiarizerName.SOM).pipeline().diarizer)
-
-
-def _try_diarizers(system: System, call: tuple[Path, list[Turn]]) -> list[Outcome]:
-    path, turns = call
-    samples = load_mono(path)
-    track = Track.from_samples(samples)
-    speech = speech_from_turns(turns, track.frames)
-    analyses = [replace(system, diarizer=name).pipeline().analyse_mono(track, speech) for name in DIARIZERS.values()]
-    analyses.append(system.pipeline().analyse(samples[None], Given(turns, whole=True)))
-    return [Outcome.from_analysis(analysis, turns) for analysis in analyses]

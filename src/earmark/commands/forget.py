@@ -8,6 +8,7 @@ from pathlib import Path
 from earmark.archive import voices
 from earmark.archive.database import open_for_changing
 from earmark.archive.erasure import calls_to_erase, compact, erase_calls, erase_sides
+from earmark.archive.outputs.error_log import remove_error_log
 from earmark.archive.publish import publish
 from earmark.archive.store import Store
 from earmark.core.errors import InputError
@@ -51,6 +52,7 @@ def forget(
             for name in names:
                 voices.remove_name(store, name)
         publish(store)
+        remove_error_log(store)  # it names calls
         compact(store)
     return Forgotten(len(whole), len(sides), list(names.values()))
 

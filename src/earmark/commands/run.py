@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from earmark.archive.corrections import load_facts
 from earmark.archive.database import DATABASE, open_for_reading, open_for_writing, refuse_foreign_folder
 from earmark.archive.log import save_log
+from earmark.archive.outputs.error_log import write_error_log
 from earmark.archive.publish import is_settled, publish
 from earmark.archive.store import Store
 from earmark.audio.headerless import RawLayout
@@ -28,7 +29,7 @@ from earmark.ingest.plan import assign_ids, find_calls, match_log, plan_run
 from earmark.ingest.reading import Reader, local_reader
 from earmark.ingest.repair import repair_doubtful
 from earmark.ingest.samples import refresh_samples
-from earmark.ingest.saving import read_and_save
+from earmark.ingest.saving import ReadingTotals, read_and_save
 from earmark.systems.choice import System, choose_system, forcing
 
 
@@ -48,6 +49,7 @@ class RunSummary:
     returning_speakers: int  # those heard in more than one call
     elapsed_seconds: Seconds
     estimate: Estimate | None = None  # after a sample
+    internal_errors: dict[str, str] = field(default_factory=dict)  # this run's bugs: the traceback, by call
 
 
 def run(
@@ -98,25 +100,35 @@ def run(
         _configure(store, settings, system, rebuild=rebuild, relink=relink)
         plan = plan_run(assign_ids(recordings, store), store, settings, given)
         store.move(plan.moved)
-        trial, read, seconds, unreadable = Trial(folder, plan.to_read, sample), 0, 0.0, {}
+        trial, outcome = Trial(folder, plan.to_read, sample), ReadingTotals()
         for result in read_and_save(trial.chosen, reader, store, progress):
             trial.note(result)
-            if not result.analysis.readable:
-                unreadable[result.recording.call] = result.analysis.reason
-            read, seconds = read + result.analysis.readable, seconds + result.analysis.seconds
+            outcome.note(result)
         if log:
             save_log(store, log, entries)
         refresh_samples(store, system)
-        if not is_settled(store):
-            repair_doubtful(store, reader, progress)
+        if system.refines and not is_settled(store):
+            outcome.tracebacks |= repair_doubtful(store, reader, progress)
+        write_error_log(store, outcome.tracebacks)
         totals = publish(store)
         estimate = trial.estimate(reader.workers()) if sample else None
 
-    forgotten = plan.forgotten + len(trial.chosen) - read - len(unreadable)
     return RunSummary(
-        *(folder, settings.model, settings.diarizer, read, seconds, plan.unchanged, passed_over, forgotten),
-        *(dict(sorted(unreadable.items())), totals.statuses, totals.speakers, totals.returning_speakers),
-        *(time.monotonic() - began, estimate),
+        archive=folder,
+        model=settings.model,
+        diarizer=settings.diarizer,
+        read=outcome.read,
+        audio_seconds=outcome.seconds,
+        unchanged=plan.unchanged,
+        passed_over=passed_over,
+        forgotten=plan.forgotten + len(trial.chosen) - outcome.calls,
+        unreadable=dict(sorted(outcome.unreadable.items())),
+        statuses=totals.statuses,
+        speakers=totals.speakers,
+        returning_speakers=totals.returning_speakers,
+        elapsed_seconds=time.monotonic() - began,
+        estimate=estimate,
+        internal_errors=dict(sorted(outcome.tracebacks.items())),
     )
 
 

@@ -4,28 +4,34 @@ A search by name reads only the archive. What handles audio is imported when it 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from earmark.archive.database import open_for_reading
-from earmark.archive.index import load_vectors
+from earmark.archive.detection import stored_calls, to_target
 from earmark.archive.log import calls_where
 from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice, find_voice, near_names
 from earmark.audio.source import Audio, as_audios, as_sources
-from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.arrays import Ints
+from earmark.core.detector import CallScores
 from earmark.core.errors import InputError
 from earmark.core.files import PathLike
 from earmark.core.options import DetectorName, Norm
 from earmark.core.progress import Notify, Progress, silent, warn
 from earmark.core.words import as_list
-from earmark.detectors.hits import Hit, choose_detector, locate, unsearched_score
-from earmark.detectors.voiceprints import CallScores, matches
-from earmark.link.normalisation import crowd_penalties
+from earmark.detectors.hits import Hit, locate, unsearched_score
+from earmark.detectors.table import DETECTORS, DetectorSetup, choose_detector
+from earmark.detectors.voiceprints import matches
+
+if TYPE_CHECKING:
+    from earmark.detectors.paper.model import TwoWireModel
 
 
 @dataclass(frozen=True)
@@ -65,45 +71,37 @@ def search(
         raise InputError("voiceprints are compared with the archive's own model: --model is for the other detectors")
     with open_for_reading(Path(archive)) as store:
         among = calls_where(store, conditions) if (conditions := as_list(where)) else None
-        sought = _find_voices(store, as_audios(voices), side, jobs, progress)
-        vectors, scorer = load_vectors(store), store.scorer()
-        chosen, rescored = np.isin(vectors.calls, vectors.calls if among is None else among), None
-        if name is not DetectorName.VOICEPRINT:
-            rescored = np.full((len(sought), len(chosen)), np.nan)
-            rescored[:, chosen] = _rescore(
-                store, sought, vectors.calls[chosen], model, name, norm, by_side, jobs, progress
-            )
+        targets = [to_target(voice, store) for voice in _find_voices(store, as_audios(voices), side, jobs, progress)]
+        setup = DetectorSetup(targets, store.scorer(), partial(_two_wire_model, store, model), jobs, progress)
+        scored = DETECTORS[name](setup, norm).score(stored_calls(store, among, by_side=by_side))
         every = {call.number: call for call in store.calls(among)} if all_calls else {}
-        results = []
-        for number, voice in enumerate(sought):
-            if (point := voice.point(scorer)) is None:
-                raise InputError(f"'{voice.name}' has no voiceprint to search with: enrol a sample of the voice")
-            located = vectors.score(point, voice.points_without(scorer))
-            scores = located.scores if rescored is None else rescored[number]
-            rows = np.flatnonzero(np.isfinite(scores) & chosen)
-            found = np.zeros(len(scores), bool)
-            penalty = crowd_penalties(located.speakers[None], scorer.calibration) if rescored is None else 0
-            found[rows] = matches(scores[rows] - penalty)
-            shown = rows if all_calls or top else np.flatnonzero(found)
-            shown = shown[np.argsort(-scores[shown], kind="stable")][:top]
-            calls = every or {call.number: call for call in store.calls(vectors.calls[shown])}
-            hits = list(_hits(voice.name, dict(calls), vectors.calls, shown, scores, found, located))
-            results.append(Search(voice.name, len(rows), int(found.sum()), sorted(hits, key=lambda hit: -hit.score)))
-        _report_gaps(store, int(chosen.sum()), results[0].searched, notify)
+        results: list[Search] = []
+        for target, scores in zip(targets, scored, strict=True):
+            if not results:
+                _report_gaps(store, scores, among, notify)
+            results.append(_rank(store, target.name, scores, every, all_calls=all_calls, top=top))
     return results
 
 
-def _hits(
-    voice: str, calls: dict[int, Call], numbers: Ints, rows: Ints, scores: Floats, found: Mask, located: CallScores
-) -> Iterator[Hit]:
-    """For `rows` of the index, and then for whatever else is in `calls`."""
-    for row in rows.tolist():
-        call = calls.pop(int(numbers[row]))
-        side, listen = locate(call.analysis, located, row)
-        score, match = float(scores[row]), bool(found[row])
-        yield Hit(voice, call.id, call.recording.source.path, score, match, side + 1, call.speakers[side], listen)
+def _rank(
+    store: Store, voice: str, scored: CallScores, every: Mapping[int, Call], *, all_calls: bool, top: int | None
+) -> Search:
+    """`every` holds the calls to list whether or not they could be searched, by number."""
+    rows, found = np.flatnonzero(np.isfinite(scored.scores)), np.zeros(len(scored.calls), bool)
+    found[rows] = matches(scored.scores[rows] - scored.penalty)
+    shown = rows if all_calls or top else np.flatnonzero(found)
+    shown = shown[np.argsort(-scored.scores[shown], kind="stable")][:top]
+    calls, hits = dict(every) or {call.number: call for call in store.calls(scored.calls[shown])}, []
+    for row in shown.tolist():
+        call = calls.pop(int(scored.calls[row]))
+        side, listen = locate(call.analysis, scored, row)
+        score, match = float(scored.scores[row]), bool(found[row])
+        hits.append(
+            Hit(voice, call.id, call.recording.source.path, score, match, side + 1, call.speakers[side], listen)
+        )
     for call in calls.values():
-        yield Hit(voice, call.id, call.recording.source.path, unsearched_score(call.status), match=False)
+        hits.append(Hit(voice, call.id, call.recording.source.path, unsearched_score(call.status), match=False))
+    return Search(voice, len(rows), int(found.sum()), sorted(hits, key=lambda hit: -hit.score))
 
 
 def _find_voices(
@@ -132,36 +130,21 @@ def _find_voices(
     return [voice for voice in known.values() if voice]
 
 
-def _rescore(
-    store: Store,
-    voices: Sequence[Voice],
-    numbers: Ints,
-    model: PathLike | None,
-    name: DetectorName,
-    norm: Norm,
-    by_side: bool,
-    jobs: int | None,
-    progress: Progress,
-) -> Floats:
-    from earmark.archive.detection import FrameDetector, Recorded, enrolled_sessions
+def _two_wire_model(store: Store, model: PathLike | None) -> "TwoWireModel":
     from earmark.systems.choice import trained_model
 
-    detector = FrameDetector(trained_model(model or store.made_with().model).two_wire, name, norm, by_side)
-    calls = [Recorded.from_call(call) for call in store.calls(numbers)]
-    scores = detector.score_left_out(
-        [enrolled_sessions(voice, store) for voice in voices], calls, numbers, jobs, progress
-    )
-    if calls and np.isnan(scores).all():
-        raise InputError(
-            f"this detector needs the recordings, and none is as it was read, such as {calls[0].source.path}"
-        )
-    return scores
+    return trained_model(model or store.made_with().model).two_wire
 
 
-def _report_gaps(store: Store, indexed: int, searched: int, notify: Notify) -> None:
+def _report_gaps(store: Store, scored: CallScores, among: Ints | None, notify: Notify) -> None:
+    wanted = scored.calls if among is None else np.intersect1d(scored.calls, among)
+    gone = len(wanted) - int(np.isfinite(scored.scores).sum())
+    if gone and gone == len(wanted):
+        path = store.calls(wanted[:1])[0].recording.source.path
+        raise InputError(f"this detector needs the recordings, and none is as it was read, such as {path}")
     if unsearchable := store.count_unsearchable():
         notify(
             f"{unsearchable:,} of the calls were not searched, being unreadable or of an earlier model: see calls.csv"
         )
-    if searched < indexed:
-        notify(f"{indexed - searched:,} of the calls were not searched, since their recordings have gone or changed")
+    if gone:
+        notify(f"{gone:,} of the calls were not searched, since their recordings have gone or changed")

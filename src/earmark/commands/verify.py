@@ -1,6 +1,6 @@
 """`verify`: whether the voice in one recording is heard in another."""
 
-from earmark.archive.detection import FrameDetector, Recorded, enrolled_sessions
+from earmark.archive.detection import single_call, to_target
 from earmark.archive.voices import Voice
 from earmark.audio.source import Audio, Source
 from earmark.core.errors import InputError
@@ -8,9 +8,9 @@ from earmark.core.files import PathLike
 from earmark.core.options import DetectorName, Norm
 from earmark.core.progress import Notify, Progress, silent, warn
 from earmark.core.words import call_id
-from earmark.detectors.hits import Hit, choose_detector, locate
-from earmark.detectors.paper.scoring import Enrolment
-from earmark.detectors.voiceprints import Vectors, matches, to_rows
+from earmark.detectors.hits import Hit, locate
+from earmark.detectors.table import DETECTORS, DetectorSetup, choose_detector
+from earmark.detectors.voiceprints import matches
 from earmark.ingest.reading import analyse
 from earmark.ingest.samples import read_samples
 from earmark.systems.choice import choose_system
@@ -32,27 +32,17 @@ def verify(
     name, norm = choose_detector(detector, norm, by_side)
     sample, source = Source.of(voice, "voice"), Source.of(call, "call").require_file()
     system, _ = choose_system(model, None, progress=progress, notify=notify)
-    sought = Voice(sample.name.stem, read_samples([sample], system, side, 1, progress))
-    analysis, path = analyse(source, system), source.path
-    scorer = system.scorer()
-    vectors, point = Vectors(to_rows([(0, analysis, range(len(analysis.sides)))], scorer), scorer), sought.point(scorer)
-    if not (len(vectors.calls) and point):
-        raise InputError(f"{path} has under a second of speech from any one voice, and a second is needed")
-    located = vectors.score(point)
-    scores = located.scores
-    if name is not DetectorName.VOICEPRINT:
-        frames = FrameDetector(system.trained().two_wire, name, norm, by_side)
-        enrolment = Enrolment([session for _, session in enrolled_sessions(sought)])
-        (scores,) = frames.score([enrolment], [Recorded(source, source.digest(), analysis)], None, silent)
-    found, listen = locate(analysis, located, 0)
-    label = list(analysis.sides_by_label())[found]
-    return Hit(
-        sought.name,
-        call_id(source.name),
-        path,
-        float(scores[0]),
-        bool(matches(scores)[0]),
-        found + 1,
-        label,
-        listen,
+    target = to_target(Voice(sample.name.stem, read_samples([sample], system, side, 1, progress)))
+    analysis = analyse(source, system)
+    searched = single_call(source, analysis, system.scorer(), by_side=by_side)
+    if not len(searched.rows):
+        raise InputError(f"{source.path} has under a second of speech from any one voice, and a second is needed")
+    setup = DetectorSetup([target], system.scorer(), lambda: system.trained().two_wire, None, silent)
+    (scored,) = DETECTORS[name](setup, norm).score(searched)
+    found, listen = locate(analysis, scored, 0)
+    score, match, label = (
+        float(scored.scores[0]),
+        bool(matches(scored.scores)[0]),
+        list(analysis.sides_by_label())[found],
     )
+    return Hit(target.name, call_id(source.name), source.path, score, match, found + 1, label, listen)

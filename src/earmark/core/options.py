@@ -9,6 +9,7 @@ CAMPPLUS = "campplus"
 BUILTIN = "builtin"
 COLLAR = 0.25
 DOUBTFUL_BELOW = 0.5
+ERROR_LOG = "earmark-errors.log"  # in the archive
 MOST_VOICES = 6
 SIMULATED_CALLS = 160
 SIMULATED_SECONDS = 120
@@ -57,6 +58,7 @@ class Status(StrEnum):
     DOUBTFUL = "doubtful"
     NO_SPEECH = "no-speech"
     UNREADABLE = "unreadable"
+    INTERNAL_ERROR = "internal-error"
 
 
 class Norm(StrEnum):

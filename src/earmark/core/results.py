@@ -66,11 +66,12 @@ class Analysis:
     reason: str = ""  # why there are no sides, or else the weakest point of the split
     measures: dict[str, float] = field(default_factory=dict)
     stretches: tuple[Side, ...] = ()  # where the split is unsure: single turns, each with a voiceprint of its own
-    readable: bool = True
+    readable: bool = True  # False after any failure, so that the next run tries the call again
+    traceback: str = ""  # if the failure was a bug in earmark, and no fault of the file
 
     def status(self, doubtful_below: float) -> Status:
         if not self.readable:
-            return Status.UNREADABLE
+            return Status.INTERNAL_ERROR if self.traceback else Status.UNREADABLE
         if self.confidence is None or not self.sides:
             return Status.NO_SPEECH
         return Status.DOUBTFUL if self.confidence < doubtful_below else Status.OK

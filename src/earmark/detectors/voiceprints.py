@@ -1,12 +1,14 @@
 """The default detector. It compares a voice with stored vectors, and loads nothing but NumPy."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.detector import CallScores, EnrolmentSession, SearchedCalls, Target
+from earmark.core.errors import InputError
 from earmark.core.results import Analysis
+from earmark.voice.normalisation import crowd_penalties
 from earmark.voice.scorer import LEAST_MATCH, Points, Scorer
 
 TOP_SHARE = 0.3
@@ -33,25 +35,6 @@ def to_rows(calls: Iterable[tuple[int, Analysis, Sequence[int]]], scorer: Scorer
     return rows
 
 
-@dataclass(frozen=True)
-class CallScores:
-    """One voice against calls. Places that a call lacks hold minus infinity."""
-
-    scores: Floats  # (call,)
-    speakers: Floats  # (speaker,): the mean of each one's sides
-    sides: Floats  # (call, side)
-    stretch_rows: Ints  # (call,): its row in `stretches`, if they count for more than its sides; else -1
-    stretches: Floats  # (doubtful call, stretch)
-
-    def best_stretches(self, call: int) -> list[int]:
-        """The stretches that hold the voice, best first; none if the sides tell."""
-        if self.stretch_rows[call] < 0:
-            return []
-        scores = self.stretches[self.stretch_rows[call]]
-        best: list[int] = np.argsort(-scores, kind="stable")[: _top_counts(scores[None])[0]].tolist()
-        return best
-
-
 class Vectors:
     """The rows of `to_rows`, arranged for scoring."""
 
@@ -76,9 +59,7 @@ class Vectors:
                 rows = slice(*self._call.searchsorted([place, place + 1]))
                 ratios[rows] = self._ratios(point, rows)
         sides, stretches = self._tables(ratios)
-        # The voice is equally likely to be any side.
-        known = np.isfinite(sides).sum(axis=1)
-        scores = np.logaddexp.reduce(sides, axis=1) - np.log(known.clip(1))
+        scores = combine_sides(sides)
         # A split is believed as far as its confidence goes. For the rest, the stretches decide.
         by_sides = np.log(self._confidence) + scores[self._doubtful]
         by_stretches = self._scorer.stretch_scale * top_mean(stretches) + self._scorer.stretch_offset
@@ -88,7 +69,8 @@ class Vectors:
         stretch_rows[self._doubtful] = np.where(by_stretches > by_sides, np.arange(len(stretches)), -1)
         scores[np.isin(self.calls, [call for call, point in instead.items() if point is None])] = 0
         speakers = np.bincount(self._speaker, sides[np.isfinite(sides)]) / np.bincount(self._speaker)
-        return CallScores(scores, speakers, sides, stretch_rows, stretches)
+        penalty = float(crowd_penalties(speakers[None], self._scorer.calibration)[0])
+        return CallScores(self.calls, scores, penalty, sides, stretch_rows, stretches)
 
     def stretch_scores(self, voice: Points) -> Floats:
         """For each call with stretches, its score from them before calibration."""
@@ -106,6 +88,53 @@ class Vectors:
             _table(ratios[~stretch], self._call[~stretch], self._place[~stretch], len(self.calls)),
             _table(ratios[stretch], self._doubtful_row, self._place[stretch], len(self._doubtful)),
         )
+
+
+class VoiceprintDetector:
+    def __init__(self, targets: Sequence[Target], scorer: Scorer) -> None:
+        self._targets, self._scorer = targets, scorer
+
+    def score(self, calls: SearchedCalls) -> Iterator[CallScores]:
+        vectors = Vectors(calls.rows, self._scorer)
+        unwanted = np.zeros(len(vectors.calls), bool) if calls.among is None else ~np.isin(vectors.calls, calls.among)
+        for target in self._targets:
+            scored = vectors.score(*self._enrol(target))
+            scored.scores[unwanted] = np.nan
+            yield scored
+
+    def _enrol(self, target: Target) -> tuple[Points, dict[int, Points | None]]:
+        """The target's embedding and, for each call that it has a session in, its embedding without that session."""
+        own, fallback = self._project(target.sessions), self._project(target.fallback)
+        if not len(own[0]):
+            raise InputError(f"'{target.name}' has no voiceprint to search with: enrol a sample of the voice")
+        without = {}
+        for call in {session.call for session in target.sessions} - {0}:
+            rests = (points[calls != call] for points, calls in (own, fallback))
+            without[call] = next((rest.pooled() for rest in rests if len(rest)), None)
+        return own[0].pooled(), without
+
+    def _project(self, sessions: Sequence[EnrolmentSession]) -> tuple[Points, Ints]:
+        """The sessions that have a voiceprint, and the number of each one's call."""
+        usable = [session for session in sessions if session.voiceprint is not None]
+        return self._scorer.points_of(usable), np.array([session.call for session in usable], int)
+
+
+def combine_sides(scores: Floats) -> Floats:
+    """A call's log-likelihood ratio from those of its sides, which lie along the last axis. Every detector uses this.
+
+    The voice is equally likely to be any side, so the ratios are averaged. Minus infinity stands for no side.
+    """
+    combined: Floats = np.logaddexp.reduce(scores, axis=-1) - np.log(np.isfinite(scores).sum(axis=-1).clip(1))
+    return combined
+
+
+def best_stretches(scores: CallScores, row: int) -> list[int]:
+    """The segments of a call that hold the voice, best first. There are none if its sides say where the voice is."""
+    if scores.stretch_rows[row] < 0:
+        return []
+    own = scores.stretches[scores.stretch_rows[row]]
+    best: list[int] = np.argsort(-own, kind="stable")[: _top_counts(own[None])[0]].tolist()
+    return best
 
 
 def top_mean(stretches: Floats) -> Floats:

@@ -24,18 +24,18 @@ class Counter:
     refiner: Refiner
     judge: Judge
 
-    def divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None = None) -> Mask:
-        """(voice, frame) with the voices that are heard, or `wanted` of them. It lowers `certainty` where it splits."""
+    def divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None = None) -> tuple[Mask, Floats]:
+        """The (voice, frame) activity of all the voices, or of `wanted` of them, and each frame's new certainty."""
         for _ in range(MOST_VOICES):
             if len(activity) >= (wanted or MOST_VOICES):
                 break
             for side, seeds in self._suspects(track, clear_of_others(activity), forced=bool(wanted)):
-                if (grown := self._peel(track, activity, side, seeds, certainty, forced=bool(wanted))) is not None:
-                    activity = grown
+                if grown := self._peel(track, activity, side, seeds, certainty, forced=bool(wanted)):
+                    activity, certainty = grown
                     break
             else:
                 break
-        return activity
+        return activity, certainty
 
     def _suspects(self, track: Track, clear: Mask, *, forced: bool) -> list[tuple[int, Mask | None]]:
         """The sides that may be two people, the likeliest first, with some speech of each if that is known."""
@@ -67,11 +67,11 @@ class Counter:
 
     def _peel(
         self, track: Track, activity: Mask, side: int, seeds: Mask | None, certainty: Floats, *, forced: bool
-    ) -> Mask | None:
+    ) -> tuple[Mask, Floats] | None:
         """One more voice, out of `side`; None if it is one person after all."""
         least = FRAME_RATE if forced else LEAST_VOICE_FRAMES
-        grown, sure = np.vstack([activity, np.zeros_like(activity[0])]), certainty.copy()
-        split = self._share(track, grown, (side, len(activity)), seeds, sure)
+        grown = np.vstack([activity, np.zeros_like(activity[0])])
+        split, grown, certainty = self._share(track, grown, (side, len(activity)), seeds, certainty)
         clear = clear_of_others(grown)[[side, -1]]
         if not split or clear.sum(axis=1).min() < least:
             return None
@@ -81,7 +81,7 @@ class Counter:
         # The first split knew nothing of this voice, and may have given parts of it to any side.
         for pair in combinations(range(len(grown)), 2):
             if (side in pair) != (len(activity) in pair):
-                self._share(track, grown, pair, clear_of_others(grown)[list(pair)], sure)
+                _, grown, certainty = self._share(track, grown, pair, clear_of_others(grown)[list(pair)], certainty)
         clear = clear_of_others(grown)
         if clear.sum(axis=1).min() < FRAME_RATE or clear[[side, -1]].sum(axis=1).min() < least:
             return None
@@ -90,24 +90,24 @@ class Counter:
                 grown[first] |= grown[second]
                 grown = np.delete(grown, second, axis=0)
                 break
-        certainty[:] = sure
-        return grown
+        return grown, certainty
 
     def _share(
         self, track: Track, activity: Mask, pair: tuple[int, int], seeds: Mask | None, certainty: Floats
-    ) -> Split | None:
-        """Share two voices' frames between them afresh, in place."""
+    ) -> tuple[Split | None, Mask, Floats]:
+        """Diarize a pair of voices again. Returns that split, if there is speech for one, and the updated arrays."""
         either, both = activity[list(pair)].any(axis=0), activity[list(pair)].all(axis=0)
         alone = either & (activity.sum(axis=0) == 1)
         if alone.sum() < FRAME_RATE or (seeds is not None and seeds.sum(axis=1).min() < FRAME_RATE // 2):
-            return None
+            return None, activity, certainty
         split = self.refiner.resplit(track, alone, seeds)
         if len(split.activity) == 2 and split.certainty is not None:
             frames = np.flatnonzero(alone)
             second = np.interp(np.arange(len(alone)), frames, split.activity[1, frames]) > 0.5
+            activity = activity.copy()
             activity[list(pair)] = [drop_short(either & own | both, 8) for own in (~second, second)]
-            certainty[alone] = np.minimum(certainty, split.certainty)[alone]
-        return split
+            certainty = np.where(alone, np.minimum(certainty, split.certainty), certainty)
+        return split, activity, certainty
 
     def _score(self, track: Track, pair: Mask) -> float:
         points = self.judge.scorer.points(

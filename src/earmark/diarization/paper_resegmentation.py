@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.numerics import hmm
-from earmark.numerics.factors import Statistics
+from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.gmm import Gmm, fit_gmm
 
 COMPONENTS = 32
@@ -40,8 +40,8 @@ def soft_cluster(features: Floats, second: Mask, costs: Floats, rounds: int = 5)
     cuts = np.flatnonzero(np.diff(second, prepend=~second[0]) | (costs < SWITCH_COST))
     starts = cut_evenly(cuts, len(second), LONGEST_SEGMENT)
     shared = fit_to_call(features)
-    statistics = Statistics.from_stretches(shared, np.split(features, starts[1:]))
-    counts, sums = statistics.counts.repeat(features.shape[1], axis=1), statistics.sums
+    statistics = BaumWelchStatistics.from_segments(shared, np.split(features, starts[1:]))
+    counts, sums = statistics.counts.repeat(features.shape[1], axis=1), statistics.stacked_sums
     belief = np.column_stack([~second[starts], second[starts]]).astype(np.float32)
     for _ in range(rounds):
         shifts = belief.T @ sums / (belief.T @ counts + RELEVANCE)  # MAP means, less the shared ones

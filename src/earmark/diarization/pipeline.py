@@ -56,10 +56,16 @@ class Pipeline:
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
     stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
-    hurried: bool = False  # no second pass, no stretches, and further voices are only suspected
-    seeds: Sequence[Ints] = ()  # spans of each of two voices: the split starts from these, and from nothing else
 
-    def analyse(self, channels: Floats, given: Given | None = None) -> Analysis:
+    def analyse(
+        self, channels: Floats, given: Given | None = None, *, seeds: Sequence[Ints] = (), single_pass: bool = False
+    ) -> Analysis:
+        """Find the speech in (channel, sample) audio, diarize it, and give each side a voiceprint.
+
+        `seeds` holds some (start, end) spans of each of two voices, and the split then starts from these alone.
+        `single_pass` bounds the time: there is no second pass and no segment gets a voiceprint, and a side that
+        seems to hold two people is not split again but makes the confidence 0.
+        """
         seconds = channels.shape[1] / SAMPLE_RATE
         if seconds * FRAME_RATE < LEAST_SPEECH:
             return Analysis(seconds, reason="the recording is shorter than a second")
@@ -75,29 +81,32 @@ class Pipeline:
             activity = self._split_by_channel(*tracks) & (True if known is None else known)
             talk = activity.sum(axis=1)
             if talk.min() > max(LEAST_SIDE, LEAST_CHANNEL_SHARE * talk.max()) and talk.sum() >= LEAST_SPEECH:
-                return self._analyse_stereo(tracks, activity, seconds)
+                return self._analyse_stereo(tracks, activity, seconds, single_pass=single_pass)
             live = int(talk.argmax())
-        analysis = self.analyse_mono(tracks[live], self.detector.detect(tracks[live]) if known is None else known)
+        speech = self.detector.detect(tracks[live]) if known is None else known
+        analysis = self.analyse_mono(tracks[live], speech, seeds=seeds, single_pass=single_pass)
         return replace(analysis, sides=tuple(replace(side, track=live) for side in analysis.sides))
 
-    def analyse_mono(self, track: Track, speech: Mask) -> Analysis:
+    def analyse_mono(
+        self, track: Track, speech: Mask, *, seeds: Sequence[Ints] = (), single_pass: bool = False
+    ) -> Analysis:
+        """As `analyse`, for one track whose speech has been found."""
         seconds = track.frames / FRAME_RATE
         if speech.sum() < LEAST_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
         if self.speakers == 1:
             return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
-        split, verdict = self._best_split(track, speech)
-        unsure = verdict.confidence < self.stretches_below and not self.hurried
+        split, verdict = self._best_split(track, speech, seeds, single_pass=single_pass)
+        unsure = verdict.confidence < self.stretches_below and not single_pass
         stretches = self._stretches(track, split.activity) if unsure else ()
         activity = speech[None] if verdict.one_voice else split.activity
-        certainty = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty.copy()
-        before = certainty.copy()
-        voices = self._divide(track, activity, certainty, self.speakers)
+        before = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty
+        voices, certainty = (activity, before) if single_pass else self._divide(track, activity, before, self.speakers)
         confidence, reason = verdict.confidence, verdict.reason
         if len(voices) > len(activity):
             confidence *= _clean_odds((before - certainty)[speech])
             reason = f"it has {len(voices)} voices to tell apart"
-        if self._hides_voices(track, voices):
+        if single_pass and self._hides_voices(track, voices):
             confidence, reason = 0, TOO_MANY_VOICES
         sides = [
             replace(side, confidences=np.full(len(side.spans), confidence))
@@ -107,12 +116,22 @@ class Pipeline:
         ]
         return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, stretches)
 
-    def _best_split(self, track: Track, speech: Mask) -> tuple[Split, Verdict]:
-        if self.refiner and self.seeds:
-            seeds = np.array([mask_from_runs(spans, track.frames) for spans in self.seeds])
-            return self._judged(track, self.refiner.resplit(track, speech, seeds))
+    def analyse_as_published(self, track: Track, speech: Mask) -> Analysis:
+        """The diarizer's own split in two, as the papers have it: nothing is merged, dropped or split again."""
+        split = self.diarizer.split(track, speech)
+        verdict, sides = self.judge.assess(track, split), _in_order(self._sides(track, split.activity))
+        return Analysis(
+            track.frames / FRAME_RATE, Layout.MONO, sides, verdict.confidence, verdict.reason, verdict.measures
+        )
+
+    def _best_split(
+        self, track: Track, speech: Mask, seeds: Sequence[Ints], *, single_pass: bool
+    ) -> tuple[Split, Verdict]:
+        if self.refiner and seeds:
+            seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds])
+            return self._judged(track, self.refiner.resplit(track, speech, seeded))
         tries = [self._judged(track, self.diarizer.split(track, speech))]
-        if self.refiner and not self.hurried and _two_voice_confidence(tries[0]) < self.second_pass_below:
+        if self.refiner and not single_pass and _two_voice_confidence(tries[0]) < self.second_pass_below:
             tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
             if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
                 rare = self._judged(track, self.refiner.split_off_rare(track, speech))
@@ -126,18 +145,20 @@ class Pipeline:
         judge = replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge
         return split, judge.assess(track, split)
 
-    def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> Mask:
-        if not self.refiner or self.hurried:
-            return activity
+    def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> tuple[Mask, Floats]:
+        if not self.refiner:
+            return activity, certainty
         return Counter(self.refiner, self.judge).divide(track, activity, certainty, wanted)
 
     def _hides_voices(self, track: Track, activity: Mask) -> bool:
-        if not (self.hurried and self.refiner) or self.speakers:
+        if not self.refiner or self.speakers:
             return False
         counter = Counter(self.refiner, self.judge)
         return any(counter.suspicion(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
 
-    def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
+    def _analyse_stereo(
+        self, tracks: Sequence[Track], activity: Mask, seconds: float, *, single_pass: bool
+    ) -> Analysis:
         """A channel may hold two people in turn."""
         wanted: list[int | None] = [None, None]
         if self.speakers and self.refiner:
@@ -146,11 +167,15 @@ class Pipeline:
             wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
         sides, confidence = list[Side](), 1.0
         for channel, (track, speech) in enumerate(zip(tracks, activity, strict=True)):
-            certainty = np.ones(track.frames)
-            for side in self._sides(track, self._divide(track, speech[None], certainty, wanted[channel])):
+            voices = speech[None]
+            certainty: Floats = np.ones(track.frames)
+            if not single_pass:
+                voices, certainty = self._divide(track, voices, certainty, wanted[channel])
+            for side in self._sides(track, voices):
                 means = np.array([certainty[start:end].mean() for start, end in side.spans])
                 sides.append(replace(side, track=channel, confidences=means))
-            confidence *= 0 if self._hides_voices(track, speech[None]) else _clean_odds(1 - certainty[speech])
+            unresolved = single_pass and self._hides_voices(track, voices)
+            confidence *= 0 if unresolved else _clean_odds(1 - certainty[speech])
         return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:

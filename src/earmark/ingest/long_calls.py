@@ -19,14 +19,18 @@ from earmark.voice.scorer import LEAST_MATCH, Scorer
 HARD_PARTS, HARD_SHARE = 3, 0.04
 
 
-def analyse_parts(pipeline: Pipeline, scorer: Scorer, parts: Iterable[Floats], given: Given | None = None) -> Analysis:
+def analyse_parts(
+    pipeline: Pipeline, scorer: Scorer, parts: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
+) -> Analysis:
     """`scorer` is for the pipeline's voiceprints. The confidence is the mean of the parts'."""
     analyses, names, start, hard = list[Analysis](), [], 0, 0
     for channels in parts:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
-        hurried = hard >= HARD_PARTS + HARD_SHARE * len(analyses)
-        analysis = replace(pipeline, hurried=hurried).analyse(channels, own)
-        hard += not hurried and (len(analysis.sides) > 2 or bool(analysis.stretches))
+        single_pass = hard >= HARD_PARTS + HARD_SHARE * len(analyses)
+        analysis = pipeline.analyse(
+            channels, own, seeds=[spans - start // HOP for spans in seeds], single_pass=single_pass
+        )
+        hard += not single_pass and (len(analysis.sides) > 2 or bool(analysis.stretches))
         names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
         sides, stretches = (_moved(group, start // HOP) for group in (analysis.sides, analysis.stretches))
         analyses.append(replace(analysis, sides=sides, stretches=stretches))

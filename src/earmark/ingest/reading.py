@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from traceback import format_exc
 
 from earmark.archive.records import Recording
 from earmark.audio.decode import read_parts
@@ -52,20 +53,23 @@ def local_reader(system: System, jobs: int) -> Reader:
 
 def read_call(system: System, task: Task) -> Read:
     """For a worker only: if the decoder stalls, the process ends."""
-    source, pipeline = task.recording.source, replace(system.pipeline(), seeds=task.seeds)
+    source, pipeline = task.recording.source, system.pipeline()
     recording, began = _unopened(task.recording), time.monotonic()
     try:
         with source.opened() as files, on_one_thread():
-            recording = replace(recording, digest=digest_of(files))
+            try:
+                recording = replace(recording, digest=digest_of(files))
+            except OSError as error:
+                return _failed(recording, f"cannot read it ({error.strerror})")
             parts = watched(read_parts(source, files), STALL_SECONDS)
-            analysis = analyse_parts(pipeline, system.scorer(), parts, parse_given(recording.given))
+            analysis = analyse_parts(pipeline, system.scorer(), parts, parse_given(recording.given), task.seeds)
         return Read(recording, analysis, time.monotonic() - began)
     except UnreadableAudioError as error:
-        return _unreadable(recording, error.reason)
-    except OSError as error:
-        return _unreadable(recording, f"cannot read it ({error.strerror})")
-    except Exception as error:  # one odd file must not cost the rest of the run
-        return _unreadable(recording, f"the analysis failed ({error!r})")
+        return _failed(recording, error.reason)
+    except MemoryError:
+        return _failed(recording, "memory ran out")
+    except Exception as error:  # a bug that one call sets off must not cost the rest of the run
+        return _failed(recording, f"an internal error in earmark ({error!r})", format_exc())
 
 
 def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
@@ -79,13 +83,13 @@ def analyse(source: Source, system: System, given: Given | None = None, *, voice
 
 
 def crashed(task: Task, reason: str = "it crashed or stalled the decoder, or memory ran out") -> Read:
-    return _unreadable(_unopened(task.recording), reason)
+    return _failed(_unopened(task.recording), reason)
 
 
 def _unopened(recording: Recording) -> Recording:
     return replace(recording, source=replace(recording.source, contents=()), digest="")
 
 
-def _unreadable(recording: Recording, reason: str) -> Read:
+def _failed(recording: Recording, reason: str, traceback: str = "") -> Read:
     # With no method recorded, the next run tries the file again.
-    return Read(replace(recording, method=""), Analysis(reason=reason, readable=False))
+    return Read(replace(recording, method=""), Analysis(reason=reason, readable=False, traceback=traceback))

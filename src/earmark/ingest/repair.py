@@ -22,22 +22,29 @@ NEAREST = 3  # speakers for each stretch
 LEAST_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
-def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> None:
-    """The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does."""
+def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[str, str]:
+    """Keep each new split that is more confident than the old. Returns the tracebacks of any internal errors, by call.
+
+    The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does.
+    """
+    tracebacks: dict[str, str] = {}
     numbers = repair_candidates(store, LONGEST_SECONDS, LEAST_STRETCHES)
     if not numbers or not (voices := trusted_voices(store)):
-        return
+        return tracebacks
     for start in range(0, len(numbers), CALLS_AT_ONCE):
         calls = {call.id: call for call in store.calls(numbers[start : start + CALLS_AT_ONCE])}
         tasks = list(_tasks(list(calls.values()), voices, store.scorer()))
         for done, read in enumerate(reader.read(tasks), 1):
             call = calls[read.recording.call]
+            if read.analysis.traceback:
+                tracebacks[call.id] = read.analysis.traceback
             _, analysis = without_forgotten(store, call.recording, read.analysis)
             surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
             if surer and read.recording.digest == call.recording.digest:
                 store.save_call(call.recording, analysis, Repair.REPAIRED)
             progress(STAGE, start + done, len(numbers))
         mark_repair_tried(store, [call.number for call in calls.values()])
+    return tracebacks
 
 
 def _tasks(calls: Sequence[Call], voices: Points, scorer: Scorer) -> Iterator[Task]:

@@ -11,9 +11,9 @@ from earmark.core.arrays import Floats, Ints
 from earmark.link.constraints import Rules, renumbered
 from earmark.link.linkage import average_tree
 from earmark.link.neighbours import pool
-from earmark.link.normalisation import archive_terms
 from earmark.link.prior import LEAST_THRESHOLD, Prior
 from earmark.link.tree import Tree
+from earmark.voice.normalisation import archive_terms
 from earmark.voice.scorer import Points
 
 SAMPLE = 3000  # sides, from which the speakers of the cohort are found

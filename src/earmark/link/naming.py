@@ -5,8 +5,8 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints
 from earmark.link.constraints import renumbered
 from earmark.link.neighbours import pool
-from earmark.link.normalisation import crowd_penalties
 from earmark.link.prior import Prior
+from earmark.voice.normalisation import crowd_penalties
 from earmark.voice.scorer import Points
 
 NOBODY = -1

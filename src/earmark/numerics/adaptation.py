@@ -3,7 +3,6 @@
 Means are kept as shifts from the UBM's, in units of its deviations.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,24 +11,10 @@ import numpy as np
 import scipy
 
 from earmark.core.arrays import Floats, Ints, Mask
+from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.gmm import Gmm
 
 TOP_GAUSSIANS = 5
-
-
-@dataclass(frozen=True)
-class Tallies:
-    """Baum-Welch statistics of several sessions."""
-
-    counts: Floats  # (session, component)
-    sums: Floats  # (session, component, feature)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Tallies"]) -> "Tallies":
-        return cls(np.concatenate([part.counts for part in parts]), np.concatenate([part.sums for part in parts]))
-
-    def pooled(self) -> "Tallies":
-        return Tallies(self.counts.sum(axis=0, keepdims=True), self.sums.sum(axis=0, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -46,23 +31,21 @@ class Alignment:
         return cls(ubm, features, *ubm.top_posteriors(features, TOP_GAUSSIANS))
 
     @cached_property
-    def tallies(self) -> Tallies:
+    def statistics(self) -> BaumWelchStatistics:
         frames, ranks = self.top.shape
         shares = scipy.sparse.csc_array(
             (self.shares.ravel(), self.top.ravel(), np.arange(frames + 1) * ranks), (len(self.ubm.weights), frames)
         )
-        counts: Floats = shares.sum(axis=1)
-        sums = (shares @ self.features - counts[:, None] * self.ubm.means) / np.sqrt(self.ubm.variances)
-        return Tallies(counts[None], sums[None])
+        return BaumWelchStatistics.from_raw(self.ubm, shares.sum(axis=1)[None], (shares @ self.features)[None])
 
-    def tallies_of(self, chosen: Mask) -> Tallies:
+    def statistics_of_each(self, chosen: Mask) -> BaumWelchStatistics:
         """The statistics of each column of a (frame, selection) mask."""
         counts = np.zeros((chosen.shape[1], len(self.ubm.weights)), np.float32)
         sums = np.zeros((*counts.shape, self.features.shape[1]), np.float32)
         for component, frames, ranks, offsets in self.by_component:
             shares = chosen[frames] * self.shares[frames, ranks, None]
             counts[:, component], sums[:, component] = shares.sum(axis=0), shares.T @ offsets
-        return Tallies(counts, sums)
+        return BaumWelchStatistics(counts, sums)
 
     @cached_property
     def by_component(self) -> list[tuple[int, Ints, Ints, Floats]]:
@@ -83,12 +66,14 @@ class Adapted:
     shifts: Floats  # (speaker, component, feature)
 
     @classmethod
-    def from_tallies(cls, ubm: Gmm, tallies: Tallies, relevance: float, weight_relevance: float) -> "Adapted":
+    def from_statistics(
+        cls, ubm: Gmm, statistics: BaumWelchStatistics, relevance: float, weight_relevance: float
+    ) -> "Adapted":
         """Each component moves from the UBM's as far as its count warrants."""
-        counts = tallies.counts
+        counts = statistics.counts
         trust = counts / (counts + weight_relevance)
         weights = trust * counts / counts.sum(axis=1, keepdims=True) + (1 - trust) * ubm.weights
-        shifts = tallies.sums / (counts[..., None] + np.float32(relevance))
+        shifts = statistics.sums / (counts[..., None] + np.float32(relevance))
         return cls(ubm.weights, weights / weights.sum(axis=1, keepdims=True), shifts)
 
     def __getitem__(self, which: Ints | slice) -> "Adapted":

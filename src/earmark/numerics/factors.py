@@ -11,27 +11,10 @@ import scipy
 from scipy.ndimage import uniform_filter1d
 
 from earmark.core.arrays import Floats, Ints
+from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.gmm import Gmm
 
 STEPS_AT_ONCE = 200
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """Baum-Welch statistics of several stretches, centred and scaled by the mixture."""
-
-    counts: Floats  # (stretch, component)
-    sums: Floats  # (stretch, component * feature)
-
-    @classmethod
-    def from_stretches(cls, ubm: Gmm, stretches: list[Floats]) -> "Statistics":
-        counts, sums = zip(*map(ubm.counts_and_sums, stretches), strict=True)
-        return cls.from_raw(ubm, np.array(counts), np.array(sums))
-
-    @classmethod
-    def from_raw(cls, ubm: Gmm, counts: Floats, sums: Floats) -> "Statistics":
-        centred = (sums - counts[..., None] * ubm.means) / np.sqrt(ubm.variances)
-        return cls(counts, centred.reshape(len(counts), -1))
 
 
 @dataclass(frozen=True)
@@ -63,9 +46,9 @@ class FactorModel:
     def rank(self) -> int:
         return int(self.loadings.shape[2])
 
-    def factors(self, statistics: Statistics) -> Floats:
+    def factors(self, statistics: BaumWelchStatistics) -> Floats:
         """(stretch, rank) posterior means."""
-        return self._solve(statistics.counts, self._project(statistics.sums))
+        return self._solve(statistics.counts, self._project(statistics.stacked_sums))
 
     def sliding_factors(self, features: Floats, hop: int, steps: int) -> Floats:
         """Factors for every `hop` frames, each from the `steps` hops around it."""
@@ -75,14 +58,14 @@ class FactorModel:
                 np.pad(part, ((0, -len(chunk) % hop), (0, 0))).reshape(-1, hop, part.shape[1])
                 for part in (self.ubm.posteriors(chunk)[0], chunk)
             )
-            statistics = Statistics.from_raw(self.ubm, shares.sum(axis=1), shares.transpose(0, 2, 1) @ frames)
+            statistics = BaumWelchStatistics.from_raw(self.ubm, shares.sum(axis=1), shares.transpose(0, 2, 1) @ frames)
             counts.append(statistics.counts)
-            projected.append(self._project(statistics.sums))
+            projected.append(self._project(statistics.stacked_sums))
         return self._solve(*(_moving_sum(np.concatenate(part), steps) for part in (counts, projected)))
 
-    def expectations(self, statistics: Statistics) -> Expectations:
+    def expectations(self, statistics: BaumWelchStatistics) -> Expectations:
         """The E step."""
-        projected, moments = self._project(statistics.sums), self._precisions(statistics.counts)
+        projected, moments = self._project(statistics.stacked_sums), self._precisions(statistics.counts)
         means, objective, (upper, square) = np.empty_like(projected), 0.0, _triangle(self.rank)
         for row, precision in enumerate(moments):
             root = scipy.linalg.lapack.spotrf(precision[square].T, lower=True, overwrite_a=True)[0]
@@ -91,7 +74,7 @@ class FactorModel:
             covariance = scipy.linalg.lapack.spotri(root, lower=True, overwrite_c=True)[0].T
             moments[row] = (covariance + np.outer(means[row], means[row])).take(upper)
         weighted = statistics.counts.T @ moments
-        return Expectations(len(means), weighted, statistics.sums.T @ means, moments.sum(axis=0), objective)
+        return Expectations(len(means), weighted, statistics.stacked_sums.T @ means, moments.sum(axis=0), objective)
 
     def improved(self, expected: Expectations) -> "FactorModel":
         """The M step, then a change of basis that makes the factors' spread standard again."""

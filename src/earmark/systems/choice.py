@@ -1,7 +1,7 @@
-"""Choosing a model and a diarizer, finding their files, and assembling them into a pipeline."""
+"""Choosing a model and a diarizer, and finding their files."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from earmark.core.errors import InputError, ModelError, ModelUnavailableError
@@ -9,13 +9,10 @@ from earmark.core.files import PathLike, sha256
 from earmark.core.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
 from earmark.core.progress import Notify, Progress, warn
 from earmark.core.settings import Settings
-from earmark.diarization.confidence import Judge, Odds
-from earmark.diarization.neural import NeuralDiarizer
+from earmark.diarization.confidence import Odds
 from earmark.diarization.pipeline import Pipeline
 from earmark.networks import download
-from earmark.speech.channel import ChannelSpeechDetector
-from earmark.speech.neural import NeuralSpeechDetector
-from earmark.speech.segmentation import Segmenter
+from earmark.systems.assembly import PAPER_DIARIZERS, assemble
 from earmark.systems.models import (
     BUILTIN_DIGEST,
     BUILTIN_PATH,
@@ -24,12 +21,9 @@ from earmark.systems.models import (
     TrainedModel,
     calibration_beside,
     is_onnx,
-    load_builtin_speech,
-    load_campplus_calibration,
+    load_builtin,
     load_model,
-    load_trained,
 )
-from earmark.voice.network import SpeakerNetwork
 from earmark.voice.scorer import Scorer
 
 
@@ -44,8 +38,13 @@ class System:
     segmentation: Path | None = None
     speakers: int | None = None
 
+    @property
+    def refines(self) -> bool:
+        """Whether the diarizer can split again from seeds, which repair and a third voice both need."""
+        return self.diarizer not in PAPER_DIARIZERS
+
     def pipeline(self) -> Pipeline:
-        return replace(_assemble(replace(self, speakers=None)), speakers=self.speakers)
+        return replace(_assemble_once(replace(self, speakers=None)), speakers=self.speakers)
 
     def scorer(self) -> Scorer:
         return self.stored().scorer
@@ -56,7 +55,7 @@ class System:
     def trained(self) -> TrainedModel:
         """The model that serves whatever the networks do not."""
         stored = self.stored()
-        return stored if isinstance(stored, TrainedModel) else _load_builtin()
+        return stored if isinstance(stored, TrainedModel) else load_builtin()
 
     def files(self) -> dict[str, Path]:
         """What another machine needs of this one, by role."""
@@ -111,7 +110,7 @@ def choose_system(
 
 
 def forcing(system: System, speakers: int | None) -> System:
-    if (speakers or 0) > 2 and system.diarizer not in (DiarizerName.NEURAL, DiarizerName.BUILTIN):
+    if (speakers or 0) > 2 and not system.refines:
         raise InputError(f"the {system.diarizer} diarizer finds two voices at most: choose neural or builtin")
     return replace(system, speakers=speakers)
 
@@ -178,24 +177,6 @@ def _load_once(path: Path, digest: str) -> TrainedModel | NetworkCalibration:
     return load_model(path)
 
 
-@cache
-def _load_builtin() -> TrainedModel:
-    return load_trained(BUILTIN_PATH)
-
-
 @lru_cache(maxsize=4)
-def _assemble(system: System) -> Pipeline:
-    network, stored = SpeakerNetwork(system.network) if system.network else None, system.stored()
-    if network and system.segmentation:
-        calibration = stored if isinstance(stored, NetworkCalibration) else load_campplus_calibration()
-        segmenter, judge = Segmenter(system.segmentation), Judge(calibration.odds, network, calibration.scorer)
-        diarizer, voice = (
-            NeuralDiarizer(segmenter, network),
-            stored.voice if isinstance(stored, TrainedModel) else network,
-        )
-        detector = NeuralSpeechDetector(segmenter)
-        return Pipeline(
-            detector, diarizer, judge, voice, diarizer, ChannelSpeechDetector(load_builtin_speech(), detector)
-        )
-    pipeline = system.trained().pipeline(system.diarizer)
-    return replace(pipeline, voice=network) if network else pipeline
+def _assemble_once(system: System) -> Pipeline:
+    return assemble(system.stored(), system.diarizer, system.network, system.segmentation)

@@ -1,17 +1,13 @@
 """What a model file holds, and the two that come with the package."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from earmark.core.errors import InputError, ModelError
 from earmark.core.files import PathLike
-from earmark.core.options import DiarizerName
-from earmark.core.seams import Diarizer
 from earmark.detectors.paper.model import TwoWireModel
-from earmark.diarization.builtin import BuiltinDiarizer
-from earmark.diarization.confidence import Judge, Odds
-from earmark.diarization.papers import BicDiarizer, FactorDiarizer, SomDiarizer
-from earmark.diarization.pipeline import Pipeline
+from earmark.diarization.confidence import Odds
 from earmark.diarization.speaker_factors import SpeakerSpace
 from earmark.formats import model_file
 from earmark.speech.perceptron import SmallSpeechDetector
@@ -49,22 +45,14 @@ class TrainedModel:
     two_wire: TwoWireModel
     about: dict[str, str]  # how it was trained
 
-    def pipeline(self, name: DiarizerName) -> Pipeline:
-        diarizers: dict[DiarizerName, Diarizer] = {
-            DiarizerName.BUILTIN: BuiltinDiarizer(self.space),
-            DiarizerName.FACTORS: FactorDiarizer(self.space, resegment=True),
-            DiarizerName.SIMPLIFIED: FactorDiarizer(self.simplified_space, resegment=False),
-            DiarizerName.BIC: BicDiarizer(self.space),
-            DiarizerName.SOM: SomDiarizer(self.space),
-        }
-        # The papers' diarizers stay as they were published: two voices, in one pass.
-        refiner = BuiltinDiarizer(self.space) if name is DiarizerName.BUILTIN else None
-        judge = Judge(self.odds[name], self.voice, self.scorer, None if refiner else self.plda)
-        return Pipeline(self.speech, diarizers[name], judge, self.voice, refiner)
-
 
 def load_trained(path: Path) -> TrainedModel:
     return model_file.from_bytes(TrainedModel, path.read_bytes(), str(path))
+
+
+@cache
+def load_builtin() -> TrainedModel:
+    return load_trained(BUILTIN_PATH)
 
 
 def load_builtin_speech() -> SmallSpeechDetector:

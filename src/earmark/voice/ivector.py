@@ -8,7 +8,8 @@ from earmark.audio.features import cepstra, warp, with_deltas
 from earmark.core.arrays import Floats, Mask
 from earmark.core.seams import Excerpts
 from earmark.core.track import Track
-from earmark.numerics.factors import FactorModel, Statistics
+from earmark.numerics.baum_welch import BaumWelchStatistics
+from earmark.numerics.factors import FactorModel
 from earmark.voice.segments import cut_excerpts
 
 EXCERPT_FRAMES = 700  # an i-vector needs more speech than a network does
@@ -34,7 +35,7 @@ class Extractor:
 
     def __call__(self, mel: Floats, parts: list[slice]) -> Floats:
         features = self.front_end(mel)
-        return self.model.factors(Statistics.from_stretches(self.model.ubm, [features[part] for part in parts]))
+        return self.model.factors(BaumWelchStatistics.from_segments(self.model.ubm, [features[part] for part in parts]))
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints, Mask
-from earmark.core.results import Side
+from earmark.core.timeline import Seconds
 from earmark.numerics.plda import Projection, unit
 
 LEAST_MATCH = 3.0  # the score from which two voices are said to sound like one person
@@ -16,6 +17,16 @@ SESSION_SHORTNESS = 0.1  # another line and day add as much noise as this shortn
 COHORT_NEIGHBOURS = 5
 TEMPER = 0.5  # the power of a likelihood ratio in a mean, which would otherwise follow the highest alone
 BLOCK = 2048
+
+
+class Voiceprinted(Protocol):
+    """A side, a segment or a sample."""
+
+    @property
+    def voiceprint(self) -> Floats | None: ...
+
+    @property
+    def seconds(self) -> Seconds: ...
 
 
 @dataclass(frozen=True)
@@ -109,7 +120,7 @@ class Scorer:
     stretch_offset: float = 0
     single_threshold: float = LEAST_MATCH  # the score at which single linkage joins two sides
 
-    def points_of(self, sides: Sequence[Side]) -> Points:
+    def points_of(self, sides: Sequence[Voiceprinted]) -> Points:
         """Every one of `sides` must have a voiceprint."""
         return self.points(np.array([side.voiceprint for side in sides]), [side.seconds for side in sides])
 

@@ -33,7 +33,7 @@ def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool
         duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief, percent=_percent
     )
     calls, spoken = roster.calls, roster.having(Status.OK) | roster.having(Status.DOUBTFUL)
-    urgency = np.select([roster.having(Status.UNREADABLE), spoken], [-1, calls["confidence"]], 2)
+    urgency = np.select([~calls["readable"], spoken], [-1, calls["confidence"]], 2)
     troubled = np.flatnonzero(~roster.having(Status.OK) | ~calls["comparable"])
     troubled = troubled[np.argsort(urgency[troubled], kind="stable")]
     shown = np.flatnonzero(spoken)

@@ -10,7 +10,8 @@ from earmark.core.arrays import Floats, Ints
 from earmark.core.options import DetectorName, Norm
 from earmark.detectors.paper.front_end import features
 from earmark.detectors.paper.supervectors import SessionCovariance
-from earmark.numerics.adaptation import Adapted, Alignment, Tallies
+from earmark.numerics.adaptation import Adapted, Alignment
+from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.gmm import Gmm
 
 RELEVANCE, WEIGHT_RELEVANCE = 4.0, 4.0
@@ -56,9 +57,9 @@ def calibration_key(detector: DetectorName, norm: Norm, *, one_side: bool) -> st
     return f"{detector} {norm} {'side' if one_side else 'summed'}"
 
 
-def adapt(ubm: Gmm, tallies: Tallies, relevance: float = RELEVANCE) -> Adapted:
-    return Adapted.from_tallies(ubm, tallies, relevance, WEIGHT_RELEVANCE)
+def adapt(ubm: Gmm, statistics: BaumWelchStatistics, relevance: float = RELEVANCE) -> Adapted:
+    return Adapted.from_statistics(ubm, statistics, relevance, WEIGHT_RELEVANCE)
 
 
-def tally(ubm: Gmm, sessions: Sequence[Floats]) -> Tallies:
-    return Tallies.joined([Alignment.of(ubm, features(session)).tallies for session in sessions])
+def session_statistics(ubm: Gmm, sessions: Sequence[Floats]) -> BaumWelchStatistics:
+    return BaumWelchStatistics.joined([Alignment.of(ubm, features(session)).statistics for session in sessions])

@@ -123,7 +123,7 @@ export async function calls() {
   const placeholder = about.has_log ? "Part of an id, or a condition like agent=Ann" : "Part of a call's id";
   const text = h("input", { type: "search", placeholder, "aria-label": placeholder, oninput: load });
   const status = h("select", { "aria-label": "Status", onchange: load },
-    ["", "ok", "doubtful", "no-speech", "unreadable"].map((value) => h("option", { value }, value || "Any status")));
+    ["", "ok", "doubtful", "no-speech", "unreadable", "internal-error"].map((value) => h("option", { value }, value || "Any status")));
   return [h("h1", {}, "Calls"), h("p.muted", {}, "Click a timeline to play from there."), h("div.row", {}, text, status), list.box];
 }
 

@@ -1,22 +1,30 @@
 """The partitioning paper's Table 1, Figure 2, and Tables 2 and 3."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from earmark.audio.decode import load_mono
 from earmark.core.arrays import Floats, Ints
-from earmark.core.options import Linkage
+from earmark.core.options import DiarizerName, Linkage
+from earmark.core.timeline import Turn, speech_from_turns
+from earmark.core.track import Track
 from earmark.diarization.measures import PAPER_MEASURES
+from earmark.diarization.pipeline import Given
 from earmark.link.constraints import Rules
 from earmark.link.linkage import merge_tree
 from earmark.research.metrics.der import Errors
 from earmark.research.metrics.impurity import EqualImpurity, equal_impurity, impurity_curve
 from earmark.research.metrics.outcome import Outcome, is_known, true_sides
 from earmark.research.metrics.ranking import area_under_curve, predict_clean, predict_clean_held_out
+from earmark.systems.choice import System
 from earmark.voice.plda import PldaScorer
 
 COMPLETE = "Complete"
+DIARIZERS = {"BIC": DiarizerName.BIC, "Simplified": DiarizerName.SIMPLIFIED, COMPLETE: DiarizerName.FACTORS}
+GROUND_TRUTH = "Ground truth"
 SUBSETS = 10
 RANDOM_DRAWS = 20
 
@@ -109,3 +117,16 @@ class Laboratory:
             linkage: equal_impurity(impurity_curve(merge_tree(points, Rules.from_calls(call_of), linkage), sides))
             for linkage in Linkage
         }
+
+
+def try_diarizers(system: System, call: tuple[Path, list[Turn]]) -> list[Outcome]:
+    """Each of DIARIZERS on the true speech regions, and then the true turns."""
+    path, turns = call
+    samples = load_mono(path)
+    track = Track.from_samples(samples)
+    speech = speech_from_turns(turns, track.frames)
+    analyses = [
+        replace(system, diarizer=name).pipeline().analyse_as_published(track, speech) for name in DIARIZERS.values()
+    ]
+    analyses.append(system.pipeline().analyse(samples[None], Given(turns, whole=True)))
+    return [Outcome.from_analysis(analysis, turns) for analysis in analyses]

@@ -1,24 +1,32 @@
 """The two-wire paper's experiments: every detector, under every condition and norm, on the same trials."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from itertools import product
+from operator import attrgetter, itemgetter
+from pathlib import Path
 
 import numpy as np
 
+from earmark.audio.decode import load_audio
 from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.detector import CallCepstra, EnrolmentSession, SearchedCalls, Target
 from earmark.core.errors import InputError
-from earmark.core.options import PAPER_DETECTORS, DetectorName, Norm
+from earmark.core.options import DetectorName, DiarizerName, Norm
 from earmark.core.progress import Progress
-from earmark.core.seams import Diarizer
-from earmark.core.timeline import FRAME_RATE, Seconds, Turn, activity_from_turns, fill_gaps, widen
+from earmark.core.results import Analysis, Side
+from earmark.core.seams import VoiceModel
+from earmark.core.timeline import FRAME_RATE, Seconds, Turn, activity_from_turns, fill_gaps, runs, widen
 from earmark.core.track import Track
 from earmark.detectors.paper.front_end import energy_speech, speech_cepstra
-from earmark.detectors.paper.model import TwoWireModel
-from earmark.detectors.paper.scoring import Enrolment, Panel
+from earmark.detectors.table import DETECTORS, DetectorSetup
+from earmark.detectors.voiceprints import to_rows
 from earmark.research.metrics.detection import measure_detection
 from earmark.research.metrics.outcome import is_known
+from earmark.speech.echo import distinct_tracks
+from earmark.systems.choice import System
 
 ENROLMENT_SECONDS = 30
 BASELINES = DetectorName.GMM, DetectorName.ISIS, DetectorName.SVM
@@ -31,20 +39,25 @@ class Condition(StrEnum):
     CONCATENATED = "concatenated"
 
 
-SESSIONS = {
-    Condition.FOUR_WIRE: slice(0, 2),
-    Condition.TWO_WIRE: slice(2, 3),
-    Condition.SEGMENTED: slice(3, 5),
-    Condition.CONCATENATED: slice(5, 6),
-}
+# Each call is tested five times: each channel alone, and then once under each other condition.
+TESTS = Condition.FOUR_WIRE, Condition.FOUR_WIRE, Condition.TWO_WIRE, Condition.SEGMENTED, Condition.CONCATENATED
+SUMMED = TESTS.index(Condition.TWO_WIRE)
 
 
 @dataclass(frozen=True)
-class HeardCall:
+class PreparedTest:
+    """One call under one condition, for both kinds of detector."""
+
+    analysis: Analysis
+    cepstra: CallCepstra
+
+
+@dataclass(frozen=True)
+class PreparedCall:
     speakers: tuple[str, ...]  # by channel, like the next two
     seconds: tuple[Seconds, ...]
     sessions: tuple[str, ...]
-    cepstra: list[Floats]  # in the order of SESSIONS
+    tests: list[PreparedTest]  # in the order of TESTS
 
 
 @dataclass(frozen=True)
@@ -59,30 +72,36 @@ class Result:
     min_dcf: float
 
 
-def hear(channels: Floats, tracks: Sequence[Track], turns: Sequence[Turn], diarizer: Diarizer) -> HeardCall:
-    """A call under each condition. `tracks` are its two `channels` without their echo."""
+def prepare_call(system: System, call: tuple[Path, list[Turn]]) -> PreparedCall:
+    """A stereo call under each condition. The paper's own diarizer segments the summed call."""
+    (path, turns), pipeline = call, replace(system, diarizer=DiarizerName.SOM).pipeline()
+    channels = load_audio(path)
+    if len(tracks := distinct_tracks(channels)) != 2 or len({turn.speaker for turn in turns}) != 2:
+        raise InputError(f"the two-wire experiments need two speakers with a channel each, which {path} does not have")
     names, activity = sorted({turn.speaker for turn in turns}), activity_from_turns(turns, tracks[0].frames)
     lead = tracks[0].level - tracks[1].level
     order = (0, 1) if lead @ activity[0] / activity[0].sum() > lead @ activity[1] / activity[1].sum() else (1, 0)
     summed = Track.from_samples(channels.sum(axis=0))
-    speech = widen(fill_gaps(energy_speech(summed.mel), 20), 5)
-    halves = [half if half.sum() >= FRAME_RATE else speech for half in diarizer.split(summed, speech).activity]
+    speech = _speech(summed)
+    split = pipeline.diarizer.split(summed, speech)
+    halves = [half if half.sum() >= FRAME_RATE else speech for half in split.activity]
     # Each side keeps the level that it has in the sum.
     joined = np.concatenate(
         [t.samples * (raw.std() / t.samples.std()) for t, raw in zip(tracks, channels, strict=True)]
     )
-    mels = [
-        *(t.mel for t in tracks),
-        summed.mel,
-        *(summed.mel[half] for half in halves),
-        Track.from_samples(joined).mel,
+    assert pipeline.voice
+    tests = [
+        *(_prepare_test(pipeline.voice, track, by_side=True) for track in tracks),
+        _prepare_test(pipeline.voice, summed, by_side=False),
+        _prepare_test(pipeline.voice, summed, halves, by_side=True),
+        _prepare_test(pipeline.voice, Track.from_samples(joined), by_side=False),
     ]
     seconds = tuple(activity[n].sum() / FRAME_RATE for n in order)
-    return HeardCall(tuple(names[n] for n in order), seconds, (), list(map(speech_cepstra, mels)))
+    return PreparedCall(tuple(names[n] for n in order), seconds, (), tests)
 
 
 def run_trials(
-    model: TwoWireModel, calls: Sequence[HeardCall], unknown: str, jobs: int | None, progress: Progress
+    system: System, calls: Sequence[PreparedCall], unknown: str, jobs: int | None, progress: Progress
 ) -> tuple[list[Result], dict[str, tuple[Floats, Floats]]]:
     """The results, and the baselines' scores for a DET plot."""
     speakers, sessions, seconds = (
@@ -90,39 +109,54 @@ def run_trials(
         for name in ("speakers", "sessions", "seconds")
     )
     enrolled = _choose_enrolments(speakers, sessions, seconds, unknown)
-    voices = [
-        Enrolment([calls[n // 2].cepstra[n % 2] for n in sides], [calls[n // 2].cepstra[2] for n in sides])
-        for sides in enrolled
-    ]
-    panel = Panel(model, voices, PAPER_DETECTORS)
-    raw = np.array(list(panel.score_calls(calls, lambda call: call.cepstra, jobs, progress)))
+    targets = [_to_target(speakers[sides[0]], calls, sides) for sides in enrolled]
+    setup = DetectorSetup(targets, system.scorer(), lambda: system.trained().two_wire, jobs, progress)
+    detectors = {(name, norm): make(setup, norm) for norm in Norm for name, make in DETECTORS.items()}
+    tests = [test for call in calls for test in call.tests]
+    rows = to_rows([(n, test.analysis, (2 * n, 2 * n + 1)) for n, test in enumerate(tests)], setup.scorer)
+    searched = SearchedCalls(rows, lambda numbers: [partial(attrgetter("cepstra"), tests[n]) for n in numbers])
+
     same = np.array([speakers == speakers[sides[0]] for sides in enrolled]).T  # (side, voice)
     fair = ~(same & np.array([np.isin(sessions, sessions[sides]) for sides in enrolled]).T)
     # The partner of an enrolled side is no fair impostor for a model that was trained on their summed call.
     fair &= ~np.array([np.isin(np.arange(len(speakers)) // 2, sides // 2) for sides in enrolled]).T
     counts, results, curves = np.array(list(map(len, enrolled))), [], {}
-    for norm in Norm:
-        scores = panel.normalised(raw, norm)  # (call, session, detector, voice)
-        for count, condition, (number, name) in product(
-            sorted(set(counts.tolist())), Condition, enumerate(PAPER_DETECTORS)
-        ):
-            split = _split_trials(scores[:, SESSIONS[condition], number], same, fair & (counts == count), condition)
-            found = measure_detection(*split)
-            voices_of_count = int((counts == count).sum())
-            results.append(
-                Result(count, condition, name, norm, voices_of_count, found.targets, found.eer, found.min_dcf)
-            )
+    for (name, norm), detector in detectors.items():
+        scores = np.array([own.scores for own in detector.score(searched)]).T.reshape(len(calls), len(TESTS), -1)
+        for count, condition in product(sorted(set(counts.tolist())), Condition):
+            own = scores[:, [test is condition for test in TESTS]].reshape(-1, len(targets))
+            split = _split_trials(own, same, fair & (counts == count), condition)
+            found, voices = measure_detection(*split), int((counts == count).sum())
+            results.append(Result(count, condition, name, norm, voices, found.targets, found.eer, found.min_dcf))
             if (norm, count) == (Norm.TZ, 1) and name in BASELINES and condition in list(Condition)[:2]:
                 curves[f"{name}, {condition}"] = split
     return results, curves
 
 
+def _speech(track: Track) -> Mask:
+    return widen(fill_gaps(energy_speech(track.mel), 20), 5)
+
+
+def _prepare_test(voice: VoiceModel, track: Track, sides: Sequence[Mask] = (), *, by_side: bool) -> PreparedTest:
+    """With no `sides`, the whole track is one session."""
+    own = tuple(Side(runs(frames), voice.voiceprint(track, frames)) for frames in sides or [_speech(track)])
+    sessions = [speech_cepstra(track.mel[frames]) for frames in sides] or [speech_cepstra(track.mel)]
+    return PreparedTest(Analysis(sides=own, confidence=1), CallCepstra(sessions, by_side))
+
+
+def _to_target(name: str, calls: Sequence[PreparedCall], sides: Ints) -> Target:
+    """`sides` count two for each call."""
+    sessions = []
+    for test in (calls[n // 2].tests[n % 2] for n in sides):
+        (side,), load = test.analysis.sides, partial(itemgetter(0), test.cepstra.sessions)
+        sessions.append(EnrolmentSession(side.voiceprint, side.seconds, load))
+    return Target(name, sessions, summed=[calls[n // 2].tests[SUMMED].cepstra.sessions[0] for n in sides])
+
+
 def _split_trials(scores: Floats, same: Mask, fair: Mask, condition: Condition) -> tuple[Floats, Floats]:
-    """A 4w trial is a side. Any other is a call, which takes the higher score if it was segmented."""
-    if condition is Condition.FOUR_WIRE:
-        scores = scores.reshape(same.shape)
-    else:
-        scores, same, fair = scores.max(axis=1), same[::2] | same[1::2], fair[::2] & fair[1::2]
+    """The scores of target and non-target trials. A 4w trial is a side, and any other is a call."""
+    if condition is not Condition.FOUR_WIRE:
+        same, fair = same[::2] | same[1::2], fair[::2] & fair[1::2]
     return scores[fair & same], scores[fair & ~same]
 
 

@@ -16,6 +16,7 @@ LAYOUT: dict[str, tuple[Sequence[str], Sequence[Condition]]] = {
     "Section 4.3: top-F before the supervector": (("supervector", "supervector-top", "isis", "isis-top"), TESTS),
     "Table 4: supervector weights": (WEIGHTED, TESTS),
     "Section 5.2: training the SVM": ([name for name in PAPER_DETECTORS if name.startswith("svm")], TESTS),
+    "Beyond the paper: earmark's default detector": (("voiceprint",), TESTS),
 }
 
 

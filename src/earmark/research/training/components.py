@@ -9,7 +9,8 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.diarization.speaker_factors import HOP, WINDOW_HOPS, SpeakerSpace, factor_features
-from earmark.numerics.factors import FactorModel, Statistics
+from earmark.numerics.baum_welch import BaumWelchStatistics
+from earmark.numerics.factors import FactorModel
 from earmark.numerics.plda import ClassStatistics, Projection, fit_lda, fit_plda, fit_wccn, unit
 from earmark.research.training.examples import Shard
 from earmark.research.training.presets import SIMPLIFIED_FACTORS, Preset
@@ -74,5 +75,5 @@ def _window_statistics(model: FactorModel, shard: Path) -> ClassStatistics:
         [example[start : start + WINDOW] for start in range(0, len(example) - WINDOW + 1, WINDOW)]
         for example in examples
     ]
-    vectors = model.factors(Statistics.from_stretches(model.ubm, [window for own in windows for window in own]))
+    vectors = model.factors(BaumWelchStatistics.from_segments(model.ubm, [window for own in windows for window in own]))
     return ClassStatistics.from_vectors(vectors, np.repeat(np.arange(len(windows)), list(map(len, windows))))

@@ -32,6 +32,7 @@ from earmark.research.training.presets import Preset
 from earmark.research.training.speech import fit_speech_detector, labelled_frames
 from earmark.research.training.subspaces import Workbench
 from earmark.research.training.two_wire import calibrate_detectors, call_sessions, train_two_wire
+from earmark.systems.assembly import assemble
 from earmark.systems.models import TrainedModel, load_trained
 from earmark.voice.ivector import IVectors
 
@@ -166,5 +167,5 @@ def _try_calls(
     draft: Path, noises: Sequence[Floats], plans: Sequence[CallPlan]
 ) -> list[tuple[list[Outcome], list[Floats]]]:
     model = load_trained(draft)
-    pipelines = [model.pipeline(name) for name in TRAINED_DIARIZERS]
+    pipelines = [assemble(model, name) for name in TRAINED_DIARIZERS]
     return [(try_call(pipelines, call), call_sessions(call)) for call in (plan.perform(noises) for plan in plans)]

@@ -12,7 +12,8 @@ import numpy as np
 from earmark.core.arrays import Floats
 from earmark.core.parallel import in_threads
 from earmark.core.progress import Progress, counted
-from earmark.numerics.factors import Expectations, FactorModel, Statistics
+from earmark.numerics.baum_welch import BaumWelchStatistics
+from earmark.numerics.factors import Expectations, FactorModel
 from earmark.numerics.gmm import Gmm, Moments, fit_gmm
 from earmark.research.training.examples import Shard
 
@@ -52,7 +53,7 @@ class Workbench:
         """Keep each shard's statistics beside it, for `fit_factors` and `load_statistics`."""
 
         def collect(path: Path) -> None:
-            statistics = Statistics.from_stretches(ubm, [features(mel) for mel in Shard.load(path).mels])
+            statistics = BaumWelchStatistics.from_segments(ubm, [features(mel) for mel in Shard.load(path).mels])
             np.savez(_beside(path), counts=statistics.counts, sums=statistics.sums.astype(np.float16))
 
         list(self.each(f"{name}: collecting statistics", collect))
@@ -66,9 +67,9 @@ class Workbench:
         return model
 
 
-def load_statistics(shard: Path) -> Statistics:
+def load_statistics(shard: Path) -> BaumWelchStatistics:
     with np.load(_beside(shard)) as stored:
-        return Statistics(stored["counts"], stored["sums"].astype(np.float32))
+        return BaumWelchStatistics(stored["counts"], stored["sums"].astype(np.float32))
 
 
 def _beside(shard: Path) -> Path:

@@ -10,12 +10,14 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.core.options import PAPER_DETECTORS, Norm
-from earmark.core.progress import Progress
+from earmark.core.parallel import in_threads
+from earmark.core.progress import Progress, counted
 from earmark.core.track import Track
 from earmark.detectors.paper.front_end import features, speech_cepstra
-from earmark.detectors.paper.model import Cohort, TwoWireModel, adapt, calibration_key, tally
-from earmark.detectors.paper.scoring import Enrolment, Panel
+from earmark.detectors.paper.model import Cohort, TwoWireModel, adapt, calibration_key, session_statistics
+from earmark.detectors.paper.scoring import Panel
 from earmark.detectors.paper.supervectors import SessionCovariance
+from earmark.detectors.paper.systems import Enrolment
 from earmark.numerics.gmm import Gmm
 from earmark.numerics.logistic import fit_log_odds
 from earmark.research.simulation.calls import CallPlan
@@ -75,18 +77,19 @@ def calibrate_detectors(
     sides = [side for own in sessions for side in own[1:]]
     longest = {excerpts[side].voice: side for side in np.argsort(list(map(len, sides)), kind="stable").tolist()}
     enrolled = list(longest.values())[:CALIBRATION_VOICES]
-    panel = Panel(model, [Enrolment([sides[side]]) for side in enrolled], PAPER_DETECTORS)
-    raw = np.array(list(panel.score_calls(sessions, list, jobs, progress)))  # (call, session, detector, target)
+    panel = Panel(model, [Enrolment([sides[side]]) for side in enrolled], PAPER_DETECTORS, jobs)
+    scored = in_threads(lambda call: list(map(panel.raw_scores, call)), sessions, jobs)
+    raw = np.array(list(counted(scored, "Scoring calls", len(sessions), progress)))  # (call, session, detector, target)
     same, fair = (pairs[:, enrolled] for pairs in fair_pairs(excerpts, np.arange(len(plans)).repeat(2)))
     conditions = {
         False: (raw[:, 0], same[::2] | same[1::2], fair[::2] & fair[1::2]),
         True: (raw[:, 1:].reshape(-1, *raw.shape[2:]), same, fair),
     }
     calibrations: dict[str, tuple[float, ...]] = {}
-    for one_side, (scores, targets, counted) in conditions.items():
+    for one_side, (scores, targets, tried) in conditions.items():
         for norm in Norm:
             for name, own in zip(PAPER_DETECTORS, panel.normalised(scores, norm).swapaxes(0, 1), strict=True):
-                (scale,), offset = fit_log_odds(own[counted][:, None], targets[counted], balanced=True)
+                (scale,), offset = fit_log_odds(own[tried][:, None], targets[tried], balanced=True)
                 calibrations[calibration_key(name, norm, one_side=one_side)] = max(float(scale), 1e-6), offset
     return replace(model, calibrations=calibrations)
 
@@ -101,7 +104,7 @@ def _residuals_beside(shard: Path) -> Path:
 
 def _store_residuals(ubm: Gmm, path: Path) -> tuple[int, Floats, float]:
     shard = Shard.load(path)
-    vectors = adapt(ubm, tally(ubm, [speech_cepstra(mel) for mel in shard.mels])).supervectors
+    vectors = adapt(ubm, session_statistics(ubm, [speech_cepstra(mel) for mel in shard.mels])).supervectors
     total = vectors.sum(axis=0)
     for voice in np.unique(shard.voices):
         vectors[shard.voices == voice] -= vectors[shard.voices == voice].mean(axis=0)
