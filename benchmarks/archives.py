@@ -29,7 +29,7 @@ from earmark.archive.records import Repair
 from earmark.audio.source import Source
 from earmark.numerics.plda import unit
 
-MOST_FILES = 10_000  # up to this size, every call has a file, so that a rerun can be timed
+MAX_FILES = 10_000  # up to this size, every call has a file, so that a rerun can be timed
 NOISE = 0.03  # in each dimension
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -44,7 +44,7 @@ def make(source, folder, count):
         with store.changing(voices=True) as database:
             for number, call in zip(range(count), cycle(c for c in world.calls if len(c.members) == 2), strict=False):
                 path = files / f"made{number:07d}.wav"
-                if count <= MOST_FILES:
+                if count <= MAX_FILES:
                     path.symlink_to(call.recording.source.path)
                 recording = replace(
                     call.recording, call=path.stem, source=Source(str(path)), digest=rng.bytes(32).hex()

@@ -28,7 +28,7 @@ from earmark.archive.database import open_for_reading
 from earmark.core.options import DOUBTFUL_BELOW, Linkage
 from earmark.formats.rttm import load_rttm
 from earmark.link import clustering
-from earmark.link.constraints import Rules
+from earmark.link.constraints import Constraints
 from earmark.link.linkage import link
 from earmark.link.probability import link_probabilities
 from earmark.research.metrics.outcome import Outcome, true_sides
@@ -36,7 +36,7 @@ from earmark.research.metrics.ranking import area_under_curve
 from earmark.research.training.calibration import rescored
 from earmark.systems.models import load_model
 from earmark.voice import normalisation
-from earmark.voice.scorer import LEAST_MATCH
+from earmark.voice.scorer import MIN_MATCH
 
 SYSTEMS = {
     "campplus": ("calls", "campplus"),
@@ -48,7 +48,7 @@ LONG_SECONDS = 10
 SURE = 0.9
 WITHOUT = {
     "": [],
-    "_without_partners": [(normalisation, "MOST_PARTNERS", 0)],
+    "_without_partners": [(normalisation, "MAX_PARTNERS", 0)],
     "_without_the_archive": [(normalisation, "WEIGHT", 0)],
 }
 
@@ -58,14 +58,14 @@ class LinkedSides:
 
     def __init__(self, calls, scorer):
         chosen = [(row, n) for row, call in enumerate(calls) for n in range(len(call.ids)) if call.is_linked(n)]
-        self.points = scorer.points_of([calls[row].analysis.sides[n] for row, n in chosen])
-        self.rules = Rules.from_calls(np.array([row for row, _ in chosen]))
+        self.embeddings = scorer.project_all([calls[row].analysis.sides[n] for row, n in chosen])
+        self.constraints = Constraints.from_calls(np.array([row for row, _ in chosen]))
 
     def link(self, patches):
         with ExitStack() as stack:
             for target in patches:
                 stack.enter_context(patch.object(*target))
-            return clustering.link_speakers(self.points, self.rules)
+            return clustering.link_speakers(self.embeddings, self.constraints)
 
 
 def load_folds(folder):
@@ -93,7 +93,7 @@ def score_linking(fits, sides, seconds, method):
     return [*np.mean(errors, axis=0), np.mean(repeats or [np.nan])]
 
 
-def judge_links(clusters, sides, unseen):
+def check_links(clusters, sides, unseen):
     """The linked sides that count, and for each whether its person has half of the rest of its speaker."""
     people = [set() for _ in clusters]
     for speaker, leaf in sides:
@@ -109,8 +109,8 @@ def score_probabilities(fits, sides):
     judged = []
     for linked, unseen in fits:
         links = linked.link([])
-        chances = link_probabilities(linked.points.shifted(links.terms), links.clusters)
-        judged += [(chances[leaf], right) for leaf, right in judge_links(links.clusters, sides, unseen)]
+        chances = link_probabilities(linked.embeddings.shifted(links.terms), links.clusters)
+        judged += [(chances[leaf], right) for leaf, right in check_links(links.clusters, sides, unseen)]
     sure = [right for chance, right in judged if chance >= SURE]
     return {"sure_links": len(sure) / max(len(judged), 1), "right_among_sure": np.mean(sure or [np.nan])}
 
@@ -122,8 +122,10 @@ def score_confidence(outcomes, folds):
         fit = next((fit for fit, unseen in folds if min(outcome.side_of) in unseen), None)
         if fit and outcome.measures and len(outcome.analysis.sides) == 2:
             measures = rescored(outcome, fit.scorer)
-            odds = fit.odds["builtin"] if isinstance(fit.odds, dict) else fit.odds
-            confidence.append((1 - odds.one_voice.probability(measures)) * odds.clean.probability(measures))
+            regressions = fit.regressions["builtin"] if isinstance(fit.regressions, dict) else fit.regressions
+            confidence.append(
+                (1 - regressions.one_voice.probability(measures)) * regressions.clean.probability(measures)
+            )
         else:
             confidence.append(outcome.analysis.confidence or 0)
     ok, clean = np.array(confidence) >= DOUBTFUL_BELOW, np.array([outcome.confusion.is_clean for outcome in outcomes])
@@ -150,7 +152,7 @@ def measure(folder, layout, model, archive, folds):
     sides, linked = true_sides(outcomes), LinkedSides(calls, scorer)
     fits = [(LinkedSides(calls, fit.scorer), unseen) for fit, unseen in folds] or [(linked, None)]
     methods = {f"linking{name}": lambda own, out=out: own.link(out).clusters for name, out in WITHOUT.items()}
-    methods["linking_at_one_threshold"] = lambda own: link(own.points, own.rules, Linkage.AVERAGE, LEAST_MATCH)
+    methods["linking_at_one_threshold"] = lambda own: link(own.embeddings, own.constraints, Linkage.AVERAGE, MIN_MATCH)
     rates = {
         "der": scores.der,
         "der_nothing_forgiven": earmark.evaluate(archive, reference, collar=0).der,
@@ -158,7 +160,10 @@ def measure(folder, layout, model, archive, folds):
         "clean_calls": scores.clean_calls,
         "voices_right": np.mean([len(o.analysis.sides) == len(o.side_of) for o in outcomes]),
         # Cluster impurity, speaker impurity, and the share of long repeat sides that were linked.
-        **{name: score_linking(fits, sides, 1 / linked.points.shortness, method) for name, method in methods.items()},
+        **{
+            name: score_linking(fits, sides, 1 / linked.embeddings.inverse_duration, method)
+            for name, method in methods.items()
+        },
         **score_probabilities(fits, sides),
         **score_confidence(outcomes, folds),
     }

@@ -13,9 +13,9 @@ import numpy as np
 
 from earmark.core.files import scratch_beside
 from earmark.core.progress import silent
-from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, Excerpt
+from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, SessionSegment
 from earmark.research.simulation.corpus import load_corpus
-from earmark.research.simulation.decoded import by_speaker, take_stock
+from earmark.research.simulation.decoded import by_speaker, decode_sessions
 from earmark.research.simulation.segments import load_noises
 
 sys.path.append(str(Path(__file__).parent.parent / "recipes"))
@@ -26,12 +26,14 @@ from earmark.research.simulation.writing import write_calls
 SIDE_SECONDS = 14
 
 
-def plan_crowd(stock, rng):
+def plan_crowd(decoded, rng):
     sides = []
-    for number, sessions in enumerate(by_speaker(stock).values()):
+    for number, sessions in enumerate(by_speaker(decoded).values()):
         speech = max(sessions, key=lambda one: one.seconds)
         times = 2 if number % 2 and speech.seconds >= 2 * SIDE_SECONDS else int(speech.seconds >= SHORTEST_SIDE)
-        sides += [Excerpt(speech, n * SIDE_SECONDS, min((n + 1) * SIDE_SECONDS, speech.seconds)) for n in range(times)]
+        sides += [
+            SessionSegment(speech, n * SIDE_SECONDS, min((n + 1) * SIDE_SECONDS, speech.seconds)) for n in range(times)
+        ]
     pairs = rng.permutation(len(sides))[: len(sides) // 2 * 2].reshape(-1, 2)
     calls = [(sides[one], sides[other]) for one, other in pairs if sides[one].voice != sides[other].voice]
     return [CallPlan(call, seed) for seed, call in enumerate(calls)]
@@ -41,7 +43,7 @@ def main():
     speech, noise, folder = map(Path, sys.argv[1:])
     unseen = [session for session in load_corpus(speech) if not is_fitted_on(session.speaker)]
     with scratch_beside(folder) as scratch:
-        plans = plan_crowd(take_stock(unseen, scratch, None, silent), np.random.default_rng(0))
+        plans = plan_crowd(decode_sessions(unseen, scratch, None, silent), np.random.default_rng(0))
         print(write_calls(plans, load_noises(noise), folder, None, silent))
 
 

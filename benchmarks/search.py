@@ -40,12 +40,12 @@ from earmark.core.options import DetectorName
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import silent
 from earmark.core.timeline import SAMPLE_RATE
-from earmark.detectors.voiceprints import Vectors, matches, to_rows
+from earmark.detectors.voiceprints import VoiceprintIndex, matches, to_rows
 from earmark.formats.rttm import load_rttm
 from earmark.ingest.samples import embedded, read_samples
 from earmark.research.metrics.detection import measure_detection
 from earmark.systems.choice import archive_system
-from earmark.voice.scorer import LEAST_MATCH
+from earmark.voice.scorer import MIN_MATCH
 
 LONG_SECONDS = 30
 
@@ -80,14 +80,14 @@ def accuracy(given, scratch):
     fits = (
         [(fit.scorer, unseen) for fit, unseen in load_folds(given.folds)] if given.folds else [(scorer, set(samples))]
     )
-    for name, change in {"default": {}, "without_stretches": {"stretches": ()}}.items():
+    for name, change in {"default": {}, "without_segments": {"segments": ()}}.items():
         numbered = [(n, replace(c.analysis, **change), list(map(speaker_number, c.ids))) for n, c in enumerate(calls)]
         targets, others, found, wrong = [], [], [], []
         for scorer, unseen in fits:
-            vectors = Vectors(to_rows(numbered, scorer), scorer)
+            vectors = VoiceprintIndex(to_rows(numbered, scorer), scorer)
             for (speaker, (_, session)), sample in zip(samples.items(), read, strict=True):
                 if speaker in unseen:
-                    scored = vectors.score(Voice(speaker, [sample]).point(scorer))
+                    scored = vectors.score(Voice(speaker, [sample]).embedding(scorer))
                     heard = [sessions.get((speaker, calls[n].id)) for n in vectors.calls]
                     absent, target = np.array([[own is None, own not in (None, session)] for own in heard]).T
                     lowered = scored.scores - scored.penalty
@@ -120,15 +120,19 @@ def pairs(given, scratch):
     for own, unseen in (
         [(fit.scorer, unseen) for fit, unseen in load_folds(given.folds)] if given.folds else [(scorer, None)]
     ):
-        vectors = Vectors(to_rows([(n, call.analysis, range(len(call.ids))) for n, call in enumerate(calls)], own), own)
+        vectors = VoiceprintIndex(
+            to_rows([(n, call.analysis, range(len(call.ids))) for n, call in enumerate(calls)], own), own
+        )
         for call, sample in samples.items():
             if sample and (unseen is None or first[call] in unseen):
-                for n, score in zip(vectors.calls, vectors.score(Voice(call, [sample]).point(own)).scores, strict=True):
+                for n, score in zip(
+                    vectors.calls, vectors.score(Voice(call, [sample]).embedding(own)).scores, strict=True
+                ):
                     if calls[n].id != call:
                         scores[all(side["speaker"] != first[call] for side in people[calls[n].id])].append(score)
     targets, others = map(np.array, scores)
     figures = asdict(measure_detection(targets, others)) | {"refused": np.mean([not s for s in samples.values()])}
-    figures |= {"matches": np.mean(targets >= LEAST_MATCH), "false_matches": np.mean(others >= LEAST_MATCH)}
+    figures |= {"matches": np.mean(targets >= MIN_MATCH), "false_matches": np.mean(others >= MIN_MATCH)}
     print(json.dumps({key: round(float(value), 4) for key, value in figures.items()}))
 
 

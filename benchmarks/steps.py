@@ -27,7 +27,7 @@ from earmark.systems.choice import choose_system
 
 WITHOUT = {
     "nothing": ({}, []),
-    "evidence from phrases": ({}, [(neural, "FRAME_PHRASE_WEIGHT", 0)]),
+    "evidence from segments": ({}, [(neural, "FRAME_SEGMENT_WEIGHT", 0)]),
     "the second pass": ({"second_pass_below": 0}, []),
     "third voices": ({}, [(counting, "SUSPECT_BELOW", -np.inf)]),
     "any counting": ({"speakers": 2}, []),

@@ -15,11 +15,11 @@ class World:
 
     The first keeps the low rank of a few dozen people, and the noise varies from side to side. That gives scores as
     near to the archive's as Gaussians can, though real strangers have a heavier tail. So a third of the people may
-    come in groups, within which a share `likeness` of the variance between voices is held in common.
+    come in groups, within which a share `similarity` of the variance between voices is held in common.
     """
 
-    def __init__(self, archive, likeness=0):
-        self._likeness = likeness
+    def __init__(self, archive, similarity=0):
+        self._likeness = similarity
         with open_for_reading(archive) as store:
             self.calls, self.scorer, self.settings = store.calls(), store.scorer(), store.made_with()
         sides = [(s, i) for c in self.calls for s, i in zip(c.analysis.sides, c.ids, strict=True) if s.seconds > 5]
@@ -53,9 +53,9 @@ class World:
             noise = rng.standard_normal((len(own), len(self._mean)), np.float32) @ self._within.T
             yield unit(voices[own] + noise * rng.lognormal(0.15, 0.25, (len(own), 1)).astype(np.float32))
 
-    def points(self, speakers, rng):
-        points = self.scorer.points(self._mean, [1])[np.zeros(len(speakers), int)]
+    def embeddings(self, speakers, rng):
+        embeddings = self.scorer.project(self._mean, [1])[np.zeros(len(speakers), int)]
         for number, block in enumerate(self.voiceprints(speakers, rng)):
             rows = number * BLOCK + np.arange(len(block))
-            points[rows] = self.scorer.points(block, rng.choice(self._seconds, len(block)))
-        return points
+            embeddings[rows] = self.scorer.project(block, rng.choice(self._seconds, len(block)))
+        return embeddings

@@ -24,9 +24,15 @@ from earmark.formats import model_file
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
 from earmark.research.simulation.calls import CallPlan, plan_calls
 from earmark.research.simulation.corpus import load_corpus
-from earmark.research.simulation.decoded import by_speaker, take_stock
+from earmark.research.simulation.decoded import by_speaker, decode_sessions
 from earmark.research.simulation.segments import load_noises
-from earmark.research.training.calibration import UNFITTED, Practice, calibrate_scorer, fit_odds, try_call
+from earmark.research.training.calibration import (
+    UNFITTED,
+    SimulatedPopulation,
+    calibrate_scorer,
+    fit_confidence,
+    try_call,
+)
 from earmark.research.training.cohort import embed_cohort, uncalibrated_scorer
 from earmark.research.training.examples import examples_of
 from earmark.research.training.model import TRAINED_DIARIZERS
@@ -92,23 +98,27 @@ def try_calls(system, noises, plans):
         every = system.model == BUILTIN and plan.seed % PAPERS_EVERY == 0
         names = TRAINED_DIARIZERS if every else [system.diarizer]
         pipelines = [replace(system, diarizer=name).pipeline() for name in names]
-        unjudged = [replace(own, judge=replace(own.judge, odds=UNFITTED)) for own in pipelines]
-        results.append((plan, dict(zip(names, try_call(unjudged, plan.perform(noises)), strict=True))))
+        uncalibrated = [
+            replace(own, confidence_model=replace(own.confidence_model, regressions=UNFITTED)) for own in pipelines
+        ]
+        results.append((plan, dict(zip(names, try_call(uncalibrated, plan.perform(noises)), strict=True))))
     return results
 
 
 def gather(system, speech, noises, scratch, progress):
-    def stock(folder, wanted):
-        return take_stock([one for one in load_corpus(speech / folder) if wanted(one.speaker)], scratch, None, progress)
+    def decoded(folder, wanted):
+        return decode_sessions(
+            [one for one in load_corpus(speech / folder) if wanted(one.speaker)], scratch, None, progress
+        )
 
     embed = partial(embed_cohort, partial(voice_of, system), load_corpus(speech / "languages"), noises, None, progress)
     halves, readers, calls, rng = {}, None, {}, np.random.default_rng(0)
     if system.model == CAMPPLUS:
-        speakers = list(enumerate(by_speaker(stock("train", is_fitted_on)).values()))
+        speakers = list(enumerate(by_speaker(decoded("train", is_fitted_on)).values()))
         parts = in_batches(partial(embed_speakers, system, noises), speakers, None)
         halves, readers = embed(parts=2), reduce(add, counted(parts, "Embedding readers", len(speakers), progress))
     for own in POPULATIONS:
-        talk = stock(own.folder, lambda speaker, own=own: speaker.startswith(own.prefix))
+        talk = decoded(own.folder, lambda speaker, own=own: speaker.startswith(own.prefix))
         plans = [plan for count, seconds in own.calls for plan in plan_calls(talk, count, seconds, rng)]
         plans += [CallPlan(plan.sides[:1], plan.seed + 1) for plan in plans[::ONE_VOICE_EVERY]]
         done = in_batches(partial(try_calls, system, noises), plans, None)
@@ -127,10 +137,10 @@ def across_sessions(calls):
     voices = {}
     for plan, outcomes in calls:
         (outcome,) = outcomes.values()
-        for excerpt in plan.sides if outcome.confusion.is_clean else ():
-            side = outcome.side_of.get(excerpt.speech.speaker)
+        for segment in plan.sides if outcome.confusion.is_clean else ():
+            side = outcome.side_of.get(segment.speech.speaker)
             if side is not None and outcome.sides[side].seconds > 8:
-                voices.setdefault(excerpt.voice, []).append(outcome.sides[side].voiceprint)
+                voices.setdefault(segment.voice, []).append(outcome.sides[side].voiceprint)
     return [statistics_of(list(voices.values()))] if voices else []
 
 
@@ -167,19 +177,19 @@ def fit(system, material, without=()):
     stored = system.stored()
     scorers = {own: back_end(stored, material, [own, *without]) for own in POPULATIONS if own not in without}
 
-    def practices(diarizer):
+    def populations(diarizer):
         for own, scorer in scorers.items():
             tried = [(plan, outcomes[diarizer]) for plan, outcomes in material.calls[own] if diarizer in outcomes]
-            yield Practice(*zip(*tried, strict=True), scorer, own.weight)
+            yield SimulatedPopulation(*zip(*tried, strict=True), scorer, own.weight)
 
-    scorer = calibrate_scorer(back_end(stored, material, without), list(practices(system.diarizer)))
+    scorer = calibrate_scorer(back_end(stored, material, without), list(populations(system.diarizer)))
 
-    def odds(diarizer):
-        return fit_odds([practice.recalibrated(scorer.calibration) for practice in practices(diarizer)])
+    def regressions(diarizer):
+        return fit_confidence([population.recalibrated(scorer.calibration) for population in populations(diarizer)])
 
     if isinstance(stored, TrainedModel):
-        return replace(stored, scorer=scorer, odds={name: odds(name) for name in TRAINED_DIARIZERS})
-    return replace(stored, scorer=scorer, odds=odds(system.diarizer))
+        return replace(stored, scorer=scorer, regressions={name: regressions(name) for name in TRAINED_DIARIZERS})
+    return replace(stored, scorer=scorer, regressions=regressions(system.diarizer))
 
 
 def folds(system, material):

@@ -87,7 +87,7 @@ def test_the_example_calls_are_small():
 @pytest.mark.parametrize("speakers", [None, 2])
 def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, monkeypatch):
     monkeypatch.setattr(decode, "LONGEST_WHOLE", 80 * RATE)
-    monkeypatch.setattr(decode, "PART", 30 * RATE)
+    monkeypatch.setattr(decode, "CHUNK", 30 * RATE)
     monkeypatch.setattr(decode, "CUT_WITHIN", 3 * RATE)
     samples, turns = example(1)
     for number in (11, 7 if speakers is None else 1):  # Hazel and Emma, then perhaps Hazel and a third
@@ -95,7 +95,7 @@ def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, m
         turns += [earmark.Turn(t.start + len(samples) / RATE, t.end + len(samples) / RATE, t.speaker) for t in own]
         samples = np.append(samples, more)
     with (source := Source.of((samples, RATE))).opened() as files:
-        parts = list(decode.read_parts(source, files))
+        parts = list(decode.read_chunks(source, files))
     assert len(parts) == 3
     np.testing.assert_array_equal(np.hstack(parts), [samples])
     result = earmark.diarize((samples, RATE), model="builtin", speakers=speakers)

@@ -11,8 +11,8 @@ from support import EXAMPLES, REFERENCE, VOICES, copy_calls, der, exports, print
 import earmark
 from earmark.archive import links
 from earmark.archive.database import open_for_writing
-from earmark.archive.questions import Doubt, error_estimate, queue
-from earmark.archive.side_table import Roster
+from earmark.archive.questions import QuestionKind, error_estimate, queue
+from earmark.archive.side_table import SideTable
 from earmark.audio.decode import load_audio
 from earmark.commands.answer import answer
 from earmark.core.progress import silent
@@ -60,8 +60,8 @@ def test_every_link_says_how_sure_it_is_and_the_queue_follows(archive):
     ]
     assert "weakest_link" in printed("speakers", archive)
     with open_for_writing(archive) as store:
-        asked = queue(store, Roster.load(store), np.ones(12, bool), 99)
-    weak = [question.probability for question in asked if question.doubt is Doubt.LINK]
+        asked = queue(store, SideTable.load(store), np.ones(12, bool), 99)
+    weak = [question.probability for question in asked if question.doubt is QuestionKind.LINK]
     assert weak == sorted(chance for chance in listed.values() if chance and chance < 0.98)
     assert len(weak) > 1
 
@@ -116,7 +116,7 @@ def test_spot_checks_give_wilsons_interval(archive):
     with open_for_writing(archive) as store:
         first, *others = store.column("SELECT id FROM sides WHERE speaker = 1")
     for other in others[:4]:
-        answer(archive, Doubt.SPOT, other, first, same=other != others[3])
+        answer(archive, QuestionKind.SPOT, other, first, same=other != others[3])
     with open_for_writing(archive) as store:
         estimate = error_estimate(store)
     assert (estimate.judged, estimate.wrong) == (4, 1)
@@ -131,8 +131,18 @@ def test_a_doubtful_call_is_split_again_from_the_voices_that_it_resembles(archiv
     truth = load_rttm(REFERENCE)["call05"]
     with open_for_writing(archive) as store:
         pipeline = archive_system(store.made_with(), silent).pipeline()
-        unsure = replace(pipeline.judge.odds, clean=Logistic({}, -3), one_voice=Logistic({}, -9), turn=Logistic({}, 0))
-        botched = replace(pipeline, diarizer=Alternating(), refiner=None, judge=replace(pipeline.judge, odds=unsure))
+        unsure = replace(
+            pipeline.confidence_model.regressions,
+            clean=Logistic({}, -3),
+            one_voice=Logistic({}, -9),
+            turn=Logistic({}, 0),
+        )
+        botched = replace(
+            pipeline,
+            diarizer=Alternating(),
+            refiner=None,
+            confidence_model=replace(pipeline.confidence_model, regressions=unsure),
+        )
         analysis = botched.analyse(load_audio(EXAMPLES / "call05.opus"))
         store.save_call(store.recordings("call", "call05")[0], analysis)
     assert der(truth, analysis.turns()) > 0.2

@@ -17,18 +17,18 @@ from earmark.detectors.paper import front_end, svm, systems
 from earmark.detectors.paper import model as two_wire
 from earmark.detectors.paper.frames import FrameScores
 from earmark.detectors.paper.model import Cohort, TwoWireModel
-from earmark.detectors.paper.scoring import Panel
+from earmark.detectors.paper.scoring import SystemBank
 from earmark.detectors.paper.supervectors import Distances, SessionCovariance, by_difference, by_ratio
 from earmark.detectors.paper.systems import Enrolment
 from earmark.detectors.table import DETECTORS
 from earmark.detectors.voiceprints import combine_sides, matches, top_mean
 from earmark.diarization.som import GRID, fit_map
-from earmark.numerics.adaptation import Adapted, Alignment
+from earmark.numerics.adaptation import AdaptedGmms, Alignment
 from earmark.numerics.gmm import Gmm
 from earmark.research.metrics.detection import measure_detection
 from earmark.research.training import two_wire as training
 from earmark.research.training.examples import Shard
-from earmark.research.training.subspaces import Workbench
+from earmark.research.training.subspaces import ShardSet
 
 SEEDS = st.integers(0, 9999)
 
@@ -41,7 +41,9 @@ def random_case(seed, components=4):
     rng = np.random.default_rng(seed)
     shape = components, 3
     ubm = Gmm(*map(floats, (rng.dirichlet([5] * components), rng.normal(0, 1, shape), rng.uniform(0.5, 2, shape))))
-    targets = Adapted(ubm.weights, floats(rng.dirichlet([5] * components, 2)), floats(rng.normal(0, 0.4, (2, *shape))))
+    targets = AdaptedGmms(
+        ubm.weights, floats(rng.dirichlet([5] * components, 2)), floats(rng.normal(0, 0.4, (2, *shape)))
+    )
     return ubm, targets, floats(rng.normal(0, 1.2, (50, 3)))
 
 
@@ -82,7 +84,7 @@ def test_adaptation_selection_and_mixing_agree_with_the_frames(seed):
     whole = Alignment.of(ubm, frames)
     shares = ubm.posteriors(frames)[0]
     counts = shares.sum(axis=0)
-    mapped = Adapted.from_statistics(ubm, whole.statistics, 8, 8)
+    mapped = AdaptedGmms.from_statistics(ubm, whole.statistics, 8, 8)
     means = (shares.T @ frames + 8 * ubm.means) / (counts[:, None] + 8)
     weights = (counts**2 / 50 + 8 * ubm.weights) / (counts + 8)
     np.testing.assert_allclose(ubm.means + mapped.shifts[0] * np.sqrt(ubm.variances), means, atol=1e-4)
@@ -91,7 +93,7 @@ def test_adaptation_selection_and_mixing_agree_with_the_frames(seed):
     parts = whole.statistics_of_each(np.column_stack([np.arange(50) < 20, np.arange(50) >= 20]))
     np.testing.assert_allclose(parts.sums[0], Alignment.of(ubm, frames[:20]).statistics.sums[0], atol=1e-4)
     # Without the prior, equation 6 is exactly the mixture of all the frames.
-    sides, together = (Adapted.from_statistics(ubm, statistics, 0, 0) for statistics in (parts, whole.statistics))
+    sides, together = (AdaptedGmms.from_statistics(ubm, statistics, 0, 0) for statistics in (parts, whole.statistics))
     np.testing.assert_allclose(sides[:1].mixed(sides[1:], floats([0.4])).shifts, together.shifts, atol=1e-3)
 
 
@@ -120,7 +122,7 @@ def test_the_svms_match_scikit_learns_linear_ones(even):
     rng = np.random.default_rng(0)
     background, positives, test = rng.normal(size=(30, 12)), rng.normal(1, 1, (2, 3, 12)), rng.normal(size=12)
     usable, weights = rng.random((2, 30)) < 0.8, np.ones((2, 4)) if even else rng.uniform(0, 2, (2, 4))
-    margins = svm.Machines.fitted(positives, background, usable, weights).margins(test)
+    margins = svm.LinearSvms.fitted(positives, background, usable, weights).margins(test)
     for margin, own, allowed, weight in zip(margins, positives, usable, weights, strict=True):
         points, scale = np.vstack([own, background[allowed]]), np.sqrt(weight.repeat(3))
         outside = SVC(C=svm.COST, kernel="linear").fit(points * scale, np.arange(len(points)) < 3)
@@ -154,7 +156,7 @@ def generated(tmp_path_factory):
         patch.setattr(training, "speech_cepstra", lambda session: session)
         known = [world.speaker() for _ in range(40)]
         Shard([world.session(one) for one in known for _ in range(4)], np.arange(40).repeat(4)).save(path)
-        covariance = training.fit_covariance(Workbench([path], 1, silent), world.ubm, 3, 0)
+        covariance = training.fit_covariance(ShardSet([path], 1, silent), world.ubm, 3, 0)
         cohorts = [Cohort.from_sessions([(n, world.session(world.speaker())) for n in range(40)]) for _ in range(2)]
         model, people = (
             TwoWireModel(world.ubm, (covariance,), world.ubm, None, *cohorts),
@@ -165,7 +167,7 @@ def generated(tmp_path_factory):
         ]
         sides = [world.session(one) for one in people * 5]
         calls = [[side, np.vstack([side, world.session(world.speaker())])] for side in sides]
-        ready = Panel(model, voices, PAPER_DETECTORS, 1)
+        ready = SystemBank(model, voices, PAPER_DETECTORS, 1)
         raw = np.array([list(map(ready.raw_scores, call)) for call in calls])
     scores, same = ready.normalised(raw, Norm.TZ), np.tile(np.eye(40, dtype=bool), (5, 1))
     apart = {}
@@ -229,9 +231,9 @@ def test_a_map_keeps_neighbours_together_and_covers_the_data():
     assert all(np.linalg.norm(np.diff(cells.reshape(*GRID, 2), axis=axis), axis=2).max() < 1.6 for axis in (0, 1))
 
 
-def test_top_mean_takes_the_best_stretches_weighted_by_their_odds():
-    stretches = np.array([[4, -3, 0, -5, -6], [1, -np.inf, -np.inf, -np.inf, -np.inf]])
-    np.testing.assert_allclose(top_mean(stretches), [np.average([4, 0], weights=[0.98201, 0.5]), 1], atol=1e-4)
+def test_top_mean_takes_the_best_segments_weighted_by_their_odds():
+    segments = np.array([[4, -3, 0, -5, -6], [1, -np.inf, -np.inf, -np.inf, -np.inf]])
+    np.testing.assert_allclose(top_mean(segments), [np.average([4, 0], weights=[0.98201, 0.5]), 1], atol=1e-4)
 
 
 def test_a_call_scores_the_mean_of_its_sides_likelihood_ratios():

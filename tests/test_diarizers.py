@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal
 
 from earmark.diarization import bic, measures, paper_resegmentation, speaker_factors
 from earmark.diarization.held_out import HeldOutMixtures
-from earmark.diarization.local_segments import Pieces, split_in_two
+from earmark.diarization.local_segments import LocalSegments, split_in_two
 from earmark.numerics.plda import unit
 
 TRUTH = np.repeat(np.arange(12) % 2 == 1, [400, 250, 600, 150, 300, 500] * 2)
@@ -85,5 +85,5 @@ def test_embeddings_are_split_when_one_voice_is_rare():
     embeddings = unit(two_voices(14, 64, truth) + 1.3)
     # 2-means keeps a few strays in the small cluster; judging each piece by the others moves them out.
     start = split_in_two(embeddings, np.full(20, 0.6), 3 * np.arange(20))
-    pieces = Pieces(np.arange(20), [np.arange(150)] * 20, embeddings)
-    assert agreement(pieces.leaning(start.astype(float)) > 0, truth) == 1
+    segments = LocalSegments(np.arange(20), [np.arange(150)] * 20, embeddings)
+    assert agreement(segments.preference(start.astype(float)) > 0, truth) == 1

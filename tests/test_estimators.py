@@ -55,9 +55,9 @@ def test_mixture_em_never_lowers_the_likelihood(seed):
     assert never_falls([start.refitted(points, steps).moments(points).log_likelihood for steps in range(10)])
 
 
-def factor_data(seed, stretches=600):
+def factor_data(seed, segments=600):
     rng = np.random.default_rng(seed)
-    loadings, factors = rng.normal(0, 0.3, (4, 2, 2)), rng.normal(size=(stretches, 2))
+    loadings, factors = rng.normal(0, 0.3, (4, 2, 2)), rng.normal(size=(segments, 2))
     speech = [draw(MIXTURE, 300, rng, loadings @ factor) for factor in factors]
     return loadings, factors, BaumWelchStatistics.from_segments(MIXTURE, speech)
 

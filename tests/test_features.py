@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from earmark.audio.features import cepstra, warp, with_deltas
-from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
+from earmark.audio.fingerprint import MIN_AGREEMENT, agreement
 from earmark.core.filterbank import Filterbank, log_mel
 
 
@@ -69,4 +69,4 @@ def test_fingerprints_agree_as_their_signs_correlate_at_the_best_lag(shift):
     same = [[(a[own] == b[own + lag]).mean() for lag, own in overlaps.items()] for a, b in zip(one, other, strict=True)]
     found = agreement(np.packbits(one).tobytes(), np.packbits(other).tobytes())
     assert found == pytest.approx(2 * min(map(max, same)) - 1)
-    assert (found > LEAST_AGREEMENT) == (abs(shift) <= 60)
+    assert (found > MIN_AGREEMENT) == (abs(shift) <= 60)

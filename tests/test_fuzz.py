@@ -23,7 +23,7 @@ from earmark.research.simulation.corpus import load_corpus
 from earmark.systems.models import load_model
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, (1, 900))
-PIECES = [
+SEGMENTS = [
     *b'\x00\n\r\t ",;|-+.:/\\[]{}<>#e0\xff',
     b"9" * 30,
     b"nan",
@@ -37,7 +37,9 @@ PIECES = [
     b"\xc2\xb2",
     b"\xe2\x80\xa8",
 ]
-EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 6), st.sampled_from([b"", *PIECES])), min_size=1, max_size=5)
+EDITS = st.lists(
+    st.tuples(st.floats(0, 1), st.integers(0, 6), st.sampled_from([b"", *SEGMENTS])), min_size=1, max_size=5
+)
 
 
 def label(path):
@@ -75,9 +77,9 @@ PARSERS = {
 @example(edits=[(0.9375, 0, b"9" * 30)])
 def test_a_damaged_file_is_read_or_refused(name, edits, tmp_path):
     parse, content = PARSERS[name]
-    for place, length, piece in edits:
+    for place, length, segment in edits:
         at = int(place * len(content))
-        content = content[:at] + (bytes([piece]) if isinstance(piece, int) else piece) + content[at + length :]
+        content = content[:at] + (bytes([segment]) if isinstance(segment, int) else segment) + content[at + length :]
     (tmp_path / name).write_bytes(content)
     with suppress(EarmarkError):
         assert parse(tmp_path / name) is not None

@@ -10,7 +10,7 @@ from earmark.core.results import Side, matching_sides
 from earmark.link import clustering, linkage, neighbours
 from earmark.link.agents import find_agents
 from earmark.link.clustering import Links, link_speakers
-from earmark.link.constraints import Rules
+from earmark.link.constraints import Constraints
 from earmark.link.graph import graph_tree
 from earmark.link.growth import link_fresh
 from earmark.link.identity import carry_ids, successors
@@ -20,7 +20,7 @@ from earmark.numerics.plda import Projection, unit
 from earmark.research.metrics.impurity import impurities
 from earmark.research.training.calibration import fit_threshold
 from earmark.systems.models import load_campplus_calibration
-from earmark.voice.scorer import Points, Scorer
+from earmark.voice.scorer import ProjectedEmbeddings, Scorer
 
 
 def brute_force(scores, calls, method, threshold):
@@ -37,7 +37,7 @@ def brute_force(scores, calls, method, threshold):
 
 
 def in_pairs(sides):
-    return Rules.from_calls(np.arange(sides) // 2)
+    return Constraints.from_calls(np.arange(sides) // 2)
 
 
 def partition(labels):
@@ -47,16 +47,19 @@ def partition(labels):
 @given(st.integers(0, 16), st.sampled_from(Linkage), st.floats(-4, 4), st.integers(0, 999))
 def test_linkage_matches_brute_force(sides, method, threshold, seed):
     rng = np.random.default_rng(seed)
-    points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
+    embeddings, calls = (
+        ProjectedEmbeddings(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))),
+        np.arange(sides) // 2,
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(linkage, "BLOCK", 5)
-        found = linkage.link(points, Rules.from_calls(calls), method, threshold)
-    assert partition(found) == brute_force(points.scores(points), calls, method, threshold)
+        found = linkage.link(embeddings, Constraints.from_calls(calls), method, threshold)
+    assert partition(found) == brute_force(embeddings.scores(embeddings), calls, method, threshold)
 
 
 def test_two_sides_of_a_call_are_not_joined_through_a_third():
-    identical = Points(np.ones((3, 1)), *np.zeros((2, 3)))
-    first, second, _ = linkage.link(identical, Rules.from_calls(np.array([0, 0, 1])), Linkage.AVERAGE, 0)
+    identical = ProjectedEmbeddings(np.ones((3, 1)), *np.zeros((2, 3)))
+    first, second, _ = linkage.link(identical, Constraints.from_calls(np.array([0, 0, 1])), Linkage.AVERAGE, 0)
     assert first != second
 
 
@@ -65,7 +68,9 @@ def test_the_fitted_threshold_separates_new_speakers():
     speakers = np.arange(200) % 40
 
     def archive():
-        return Points(rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), *np.zeros((2, 200)))
+        return ProjectedEmbeddings(
+            rng.choice([-1, 1], (40, 128))[speakers] + rng.normal(0, 0.3, (200, 128)), *np.zeros((2, 200))
+        )
 
     threshold = fit_threshold(archive(), np.arange(200) // 2, speakers)
     mixed, split = impurities(speakers, linkage.link(archive(), in_pairs(200), Linkage.SINGLE, threshold))
@@ -109,9 +114,12 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
 )
 def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expected):
     rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
-    points = Points(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
-    voices, apart = Points(np.eye(2), *np.zeros((2, 2))), Rules.from_calls(np.array(calls)).apart
-    assert assign_names(points, rows, voices, np.array(speakers), np.array(pins), apart).tolist() == expected
+    embeddings = ProjectedEmbeddings(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
+    voices, apart = (
+        ProjectedEmbeddings(np.eye(2), *np.zeros((2, 2))),
+        Constraints.from_calls(np.array(calls)).cannot_link,
+    )
+    assert assign_names(embeddings, rows, voices, np.array(speakers), np.array(pins), apart).tolist() == expected
 
 
 def shipped_world(speakers, seconds, rng, noise=0.55, shared=0):
@@ -122,20 +130,20 @@ def shipped_world(speakers, seconds, rng, noise=0.55, shared=0):
     curve = load_campplus_calibration().scorer.calibration
     vectors = rng.normal(size=(speakers.max() + 1, 36))[speakers] + rng.normal(0, noise, (len(speakers), 36))
     scorer = Scorer(Projection(np.zeros(36), np.eye(36)), np.empty((0, 36)), curve)
-    return scorer.points(vectors + shared, np.full(len(speakers), seconds))
+    return scorer.project(vectors + shared, np.full(len(speakers), seconds))
 
 
-def linked(points, rules=None):
-    return link_speakers(points, rules or in_pairs(len(points))).clusters
+def linked(embeddings, constraints=None):
+    return link_speakers(embeddings, constraints or in_pairs(len(embeddings))).clusters
 
 
 @pytest.mark.parametrize("count", [4, 200, 4000])
 def test_strangers_stay_apart_in_an_archive_of_any_size(count):
     speakers = np.arange(count)
-    points = shipped_world(speakers, 30, np.random.default_rng(count))
-    assert impurities(speakers, linked(points))[0] <= 0.005
+    embeddings = shipped_world(speakers, 30, np.random.default_rng(count))
+    assert impurities(speakers, linked(embeddings))[0] <= 0.005
     if count > 1000:  # a threshold that suits a small archive does not
-        assert impurities(speakers, linkage.link(points, in_pairs(count), Linkage.AVERAGE, 3))[0] > 0.02
+        assert impurities(speakers, linkage.link(embeddings, in_pairs(count), Linkage.AVERAGE, 3))[0] > 0.02
 
 
 @pytest.mark.parametrize("calls", [6, 100])
@@ -143,9 +151,9 @@ def test_a_population_whose_strangers_all_score_high_is_not_one_person(calls):
     results = []
     for seed in range(600 // calls // 3):
         speakers = np.arange(2 * calls) % (calls * 4 // 3)
-        points = shipped_world(speakers, 30, np.random.default_rng(seed), noise=0.4, shared=1.1)
-        fixed = linkage.link(points, in_pairs(2 * calls), Linkage.AVERAGE, 3)
-        results.append([impurities(speakers, fixed)[0], *impurities(speakers, linked(points))])
+        embeddings = shipped_world(speakers, 30, np.random.default_rng(seed), noise=0.4, shared=1.1)
+        fixed = linkage.link(embeddings, in_pairs(2 * calls), Linkage.AVERAGE, 3)
+        results.append([impurities(speakers, fixed)[0], *impurities(speakers, linked(embeddings))])
     with_a_fixed_threshold, mixed, split = np.mean(results, axis=0)
     assert with_a_fixed_threshold > 0.15
     assert mixed < 0.03
@@ -154,15 +162,15 @@ def test_a_population_whose_strangers_all_score_high_is_not_one_person(calls):
 
 def test_a_group_that_sounds_alike_is_not_one_person():
     speakers, rng = np.arange(300), np.random.default_rng(0)
-    points = shipped_world(speakers, 30, rng)
-    points.shared[:60] = unit(points.shared[:60] + 1.25 * points.shared[-1])
-    assert impurities(speakers, linkage.link(points, in_pairs(300), Linkage.AVERAGE, 3))[0] > 0.15
-    assert impurities(speakers, linked(points))[0] < 0.02
+    embeddings = shipped_world(speakers, 30, rng)
+    embeddings.vectors[:60] = unit(embeddings.vectors[:60] + 1.25 * embeddings.vectors[-1])
+    assert impurities(speakers, linkage.link(embeddings, in_pairs(300), Linkage.AVERAGE, 3))[0] > 0.15
+    assert impurities(speakers, linked(embeddings))[0] < 0.02
 
 
 def test_a_model_that_cannot_tell_people_apart_links_nobody():
     noise = np.random.default_rng(0).normal(size=(2, 300, 20)).astype(np.float32)
-    assert len(set(linked(Points(0.4 * noise[0], *np.zeros((2, 300), np.float32))))) == 300
+    assert len(set(linked(ProjectedEmbeddings(0.4 * noise[0], *np.zeros((2, 300), np.float32))))) == 300
 
 
 @pytest.mark.parametrize("calls", [3, 20, 500])
@@ -183,11 +191,11 @@ def test_an_agent_whose_voice_varies_is_not_taken_for_a_crowd():
 
 def test_wrong_links_get_low_probabilities():
     speakers, rng = np.arange(1200) % 300, np.random.default_rng(0)
-    points = shipped_world(speakers, 30, rng, noise=rng.uniform(0.3, 0.6, (1200, 1)))
+    embeddings = shipped_world(speakers, 30, rng, noise=rng.uniform(0.3, 0.6, (1200, 1)))
     clusters, wrong = speakers.copy(), rng.random(1200) < 0.05
     clusters[wrong] = (speakers[wrong] + 1) % 300
     clusters[0] = 999
-    chances = link_probabilities(points, clusters)
+    chances = link_probabilities(embeddings, clusters)
     assert np.isnan(chances[0])
     assert np.nanmax(chances[wrong]) < 0.5
     assert np.nanmedian(chances[~wrong]) > 0.95
@@ -196,9 +204,12 @@ def test_wrong_links_get_low_probabilities():
 @given(st.integers(1, 11), st.floats(-4, 4), st.integers(0, 999))
 def test_the_graph_matches_brute_force_where_it_has_every_edge(sides, threshold, seed):
     rng = np.random.default_rng(seed)
-    points, calls = Points(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))), np.arange(sides) // 2
-    found = graph_tree(points, Rules.from_calls(calls), threshold).cut(threshold)
-    assert partition(found) == brute_force(points.scores(points), calls, Linkage.AVERAGE, threshold)
+    embeddings, calls = (
+        ProjectedEmbeddings(rng.normal(size=(sides, 3)), *rng.normal(size=(2, sides))),
+        np.arange(sides) // 2,
+    )
+    found = graph_tree(embeddings, Constraints.from_calls(calls), threshold).cut(threshold)
+    assert partition(found) == brute_force(embeddings.scores(embeddings), calls, Linkage.AVERAGE, threshold)
 
 
 @pytest.fixture(scope="module")
@@ -214,19 +225,19 @@ def test_neighbours_from_an_index_link_as_all_pairs_do(call_centre, monkeypatch)
     exact = impurities(speakers, linked(*archive))
     monkeypatch.setattr(linkage, "EXACT_UP_TO", 0)
     monkeypatch.setattr(clustering, "SAMPLE", 1000)
-    for name in ("ALL_PAIRS_UP_TO", "LEAST_QUERIES_TO_INDEX", "LIST_SIZE"):
+    for name in ("ALL_PAIRS_UP_TO", "MIN_QUERIES_TO_INDEX", "LIST_SIZE"):
         monkeypatch.setattr(neighbours, name, 100)
-    monkeypatch.setattr(neighbours, "LEAST_TO_INDEX", 2000)
+    monkeypatch.setattr(neighbours, "MIN_TO_INDEX", 2000)
     assert 0 < exact[1] < 0.25
     assert impurities(speakers, linked(*archive)) == pytest.approx(exact, abs=0.01)
 
 
-def grown(points, rules, ends):
+def grown(embeddings, constraints, ends):
     """The clusters after each step."""
-    steps = [link_speakers(points[: ends[0]], rules[np.arange(ends[0])])]
+    steps = [link_speakers(embeddings[: ends[0]], constraints[np.arange(ends[0])])]
     for before, end in itertools.pairwise(ends):
         earlier = Links(*(np.pad(part, (0, end - before)) for part in (steps[-1].clusters, steps[-1].terms)))
-        steps.append(link_fresh(points[:end], rules[np.arange(end)], earlier, np.arange(end) >= before))
+        steps.append(link_fresh(embeddings[:end], constraints[np.arange(end)], earlier, np.arange(end) >= before))
     return [links.clusters for links in steps]
 
 
@@ -242,10 +253,10 @@ def with_a_variable_agent(speakers, rng):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_ten_increments_link_as_one_run_does(call_centre, seed):
-    speakers, _, rules = call_centre
-    points = with_a_variable_agent(speakers, np.random.default_rng(seed))
-    whole = impurities(speakers, linked(points))
-    steps = grown(points, rules, range(240, 2401, 240))
+    speakers, _, constraints = call_centre
+    embeddings = with_a_variable_agent(speakers, np.random.default_rng(seed))
+    whole = impurities(speakers, linked(embeddings))
+    steps = grown(embeddings, constraints, range(240, 2401, 240))
     assert impurities(speakers, steps[-1]) == pytest.approx(whole, abs=0.005)
 
 
@@ -253,8 +264,8 @@ def test_a_link_that_the_rising_threshold_overtakes_is_undone():
     # The first two score 7: enough among 100 speakers who each call twice, but not among 1,000. No new side is near.
     vectors = np.eye(1000, dtype=np.float32).repeat(2, axis=0) * np.float32(20**0.5)
     vectors[:2] *= (9.8 / 20) ** 0.5
-    points = Points(vectors, np.full(2000, -1.4, np.float32), np.zeros(2000, np.float32))
-    before, after = grown(points, Rules.from_calls(np.arange(2000)), [200, 2000])
+    embeddings = ProjectedEmbeddings(vectors, np.full(2000, -1.4, np.float32), np.zeros(2000, np.float32))
+    before, after = grown(embeddings, Constraints.from_calls(np.arange(2000)), [200, 2000])
     assert before[0] == before[1]
     assert after[0] != after[1]
     assert len(set(after)) == 1001
@@ -263,10 +274,13 @@ def test_a_link_that_the_rising_threshold_overtakes_is_undone():
 @pytest.mark.parametrize("exact_up_to", [0, 3000])
 def test_rules_hold_against_the_scores(call_centre, exact_up_to, monkeypatch):
     monkeypatch.setattr(linkage, "EXACT_UP_TO", exact_up_to)
-    speakers, points, rules = call_centre
+    speakers, embeddings, constraints = call_centre
     agent = np.flatnonzero(speakers == 0)
-    together = np.where(np.isin(np.arange(2400), [1, 3, 5]), 1, rules.together)
-    found = linked(points, Rules(together, np.vstack([rules.apart, agent[:40].reshape(-1, 2)]), rules.partners))
+    together = np.where(np.isin(np.arange(2400), [1, 3, 5]), 1, constraints.must_link)
+    found = linked(
+        embeddings,
+        Constraints(together, np.vstack([constraints.cannot_link, agent[:40].reshape(-1, 2)]), constraints.partners),
+    )
     assert found[1] == found[3] == found[5]
     assert (found[agent[:40:2]] != found[agent[1:40:2]]).all()
     assert (found[::2] != found[1::2]).all()
@@ -276,6 +290,6 @@ def test_an_agent_is_the_voice_common_to_their_calls():
     # Agent 0 has three calls, in one of which the link was missed. Agent 1 has one, and agent 2 has one caller twice.
     speakers, logged = np.array([1, 2, 3, 1, 4, 5, 6, 7, 8, 9, 9, 8]), np.repeat([0, 0, 0, 1, 2, 2], 2)
     vectors = np.eye(10)[[1, 2, 3, 1, 4, 1, 6, 7, 8, 9, 9, 8]]
-    points = Points(3 * vectors, np.full(12, -1.0), np.zeros(12))
-    found = find_agents(points, speakers, np.arange(12) // 2, logged, np.ones(12, bool))
+    embeddings = ProjectedEmbeddings(3 * vectors, np.full(12, -1.0), np.zeros(12))
+    found = find_agents(embeddings, speakers, np.arange(12) // 2, logged, np.ones(12, bool))
     assert np.flatnonzero(found >= 0).tolist() == [0, 3, 5]

@@ -25,9 +25,9 @@ def traces(archive, chosen):
             for s, label in zip(c.analysis.sides, c.speakers, strict=True)
             if chosen(c.id, label)
         ]
-        points = store.scorer().points_of(sides)
+        embeddings = store.scorer().project_all(sides)
     found = [own for side in sides for own in (side.voiceprint[:6].tobytes(), side.fingerprint[:24])]
-    found += [row[:6].tobytes() for row in points.shared]
+    found += [row[:6].tobytes() for row in embeddings.vectors]
     assert sides
     assert remaining(archive, found) == found
     return found

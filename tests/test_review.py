@@ -180,7 +180,7 @@ def test_the_report_of_the_worst_archive_is_small(archive):
         model = store.calls()[0]
         busy = Side(np.arange(0, 400_000, 1000).reshape(-1, 2), None)
         analysis = replace(
-            model.analysis, seconds=4000, sides=(busy,) * 5, confidence=0.1, reason="<" * 999, stretches=()
+            model.analysis, seconds=4000, sides=(busy,) * 5, confidence=0.1, reason="<" * 999, segments=()
         )
         for number in range(230):
             store.save_call(replace(model.recording, call="&" * 999 + str(number), digest=str(rng.random())), analysis)

@@ -14,9 +14,9 @@ from earmark.archive.database import open_for_reading
 from earmark.audio.encode import Codec, encode
 from earmark.core.results import Side
 from earmark.numerics.plda import Projection, unit
-from earmark.research.training.trials import PRIOR, Measured, Trials, fit_calibration
+from earmark.research.training.trials import PRIOR, PairFeatures, Trials, fit_calibration
 from earmark.systems.models import load_model
-from earmark.voice.scorer import Calibration, Scorer, closeness, noisiness
+from earmark.voice.scorer import Calibration, Scorer, duration_term, negative_log_distance
 
 STORED = ROOT / "tests" / "data"
 START = Calibration(9, -3)
@@ -34,13 +34,17 @@ def trials_of(vectors, speakers, seconds):
 def test_the_fit_is_scikit_learns_weighted_logistic_regression(monkeypatch):
     monkeypatch.setattr("earmark.research.training.trials.STRONG_DENSITY", 1)
     rng = np.random.default_rng(0)
-    cosines, shortness, likeness = rng.uniform(0, 0.9, 9000), rng.uniform(0, 1, 9000), rng.uniform(0, 1, (9000, 2))
-    above = (likeness - np.median(likeness)).clip(0).sum(axis=1)
-    terms = np.column_stack([closeness(cosines), noisiness(shortness), -above])
-    pairs = Measured(rng.random(9000) < expit(terms @ [4, 1, 2] - 2), cosines, shortness, likeness)
+    cosines, inverse_duration, similarity = (
+        rng.uniform(0, 0.9, 9000),
+        rng.uniform(0, 1, 9000),
+        rng.uniform(0, 1, (9000, 2)),
+    )
+    above = (similarity - np.median(similarity)).clip(0).sum(axis=1)
+    terms = np.column_stack([negative_log_distance(cosines), duration_term(inverse_duration), -above])
+    pairs = PairFeatures(rng.random(9000) < expit(terms @ [4, 1, 2] - 2), cosines, inverse_duration, similarity)
     outside = LogisticRegression(C=1e9, tol=1e-8).fit(terms, pairs.same, pairs.shares)
     curve = fit_calibration([pairs], START)
-    scores = curve(cosines, shortness) + curve.cohort_offsets(likeness).sum(axis=1)
+    scores = curve(cosines, inverse_duration) + curve.cohort_offsets(similarity).sum(axis=1)
     np.testing.assert_allclose(scores + logit(PRIOR), outside.decision_function(terms), atol=0.05)
 
 
@@ -58,7 +62,7 @@ def test_the_cohort_term_is_the_mean_cosine_to_the_nearest(monkeypatch):
     scorer = replace(plain_scorer(6, cohort), calibration=Calibration(9, 0, 0, cohort_weight=2, cohort_floor=0.65))
     nearest = [np.mean(sorted(unit(cohort) @ vector)[-5:]) for vector in unit(vectors)]
     assert min(nearest) < 0.65 < max(nearest)
-    np.testing.assert_allclose(scorer.points(vectors, np.ones(30)).own, -2 * np.maximum(nearest, 0.65), rtol=1e-6)
+    np.testing.assert_allclose(scorer.project(vectors, np.ones(30)).offsets, -2 * np.maximum(nearest, 0.65), rtol=1e-6)
 
 
 def test_a_cohort_keeps_the_scores_calibrated_in_a_population_that_the_fit_never_saw():
@@ -84,8 +88,8 @@ def test_calibration_allows_for_short_sides():
     vectors = rng.normal(size=(80, 24))[speakers] + rng.normal(0, np.sqrt(0.4 + 3 / seconds)[:, None], (400, 24))
     trials = trials_of(vectors, speakers, seconds)
     curve = fit_calibration([trials.measured(scorer)], START)
-    points = replace(scorer, calibration=curve).points_of(trials.sides)
-    scores, targets = points.scores(points), trials.same & trials.fair
+    embeddings = replace(scorer, calibration=curve).project_all(trials.sides)
+    scores, targets = embeddings.scores(embeddings), trials.same & trials.fair
     brief, long = (scores[targets & np.outer(seconds == n, seconds == n)].mean() for n in (2, 60))
     assert 0 < brief < long / 2
     assert curve(np.array(0), 1) > curve(np.array(0), 1 / 30) + 1  # nor do they disprove much
@@ -106,8 +110,8 @@ def test_a_network_calibration_of_format_1_keeps_its_scores():
     rng = np.random.default_rng(0)
     scorer = load_model(STORED / "model-1.npz").scorer
     vectors = scorer.projection.mean + 0.05 * (rng.normal(size=192) + rng.normal(size=(3, 192)) * [[0.3], [0.6], [2]])
-    points = scorer.points(vectors, [40, 10, 15])
-    assert points.scores(points)[np.triu_indices(3, 1)] == pytest.approx([17.84, 3.55, 2.70], abs=0.15)
+    embeddings = scorer.project(vectors, [40, 10, 15])
+    assert embeddings.scores(embeddings)[np.triu_indices(3, 1)] == pytest.approx([17.84, 3.55, 2.70], abs=0.15)
 
 
 def test_a_trained_model_of_format_1_links_the_examples_no_more_freely(tmp_path):

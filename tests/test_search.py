@@ -35,13 +35,13 @@ from earmark.core.progress import silent
 from earmark.core.seams import Split
 from earmark.core.timeline import mask_from_runs, runs
 from earmark.detectors.hits import locate
-from earmark.detectors.voiceprints import Vectors, to_rows
-from earmark.diarization.confidence import Odds
+from earmark.detectors.voiceprints import VoiceprintIndex, to_rows
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.formats.rttm import load_rttm
 from earmark.ingest.samples import read_samples
 from earmark.numerics.logistic import Logistic
 from earmark.systems.choice import choose_system
-from earmark.voice.scorer import LEAST_MATCH
+from earmark.voice.scorer import MIN_MATCH
 
 EMMA, GEORGE = VOICES / "Emma.opus", VOICES / "George.opus"
 TRUTH = load_rttm(REFERENCE)
@@ -253,12 +253,17 @@ def test_a_doubtful_split_does_not_hide_a_voice(models):
 
     system, _ = choose_system("campplus", None, progress=silent, notify=print)
     pipeline, scorer = system.pipeline(), system.scorer()
-    unsure = replace(pipeline.judge, odds=Odds(Logistic({}, -2), Logistic({}, -9), Logistic({}, 0)))
-    analysis = replace(pipeline, diarizer=Alternating(), refiner=None, judge=unsure).analyse(example(4)[0][None])
-    voice = Voice("Emma", read_samples([Source.of(EMMA)], system, None, 1, silent)).point(scorer)
-    with_stretches, by_sides = (
-        Vectors(to_rows([(0, one, (0, 1))], scorer), scorer).score(voice)
-        for one in (analysis, replace(analysis, stretches=()))
+    unsure = replace(
+        pipeline.confidence_model,
+        regressions=ConfidenceRegressions(Logistic({}, -2), Logistic({}, -9), Logistic({}, 0)),
     )
-    assert with_stretches.scores[0] > max(by_sides.scores[0] + 2, LEAST_MATCH)
-    assert all(is_spoken_by("Emma", "call04", *span) for span in locate(analysis, with_stretches, 0)[1])
+    analysis = replace(pipeline, diarizer=Alternating(), refiner=None, confidence_model=unsure).analyse(
+        example(4)[0][None]
+    )
+    voice = Voice("Emma", read_samples([Source.of(EMMA)], system, None, 1, silent)).embedding(scorer)
+    with_segments, by_sides = (
+        VoiceprintIndex(to_rows([(0, one, (0, 1))], scorer), scorer).score(voice)
+        for one in (analysis, replace(analysis, segments=()))
+    )
+    assert with_segments.scores[0] > max(by_sides.scores[0] + 2, MIN_MATCH)
+    assert all(is_spoken_by("Emma", "call04", *span) for span in locate(analysis, with_segments, 0)[1])

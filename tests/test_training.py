@@ -14,7 +14,7 @@ from earmark.core.timeline import speech_from_turns
 from earmark.formats.rttm import load_rttm
 from earmark.research.experiments.partitioning import try_diarizers
 from earmark.research.simulation.calls import plan_calls
-from earmark.research.simulation.decoded import Speech
+from earmark.research.simulation.decoded import DecodedSession
 from earmark.research.simulation.line import at_speed
 from earmark.research.training.model import _by_gender
 from earmark.systems.choice import choose_system
@@ -65,11 +65,11 @@ def test_simulated_calls_match_their_labels_and_are_seeded(speech, tmp_path):
 
 
 def test_no_speech_is_used_twice():
-    stock = [Speech(f"speaker{number % 5}", str(number), None, 20.0 * number) for number in range(12)]
-    plans = plan_calls(stock, 1000, 60, np.random.default_rng(0))
+    decoded = [DecodedSession(f"speaker{number % 5}", str(number), None, 20.0 * number) for number in range(12)]
+    plans = plan_calls(decoded, 1000, 60, np.random.default_rng(0))
     assert 15 < len(plans) < 1000
     assert all(plan.sides[0].speech.speaker != plan.sides[1].speech.speaker for plan in plans)
-    for speech in stock:
+    for speech in decoded:
         edges = [at for plan in plans for side in plan.sides if side.speech == speech for at in (side.start, side.end)]
         assert np.diff([0, *edges, speech.seconds]).min() > -1e-6
 
@@ -100,9 +100,9 @@ def test_training_takes_a_cohort_in_place_of_its_own_speakers(speech, trained, t
 
 
 def test_genders_get_a_covariance_each_only_if_both_have_speakers():
-    stock = [Speech(str(number), "1", None, 9, gender) for number, gender in enumerate("ffmmf")]
-    assert {gender: len(own) for gender, own in _by_gender(stock).items()} == {"f": 3, "m": 2}
-    assert list(_by_gender(stock[:3])) == [""]
+    decoded = [DecodedSession(str(number), "1", None, 9, gender) for number, gender in enumerate("ffmmf")]
+    assert {gender: len(own) for gender, own in _by_gender(decoded).items()} == {"f": 3, "m": 2}
+    assert list(_by_gender(decoded[:3])) == [""]
 
 
 def test_training_is_seeded_and_shows_progress(speech, trained, tmp_path):

@@ -6,33 +6,33 @@ import numpy as np
 
 from earmark.archive.log import accounts_by_call
 from earmark.archive.records import Role
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.arrays import Mask
 from earmark.core.errors import InputError
 
 
-def account_of_calls(store: Store, roster: Roster, *, needed: bool) -> list[str]:
+def account_of_calls(store: Store, table: SideTable, *, needed: bool) -> list[str]:
     """For each call, each in one letter case."""
     accounts = accounts_by_call(store)
     if needed and not accounts:
         raise InputError("the archive knows no accounts: give 'run --metadata' a call log with an 'account' column")
     spelling = {account.casefold(): account for account in accounts.values()}
-    return [spelling.get(accounts.get(call, "").casefold(), "") for call in roster.calls["id"]]
+    return [spelling.get(accounts.get(call, "").casefold(), "") for call in table.calls["id"]]
 
 
-def caller_sides(roster: Roster) -> Mask:
+def caller_sides(table: SideTable) -> Mask:
     """The sides that could be linked, and are neither an agent anywhere nor a recording."""
-    labels, callers = roster.labels(), np.zeros(len(roster.sides), bool)
-    callers[roster.linked] = True
-    chosen: Mask = callers & ~np.isin(labels, labels[roster.sides["role"] == Role.AGENT]) & ~roster.sides["recorded"]
+    labels, callers = table.labels(), np.zeros(len(table.sides), bool)
+    callers[table.linked] = True
+    chosen: Mask = callers & ~np.isin(labels, labels[table.sides["role"] == Role.AGENT]) & ~table.sides["recorded"]
     return chosen
 
 
-def shared_accounts(roster: Roster, account_of: list[str], calls: Mask) -> set[str]:
+def shared_accounts(table: SideTable, account_of: list[str], calls: Mask) -> set[str]:
     """Those with calls that have no caller in common. That holds up where an agent was not found."""
-    chosen, heard, common = caller_sides(roster) & calls[roster.call_of], defaultdict(set), dict[str, set[int]]()
-    for row, label in zip(roster.call_of[chosen].tolist(), roster.labels()[chosen].tolist(), strict=True):
+    chosen, heard, common = caller_sides(table) & calls[table.call_of], defaultdict(set), dict[str, set[int]]()
+    for row, label in zip(table.call_of[chosen].tolist(), table.labels()[chosen].tolist(), strict=True):
         heard[row].add(label)
     for row, labels in heard.items():
         common[account_of[row]] = common.get(account_of[row], labels) & labels

@@ -12,7 +12,7 @@ from earmark.core.errors import UnreadableAudioError
 from earmark.core.results import Analysis, Layout
 from earmark.core.track import Track
 from earmark.detectors.paper.front_end import speech_cepstra
-from earmark.diarization.pipeline import LEAST_SPEECH, side_tracks
+from earmark.diarization.pipeline import MIN_SPEECH, side_tracks
 
 
 def sample_cepstra(sample: Sample) -> Floats:
@@ -24,7 +24,7 @@ def side_cepstra(call: Call, side: int) -> Floats | None:
     if not (sides := _side_tracks(call.recording.source, call.recording.digest, call.analysis)):
         return None
     track, frames = sides[side]
-    return speech_cepstra(track.mel[frames]) if frames.sum() >= LEAST_SPEECH else None
+    return speech_cepstra(track.mel[frames]) if frames.sum() >= MIN_SPEECH else None
 
 
 def call_cepstra(source: Source, digest: str, analysis: Analysis, *, by_side: bool) -> CallCepstra | None:
@@ -33,7 +33,7 @@ def call_cepstra(source: Source, digest: str, analysis: Analysis, *, by_side: bo
         return None
     if not (by_side or analysis.layout is Layout.STEREO):
         return CallCepstra([speech_cepstra(sides[0][0].mel)], by_side=False)
-    sessions = [speech_cepstra(track.mel[frames]) for track, frames in sides if frames.sum() >= LEAST_SPEECH]
+    sessions = [speech_cepstra(track.mel[frames]) for track, frames in sides if frames.sum() >= MIN_SPEECH]
     return CallCepstra(sessions, by_side=True)
 
 

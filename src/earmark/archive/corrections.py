@@ -21,7 +21,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Fact:
+class StoredCorrection:
     kind: Kind
     sides: Sequence[int]  # by id. They are one person or, for NAME, bear the name
     others: Sequence[int] = ()  # sides that are someone else
@@ -34,19 +34,21 @@ class Fact:
         return self.kind is not Kind.NAME
 
 
-def load_facts(store: Store) -> list[Fact]:
+def load_corrections(store: Store) -> list[StoredCorrection]:
     """Oldest first, without the sides that are no longer there."""
     members: dict[tuple[int, int], list[int]] = defaultdict(list)
     query = "SELECT correction, others, id FROM members WHERE id IN (SELECT id FROM sides)"
     for number, others, side in store.database.execute(query):
         members[number, others].append(side)
     rows = store.database.execute("SELECT correction, kind, name, spot_check FROM corrections ORDER BY correction")
-    return [Fact(Kind(kind), members[n, 0], members[n, 1], name, bool(spot), n) for n, kind, name, spot in rows]
+    return [
+        StoredCorrection(Kind(kind), members[n, 0], members[n, 1], name, bool(spot), n) for n, kind, name, spot in rows
+    ]
 
 
-def pins(facts: Sequence[Fact]) -> dict[int, Fact]:
+def pins(facts: Sequence[StoredCorrection]) -> dict[int, StoredCorrection]:
     """The fact that names each side. A side that was split off since has left its name behind."""
-    named: dict[int, Fact] = {}
+    named: dict[int, StoredCorrection] = {}
     for fact in facts:
         if fact.kind is Kind.NAME:
             named |= dict.fromkeys(fact.sides, fact)
@@ -57,11 +59,11 @@ def pins(facts: Sequence[Fact]) -> dict[int, Fact]:
     return named
 
 
-def add_fact(store: Store, fact: Fact) -> int:
+def add_correction(store: Store, fact: StoredCorrection) -> int:
     """Within a transaction. It returns the correction's number."""
     if fact.joins and store.made_with().linkage is Linkage.SINGLE:
         raise InputError("single linkage cannot obey corrections: run the archive again with --linkage average")
-    if earlier := _contradicted(load_facts(store), fact):
+    if earlier := _contradicted(load_corrections(store), fact):
         raise InputError(
             f"that contradicts correction {earlier.number} ({describe(store, earlier)}): "
             f"take it back first, with 'earmark undo ARCHIVE {earlier.number}'"
@@ -77,7 +79,7 @@ def add_fact(store: Store, fact: Fact) -> int:
     return number
 
 
-def remove_fact(store: Store, fact: Fact) -> None:
+def remove_correction(store: Store, fact: StoredCorrection) -> None:
     """Within a transaction. The sides get back the ids that they had."""
     _link_again(store, fact)
     if fact.joins:
@@ -91,7 +93,7 @@ def remove_fact(store: Store, fact: Fact) -> None:
     store.database.execute("DELETE FROM corrections WHERE correction = ?", [fact.number])
 
 
-def describe(store: Store, fact: Fact) -> str:
+def describe(store: Store, fact: StoredCorrection) -> str:
     query = "SELECT DISTINCT speaker FROM members WHERE correction = ? ORDER BY speaker"
     speakers = [speaker_label(speaker) for speaker in store.column(query, fact.number)]
     if fact.kind is Kind.NAME:
@@ -110,7 +112,7 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "a side that has gone"
 
 
-def _link_again(store: Store, fact: Fact) -> None:
+def _link_again(store: Store, fact: StoredCorrection) -> None:
     if fact.joins:
         store.database.execute(
             f"UPDATE sides SET fresh = 1 WHERE speaker IN (SELECT speaker FROM sides WHERE id {AMONG})",
@@ -118,9 +120,9 @@ def _link_again(store: Store, fact: Fact) -> None:
         )
 
 
-def _contradicted(facts: Sequence[Fact], new: Fact) -> Fact | None:
+def _contradicted(facts: Sequence[StoredCorrection], new: StoredCorrection) -> StoredCorrection | None:
     # Everyone whom the new fact makes one person, and the facts that tie them.
-    person, ties, loose = set(new.sides), list[Fact](), [fact for fact in facts if fact.joins]
+    person, ties, loose = set(new.sides), list[StoredCorrection](), [fact for fact in facts if fact.joins]
     while reached := [fact for fact in loose if not person.isdisjoint(fact.sides)]:
         person.update(*(fact.sides for fact in reached))
         ties += reached

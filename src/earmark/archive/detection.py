@@ -25,7 +25,7 @@ def to_target(voice: Voice, store: Store | None = None) -> Target:
             EnrolmentSession(side.voiceprint, side.seconds, partial(_side_cepstra, store, number, place), number)
             for number, place, side in own
         ]
-        for own in (voice.sides, voice.stand_ins)
+        for own in (voice.sides, voice.fallback)
     )
     return Target(voice.name, [*samples, *sides], fallback)
 

@@ -13,7 +13,7 @@ from earmark.audio.source import IN_MEMORY
 from earmark.core.errors import InputError
 from earmark.core.results import Analysis, Side
 
-MOST_SHARED = 0.5  # of a side that is read again, with one that was forgotten
+MAX_SHARED = 0.5  # of a side that is read again, with one that was forgotten
 
 
 def calls_to_erase(store: Store, calls: list[str], day: str | None) -> list[int]:
@@ -73,14 +73,14 @@ def without_forgotten(store: Store, recording: Recording, analysis: Analysis) ->
     if not (blobs and analysis.sides):
         return recording, analysis
     gone = Side(to_spans(b"".join(blobs)), None)
-    kept = [side for side in analysis.sides if side.shared_frames(gone) < MOST_SHARED * side.frames]
+    kept = [side for side in analysis.sides if side.shared_frames(gone) < MAX_SHARED * side.frames]
     return _without_labels(recording), _with_only(analysis, kept)
 
 
 def _with_only(analysis: Analysis, sides: Sequence[Side]) -> Analysis:
     reason = analysis.reason if sides else "its speakers were forgotten"
     return replace(
-        analysis, sides=tuple(sides), stretches=(), reason=reason, confidence=analysis.confidence if sides else None
+        analysis, sides=tuple(sides), segments=(), reason=reason, confidence=analysis.confidence if sides else None
     )
 
 

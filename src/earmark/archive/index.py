@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import CALLS_AT_ONCE, Store
 from earmark.core.arrays import Ints
 from earmark.core.files import replacing
 from earmark.detectors.voiceprints import to_rows
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 BLOCK = 4096
 
@@ -20,38 +20,45 @@ BLOCK = 4096
 class Index:
     """The last file's rows that still hold, and those of the calls stored since. No call number is used twice."""
 
-    def __init__(self, store: Store, roster: Roster) -> None:
-        self._roster, self._scorer = roster, store.scorer()
+    def __init__(self, store: Store, table: SideTable) -> None:
+        self._table, self._scorer = table, store.scorer()
         old = _mapped(store, store.value("SELECT indexed FROM archive"))
         numbers = np.empty(0, int) if old is None else np.array(old["call"])
         # The last place in each is for row -1, a call that has gone.
-        wanted, filed = np.zeros((2, len(roster.calls) + 1), bool)
-        wanted[roster.call_of[roster.indexed]] = True
-        filed[roster.call_rows(numbers)] = True
-        new = roster.calls["number"][np.flatnonzero(wanted & ~filed)]
+        wanted, filed = np.zeros((2, len(table.calls) + 1), bool)
+        wanted[table.call_of[table.indexed]] = True
+        filed[table.call_rows(numbers)] = True
+        new = table.calls["number"][np.flatnonzero(wanted & ~filed)]
         batches = (store.calls(new[start : start + CALLS_AT_ONCE]) for start in range(0, len(new) or 1, CALLS_AT_ONCE))
         added = [to_rows([(c.number, c.analysis, [0] * len(c.members)) for c in own], self._scorer) for own in batches]
         self._parts = [added[0][:0] if old is None else old, np.concatenate(added)]
-        calls = roster.call_rows(np.append(numbers, self._parts[1]["call"]))
+        calls = table.call_rows(np.append(numbers, self._parts[1]["call"]))
         kept = np.flatnonzero(wanted[calls])
         self._order = kept[np.argsort(calls[kept], kind="stable")]
-        self._is_side = np.concatenate([part["is_stretch"] for part in self._parts])[self._order] == 0
+        self._is_side = np.concatenate([part["is_segment"] for part in self._parts])[self._order] == 0
 
-    def points(self, sides: Ints) -> Points:
+    def embeddings(self, sides: Ints) -> ProjectedEmbeddings:
         """Of these rows of the roster, which must be indexed."""
-        wanted = self._order[self._is_side][self._roster.indexed.searchsorted(sides)]
-        width = self._parts[0]["shared"].shape[1]
-        shared, (own, shortness) = np.empty((len(sides), width), np.float32), np.empty((2, len(sides)), np.float32)
+        wanted = self._order[self._is_side][self._table.indexed.searchsorted(sides)]
+        width = self._parts[0]["vectors"].shape[1]
+        vectors, (offsets, inverse_duration) = (
+            np.empty((len(sides), width), np.float32),
+            np.empty((2, len(sides)), np.float32),
+        )
         for start in range(0, len(sides), BLOCK):
             block, rows = slice(start, start + BLOCK), self._take(wanted[start : start + BLOCK])
-            shared[block], own[block], shortness[block] = rows["shared"], rows["own"], rows["shortness"]
-        return Points(shared, own, shortness, self._scorer.calibration)
+            vectors[block], offsets[block], inverse_duration[block] = (
+                rows["vectors"],
+                rows["offsets"],
+                rows["inverse_duration"],
+            )
+        return ProjectedEmbeddings(vectors, offsets, inverse_duration, self._scorer.calibration)
 
     def rows(self, block: slice) -> np.ndarray:
         """With today's speakers. A call that is not yet linked stands for itself."""
         rows, is_side = self._take(self._order[block]), self._is_side[block]
         first = np.count_nonzero(self._is_side[: block.start or 0])
-        sides = self._roster.sides[self._roster.indexed[first : first + is_side.sum()]]
+        sides = self._table.sides[self._table.indexed[first : first + is_side.sum()]]
         rows["speaker"][is_side] = np.where(sides["speaker"] > 0, sides["speaker"], -sides["number"])
         return rows
 
@@ -72,13 +79,13 @@ class Index:
 
 
 @contextmanager
-def updating(store: Store, roster: Roster) -> Iterator[None]:
+def updating(store: Store, table: SideTable) -> Iterator[None]:
     """Another core writes the file while the block runs, which must change no link."""
     if is_current(store):
         yield
         return
     with ThreadPoolExecutor(1) as pool:
-        written = pool.submit(Index(store, roster).write, _path(store, store.revision()))
+        written = pool.submit(Index(store, table).write, _path(store, store.revision()))
         yield
     written.result()
     with store.database:
@@ -97,15 +104,17 @@ def remove_old_indexes(store: Store) -> None:
 def load_rows(store: Store) -> np.ndarray:
     """After a run that was cut short, or while one goes on, what the file lacks comes from the database."""
     rows = _mapped(store, store.revision())
-    return Index(store, Roster.load(store)).rows(slice(None)) if rows is None else rows
+    return Index(store, SideTable.load(store)).rows(slice(None)) if rows is None else rows
 
 
-def trusted_sides(store: Store) -> tuple[Points, Ints]:
+def trusted_sides(store: Store) -> tuple[ProjectedEmbeddings, Ints]:
     """The sides of calls that are not doubtful, and their speakers, as the last file has them."""
     rows = np.asarray(_mapped(store, store.value("SELECT indexed FROM archive")))
-    chosen = np.flatnonzero((rows["is_stretch"] == 0) & (rows["confidence"] >= store.made_with().doubtful_below))
-    shared, own, shortness, speakers = (rows[name][chosen] for name in ("shared", "own", "shortness", "speaker"))
-    return Points(shared, own, shortness, store.scorer().calibration), speakers
+    chosen = np.flatnonzero((rows["is_segment"] == 0) & (rows["confidence"] >= store.made_with().doubtful_below))
+    vectors, offsets, inverse_duration, speakers = (
+        rows[name][chosen] for name in ("vectors", "offsets", "inverse_duration", "speaker")
+    )
+    return ProjectedEmbeddings(vectors, offsets, inverse_duration, store.scorer().calibration), speakers
 
 
 def has_file(store: Store) -> bool:

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from earmark.archive.corrections import load_facts, pins
+from earmark.archive.corrections import load_corrections, pins
 from earmark.archive.index import Index
-from earmark.archive.links import rules_of
+from earmark.archive.links import constraints_of
 from earmark.archive.records import Role
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.archive.voices import add_name, all_names, checked_name, named_voice, remove_name
 from earmark.core.arrays import Ints
@@ -16,39 +16,43 @@ from earmark.core.errors import InputError
 from earmark.core.words import name_key
 from earmark.link.agents import find_agents
 from earmark.link.naming import NOBODY, assign_names
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 
-def name_speakers(store: Store, roster: Roster) -> None:
-    agent_of, agents = _logged_agents(store, roster)
-    if not (agents or all_names(store)) or not len(roster.sides):
+def name_speakers(store: Store, table: SideTable) -> None:
+    agent_of, agents = _logged_agents(store, table)
+    if not (agents or all_names(store)) or not len(table.sides):
         return
-    facts, scorer, sides = load_facts(store), store.scorer(), roster.sides
-    points, named = Index(store, roster).points(roster.linked), pins(facts)
+    facts, scorer, sides = load_corrections(store), store.scorer(), table.sides
+    embeddings, named = Index(store, table).embeddings(table.linked), pins(facts)
     with store.changing():
-        pin = _pin_agents(store, roster, points, agent_of, agents)
+        pin = _pin_agents(store, table, embeddings, agent_of, agents)
         is_agent = pin > 0
-        pin[roster.side_rows(np.array(list(named), int))] = [fact.name or 0 for fact in named.values()]
-        roster.update(store, {"pin": pin})
+        pin[table.side_rows(np.array(list(named), int))] = [fact.name or 0 for fact in named.values()]
+        table.update(store, {"pin": pin})
 
-        voices = {number: named_voice(store, number, text).point(scorer) for number, text in all_names(store).items()}
+        voices = {
+            number: named_voice(store, number, text).embedding(scorer) for number, text in all_names(store).items()
+        }
         numbers = np.array([0, *sorted(voices, key=lambda number: voices[number] is None)])
         place_of = np.full(numbers.max() + 1, NOBODY)
         place_of[numbers[1:]] = np.arange(len(voices))
-        known = Points.stacked([points[:0], *(point for point in voices.values() if point)])
-        apart = rules_of(roster, facts).apart
-        places = assign_names(points, roster.linked, known, sides["speaker"], place_of[pin], apart)
+        known = ProjectedEmbeddings.stacked(
+            [embeddings[:0], *(embedding for embedding in voices.values() if embedding)]
+        )
+        apart = constraints_of(table, facts).cannot_link
+        places = assign_names(embeddings, table.linked, known, sides["speaker"], place_of[pin], apart)
         name = numbers[places + 1]
 
         # An agent who takes over another's call is no customer.
-        attended = np.isin(roster.call_of, roster.call_of[is_agent]) & ~sides["recorded"]
+        attended = np.isin(table.call_of, table.call_of[is_agent]) & ~sides["recorded"]
         is_agent |= attended & np.isin(name, name[is_agent])
-        roster.update(store, {"name": name, "role": np.select([is_agent, attended], [Role.AGENT, Role.CUSTOMER])})
+        table.update(store, {"name": name, "role": np.select([is_agent, attended], [Role.AGENT, Role.CUSTOMER])})
 
 
-def _logged_agents(store: Store, roster: Roster) -> tuple[Ints, list[str]]:
+def _logged_agents(store: Store, table: SideTable) -> tuple[Ints, list[str]]:
     """Each call's place among the agents' names, or -1."""
-    agent_of, places, names = np.full(len(roster.calls), -1), dict[str, int](), list[str]()
+    agent_of, places, names = np.full(len(table.calls), -1), dict[str, int](), list[str]()
     rows = store.database.execute("SELECT number, agent FROM log JOIN calls USING (call) WHERE agent != ''").fetchall()
     place_of = dict.fromkeys(sorted({agent for _, agent in rows}), -1)
     for agent in place_of:
@@ -56,22 +60,24 @@ def _logged_agents(store: Store, roster: Roster) -> tuple[Ints, list[str]]:
             name = checked_name(agent)
             names += [name] * (name_key(name) not in places)
             place_of[agent] = places.setdefault(name_key(name), len(places))
-    agent_of[roster.call_rows(np.array([number for number, _ in rows], int))] = [place_of[agent] for _, agent in rows]
+    agent_of[table.call_rows(np.array([number for number, _ in rows], int))] = [place_of[agent] for _, agent in rows]
     return agent_of, names
 
 
-def _pin_agents(store: Store, roster: Roster, points: Points, agent_of: Ints, agents: list[str]) -> Ints:
+def _pin_agents(
+    store: Store, table: SideTable, embeddings: ProjectedEmbeddings, agent_of: Ints, agents: list[str]
+) -> Ints:
     """Each side's name, if it is the logged agent's side. The log's names are kept only while they have one."""
-    sides, calls = roster.sides[roster.linked], roster.call_of[roster.linked]
-    telling = ~sides["recorded"] & ~roster.calls["duplicate"][calls]
+    sides, calls = table.sides[table.linked], table.call_of[table.linked]
+    telling = ~sides["recorded"] & ~table.calls["duplicate"][calls]
     found, pin = (
-        find_agents(points, sides["speaker"], calls, agent_of[calls], telling),
-        np.zeros(len(roster.sides), int),
+        find_agents(embeddings, sides["speaker"], calls, agent_of[calls], telling),
+        np.zeros(len(table.sides), int),
     )
     numbers = np.zeros(len(agents) + 1, int)
     for agent in np.unique(found[found >= 0]).tolist():
         numbers[agent] = add_name(store, agents[agent], from_log=True)
-    pin[roster.linked] = numbers[found]
+    pin[table.linked] = numbers[found]
     for unused in set(store.column("SELECT name FROM names WHERE from_log")) - set(numbers.tolist()):
         remove_name(store, unused)
     return pin

@@ -8,7 +8,7 @@ import numpy as np
 from earmark.archive import index, links, naming, repeats, speakers, voices
 from earmark.archive.database import EXPORTS
 from earmark.archive.outputs import exports, report
-from earmark.archive.side_table import STATUSES, Roster
+from earmark.archive.side_table import STATUSES, SideTable
 from earmark.archive.store import Store
 from earmark.audio.discover import stamp_of
 from earmark.core.options import Status
@@ -28,23 +28,23 @@ def is_settled(store: Store) -> bool:
 def publish(store: Store) -> Totals:
     """Every step can be cut short and done again."""
     if not is_settled(store):
-        _settle(store, Roster.load(store))
+        _settle(store, SideTable.load(store))
     index.remove_old_indexes(store)
     totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
     return Totals(**totals | {"statuses": {Status(status): count for status, count in totals["statuses"].items()}})
 
 
-def _settle(store: Store, roster: Roster) -> None:
-    links.link_archive(store, roster)
-    with index.updating(store, roster):
-        repeats.mark_repeats(store, roster)
-    naming.name_speakers(store, roster)
-    links.rate_links(store, roster)
-    people = speakers.Speakers(roster, voices.all_names(store))
-    exports.write_calls(store, roster, intact=_is_intact(store))
+def _settle(store: Store, table: SideTable) -> None:
+    links.link_archive(store, table)
+    with index.updating(store, table):
+        repeats.mark_repeats(store, table)
+    naming.name_speakers(store, table)
+    links.rate_links(store, table)
+    people = speakers.Speakers(table, voices.all_names(store))
+    exports.write_calls(store, table, intact=_is_intact(store))
     exports.write_speakers(store, people)
-    exports.write_text(store, "report.html", report.render_report(store, roster, people))
-    counts = zip(STATUSES, np.bincount(roster.statuses).tolist(), strict=False)
+    exports.write_text(store, "report.html", report.render_report(store, table, people))
+    counts = zip(STATUSES, np.bincount(table.statuses).tolist(), strict=False)
     totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
     with store.database:
         store.database.execute("DELETE FROM stale")

@@ -8,11 +8,11 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from earmark.archive.corrections import Kind, load_facts
+from earmark.archive.corrections import Kind, load_corrections
 from earmark.archive.index import Index
-from earmark.archive.links import rules_of
+from earmark.archive.links import constraints_of
 from earmark.archive.records import NO_LINK
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.arrays import Ints, Mask
 from earmark.core.options import Status
@@ -23,11 +23,11 @@ from earmark.link.prior import Prior
 from earmark.link.probability import probability
 
 WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2  # the probability of one person
-MOST_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
+MAX_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
 Z_95 = 1.959964
 
 
-class Doubt(StrEnum):
+class QuestionKind(StrEnum):
     CALL = "doubtful-call"
     LINK = "weak-link"
     MISS = "near-miss"
@@ -38,7 +38,7 @@ class Doubt(StrEnum):
 class Question:
     """Are these two sides, given as rows of the roster, one person?"""
 
-    doubt: Doubt
+    doubt: QuestionKind
     first: int
     second: int
     probability: float | None = None  # that they are, where the scores say
@@ -52,26 +52,30 @@ class ErrorEstimate:
     high: float
 
 
-def queue(store: Store, roster: Roster, calls: Mask, most: int) -> list[Question]:
+def queue(store: Store, table: SideTable, calls: Mask, most: int) -> list[Question]:
     """The three kinds in turn, each in order of the probability that the archive is wrong. None has been answered."""
-    facts, sides, wanted = load_facts(store), roster.linked, calls[roster.call_of]
-    judged = np.isin(roster.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
-    points = Index(store, roster).points(sides).shifted(roster.sides["archive_term"][sides])
-    own = renumbered(roster.sides["speaker"][sides])
+    facts, sides, wanted = load_corrections(store), table.linked, calls[table.call_of]
+    judged = np.isin(table.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
+    embeddings = Index(store, table).embeddings(sides).shifted(table.sides["archive_term"][sides])
+    own = renumbered(table.sides["speaker"][sides])
     kinds = (
-        _weak_links(roster, wanted & ~judged),
-        _doubtful_calls(roster, calls, judged),
-        _near_misses(roster, Speakers.from_clusters(points, own), own, rules_of(roster, facts).apart, wanted),
+        _weak_links(table, wanted & ~judged),
+        _doubtful_calls(table, calls, judged),
+        _near_misses(
+            table, Speakers.from_clusters(embeddings, own), own, constraints_of(table, facts).cannot_link, wanted
+        ),
     )
     return list(islice(filter(None, chain.from_iterable(zip_longest(*kinds))), most))
 
 
-def random_links(roster: Roster, calls: Mask, count: int, rng: np.random.Generator) -> list[Question]:
+def random_links(table: SideTable, calls: Mask, count: int, rng: np.random.Generator) -> list[Question]:
     """A linked side at random, and at random another of its speaker's."""
-    speakers = roster.sides["speaker"]
-    linked = np.flatnonzero((np.bincount(speakers)[speakers] > 1) & (speakers > 0) & calls[roster.call_of])
+    speakers = table.sides["speaker"]
+    linked = np.flatnonzero((np.bincount(speakers)[speakers] > 1) & (speakers > 0) & calls[table.call_of])
     return [
-        Question(Doubt.SPOT, side, int(rng.choice(np.setdiff1d(np.flatnonzero(speakers == speakers[side]), side))))
+        Question(
+            QuestionKind.SPOT, side, int(rng.choice(np.setdiff1d(np.flatnonzero(speakers == speakers[side]), side)))
+        )
         for side in rng.permutation(linked)[:count].tolist()
     ]
 
@@ -84,16 +88,16 @@ def error_estimate(store: Store) -> ErrorEstimate:
     return ErrorEstimate(judged, wrong, low, high)
 
 
-def _doubtful_calls(roster: Roster, calls: Mask, judged: Mask) -> Iterator[Question]:
-    rows = np.flatnonzero(roster.having(Status.DOUBTFUL) & calls)
-    for row in rows[np.argsort(roster.calls["confidence"][rows], kind="stable")]:
-        sides = np.arange(*roster.call_of.searchsorted([row, row + 1]))
+def _doubtful_calls(table: SideTable, calls: Mask, judged: Mask) -> Iterator[Question]:
+    rows = np.flatnonzero(table.having(Status.DOUBTFUL) & calls)
+    for row in rows[np.argsort(table.calls["confidence"][rows], kind="stable")]:
+        sides = np.arange(*table.call_of.searchsorted([row, row + 1]))
         if len(sides) > 1 and not judged[sides].any():
-            yield Question(Doubt.CALL, *sides[np.argsort(-roster.sides["frames"][sides])[:2]].tolist())
+            yield Question(QuestionKind.CALL, *sides[np.argsort(-table.sides["frames"][sides])[:2]].tolist())
 
 
-def _weak_links(roster: Roster, wanted: Mask) -> Iterator[Question]:
-    chances, frames, own = (roster.sides[name] for name in ("link_probability", "frames", "speaker"))
+def _weak_links(table: SideTable, wanted: Mask) -> Iterator[Question]:
+    chances, frames, own = (table.sides[name] for name in ("link_probability", "frames", "speaker"))
     rows, asked = (
         np.flatnonzero((chances != NO_LINK) & (chances < WEAK_BELOW) & (np.bincount(own)[own] > 1) & wanted),
         set(),
@@ -102,18 +106,18 @@ def _weak_links(roster: Roster, wanted: Mask) -> Iterator[Question]:
         if own[row] not in asked:  # an answer may settle the speaker's other links
             asked.add(own[row])
             fellows = np.setdiff1d(np.flatnonzero(own == own[row]), row)
-            yield Question(Doubt.LINK, row, int(fellows[frames[fellows].argmax()]), float(chances[row]))
+            yield Question(QuestionKind.LINK, row, int(fellows[frames[fellows].argmax()]), float(chances[row]))
 
 
-def _near_misses(roster: Roster, speakers: Speakers, own: Ints, apart: Ints, wanted: Mask) -> Iterator[Question]:
-    sizes, frames, speaker = speakers.sizes, roster.sides["frames"][roster.linked], roster.sides["speaker"]
+def _near_misses(table: SideTable, speakers: Speakers, own: Ints, apart: Ints, wanted: Mask) -> Iterator[Question]:
+    sizes, frames, speaker = speakers.sizes, table.sides["frames"][table.linked], table.sides["speaker"]
     longest = np.zeros(len(sizes), int)
-    longest[own[np.argsort(frames, kind="stable")]] = roster.linked[np.argsort(frames, kind="stable")]
-    talk = np.bincount(own, frames * wanted[roster.linked])
-    sought = np.argsort(-talk, kind="stable")[: min(MOST_SOUGHT, (talk > 0).sum())]
-    found, scores = nearest(speakers.points[sought], speakers.points, 3)
+    longest[own[np.argsort(frames, kind="stable")]] = table.linked[np.argsort(frames, kind="stable")]
+    talk = np.bincount(own, frames * wanted[table.linked])
+    sought = np.argsort(-talk, kind="stable")[: min(MAX_SOUGHT, (talk > 0).sum())]
+    found, scores = nearest(speakers.embeddings[sought], speakers.embeddings, 3)
     chances = probability(scores - Prior.from_sizes(sizes).threshold(sizes[sought, None], sizes[found]))
-    labels, asked = roster.labels(), set()
+    labels, asked = table.labels(), set()
     for place in np.argsort(-chances, axis=None, kind="stable")[: (chances > NEAR_ABOVE).sum()]:
         first, second = longest[sought[place // found.shape[1]]], longest[found.flat[place]]
         pair = frozenset(speaker[[first, second]].tolist())
@@ -121,4 +125,4 @@ def _near_misses(roster: Roster, speakers: Speakers, own: Ints, apart: Ints, wan
             asked.add(pair)
             ends = speaker[apart]
             if not (np.isin(ends, list(pair)).all(axis=1) & (ends[:, 0] != ends[:, 1])).any():
-                yield Question(Doubt.MISS, int(first), int(second), round(float(chances.flat[place]), 2))
+                yield Question(QuestionKind.MISS, int(first), int(second), round(float(chances.flat[place]), 2))

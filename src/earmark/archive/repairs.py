@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from earmark.archive import index
 from earmark.archive.links import link_archive, links_whole
 from earmark.archive.records import Repair
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.timeline import Seconds
 from earmark.link.constraints import renumbered
 from earmark.link.neighbours import pool
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 
-def repair_candidates(store: Store, longest: Seconds, least_stretches: int) -> list[int]:
+def repair_candidates(store: Store, longest: Seconds, least_segments: int) -> list[int]:
     """The numbers of the doubtful calls that were not tried yet, within these limits, in order of id."""
     settings = store.made_with()
     return store.column(
         """SELECT number FROM calls JOIN analyses USING (number) WHERE repair = ? AND confidence < ? AND method = ?
         AND seconds < ? AND length(segments) >= 8 * ? ORDER BY call""",
-        *(Repair.UNTRIED, settings.doubtful_below, settings.method, longest, least_stretches),
+        *(Repair.UNTRIED, settings.doubtful_below, settings.method, longest, least_segments),
     )
 
 
@@ -28,13 +28,13 @@ def mark_repair_tried(store: Store, numbers: Iterable[int]) -> None:
         store.database.executemany("UPDATE calls SET repair = ? WHERE number = ?", [(Repair.TRIED, n) for n in numbers])
 
 
-def trusted_voices(store: Store) -> Points | None:
+def trusted_voices(store: Store) -> ProjectedEmbeddings | None:
     """A large archive's speakers serve as they stood. Any other is linked first."""
     query = "SELECT 1 FROM sides CROSS JOIN calls USING (number) WHERE fresh AND repair = ?"
     begun, unlinked = store.value(query, Repair.REPAIRED), store.value("SELECT 1 FROM sides WHERE fresh")
     if not (index.has_file(store) and (begun or (unlinked and not links_whole(store)))):
-        link_archive(store, roster := Roster.load(store))
-        with index.updating(store, roster):
+        link_archive(store, table := SideTable.load(store))
+        with index.updating(store, table):
             pass
-    points, speakers = index.trusted_sides(store)
-    return pool(points, renumbered(speakers)) if len(points) else None
+    embeddings, speakers = index.trusted_sides(store)
+    return pool(embeddings, renumbered(speakers)) if len(embeddings) else None

@@ -4,37 +4,37 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import CALLS_AT_ONCE, Store
-from earmark.audio.fingerprint import LEAST_AGREEMENT, agreement
+from earmark.audio.fingerprint import MIN_AGREEMENT, agreement
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.results import Analysis, Side
 from earmark.link.constraints import components, first_of_each
 
 NEIGHBOURS = 3
-LEAST_LENGTH_RATIO = 0.7  # of two sides that are one recording
+MIN_LENGTH_RATIO = 0.7  # of two sides that are one recording
 DUPLICATE_SECONDS = 0.5
-LEAST_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
+MIN_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
 STALE_CALLS = (
     "SELECT number, call, digest FROM stale CROSS JOIN calls USING (call)"  # CROSS fixes the order of the loops
 )
 
 
-def mark_repeats(store: Store, roster: Roster) -> None:
+def mark_repeats(store: Store, table: SideTable) -> None:
     """Compare the stale calls with their likes. A duplicate points to the first of its kind, by id."""
-    stale = np.isin(roster.calls["number"], store.column(STALE_CALLS))
-    found = list(_repeats(store, roster, stale[roster.call_of]))
+    stale = np.isin(table.calls["number"], store.column(STALE_CALLS))
+    found = list(_repeats(store, table, stale[table.call_of]))
     with store.changing() as database:
         database.executemany("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", found)
         rows = np.array(database.execute("SELECT early, late, whole FROM repeats").fetchall(), int).reshape(-1, 3)
-        pairs, whole = roster.side_rows(rows[:, :2]), rows[:, 2] == 1
-        original = first_of_each(components(roster.call_of[pairs[whole]], len(roster.calls)))
-        origins = original[roster.call_of[pairs]]
+        pairs, whole = table.side_rows(rows[:, :2]), rows[:, 2] == 1
+        original = first_of_each(components(table.call_of[pairs[whole]], len(table.calls)))
+        origins = original[table.call_of[pairs]]
         heard = pairs[~whole & (origins[:, 0] != origins[:, 1])].ravel()
-        places = original[roster.call_of] * (roster.sides["side"].max(initial=0) + 1) + roster.sides["side"]
-        roster.update(store, {"recorded": np.isin(places, places[heard])})
+        places = original[table.call_of] * (table.sides["side"].max(initial=0) + 1) + table.sides["side"]
+        table.update(store, {"recorded": np.isin(places, places[heard])})
 
-        is_copy, calls = original != np.arange(len(original)), roster.calls
+        is_copy, calls = original != np.arange(len(original)), table.calls
         database.executemany(
             "UPDATE calls SET duplicate_of = ?1 WHERE number = ?2 AND duplicate_of != ?1",
             [
@@ -45,7 +45,7 @@ def mark_repeats(store: Store, roster: Roster) -> None:
         calls["duplicate"] = is_copy
 
 
-def _repeats(store: Store, roster: Roster, stale: Mask) -> Iterator[tuple[int, int, bool]]:
+def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int, int, bool]]:
     """Two sides' ids, and whether their whole calls are one."""
     yield from store.database.execute(
         f"""SELECT one.id, other.id, 1 FROM ({STALE_CALLS}) AS late
@@ -53,8 +53,8 @@ def _repeats(store: Store, roster: Roster, stale: Mask) -> Iterator[tuple[int, i
         CROSS JOIN sides AS one ON one.side = 0 AND one.number = (
             SELECT number FROM calls WHERE digest = late.digest AND call != late.call ORDER BY call LIMIT 1)"""
     )
-    seconds, sides = roster.calls["seconds"][roster.call_of], roster.sides
-    by_call, by_side = (_neighbours(roster, lengths, stale) for lengths in (seconds, sides["frames"]))
+    seconds, sides = table.calls["seconds"][table.call_of], table.sides
+    by_call, by_side = (_neighbours(table, lengths, stale) for lengths in (seconds, sides["frames"]))
     by_call = by_call[np.ptp(seconds[by_call], axis=1) <= DUPLICATE_SECONDS]
     for whole, pairs in ((True, by_call), (False, by_side)):
         for start in range(0, len(pairs), CALLS_AT_ONCE):
@@ -70,13 +70,13 @@ def _repeats(store: Store, roster: Roster, stale: Mask) -> Iterator[tuple[int, i
                     yield min(ids), max(ids), whole
 
 
-def _neighbours(roster: Roster, lengths: Floats, stale: Mask) -> Ints:
+def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
     """A repeat has the same speaker and the same length, so each side is paired with only a few others."""
-    speakers = roster.sides["speaker"]
+    speakers = table.sides["speaker"]
     order = np.flatnonzero(np.isin(speakers, speakers[stale]))
     order = order[np.lexsort((lengths[order], speakers[order]))]
     pairs = np.vstack([np.column_stack([order[:-gap], order[gap:]]) for gap in range(1, NEIGHBOURS + 1)])
-    alike = (np.ptp(speakers[pairs], axis=1) == 0) & (np.ptp(roster.call_of[pairs], axis=1) > 0)
+    alike = (np.ptp(speakers[pairs], axis=1) == 0) & (np.ptp(table.call_of[pairs], axis=1) > 0)
     return pairs.compress(alike & stale[pairs].any(axis=1), axis=0)
 
 
@@ -85,12 +85,12 @@ def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     both = [np.sort(np.concatenate([side.spans[:, 0] for side in own.sides])) for own in (one, other)]
     starts, others = sorted(both, key=len)
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)
-    in_step = len(starts) >= LEAST_TURNS and near.mean() >= SAME_START_SHARE
+    in_step = len(starts) >= MIN_TURNS and near.mean() >= SAME_START_SHARE
     return bool(in_step) or (same_people and 2 * sum(map(_is_one_recording, one.sides, other.sides)) > len(one.sides))
 
 
 def _is_one_recording(one: Side, other: Side) -> bool:
     shorter, longer = sorted([one.seconds, other.seconds])
-    if not (one.fingerprint and other.fingerprint and shorter >= LEAST_LENGTH_RATIO * longer):
+    if not (one.fingerprint and other.fingerprint and shorter >= MIN_LENGTH_RATIO * longer):
         return False
-    return agreement(one.fingerprint, other.fingerprint) >= LEAST_AGREEMENT
+    return agreement(one.fingerprint, other.fingerprint) >= MIN_AGREEMENT

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from earmark.archive.log import calls_where
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.archive.voices import sides_of
 from earmark.core.arrays import Mask
@@ -14,12 +14,12 @@ from earmark.core.words import as_list
 
 
 def choose_calls(
-    store: Store, roster: Roster, where: str | Iterable[str], speaker: str | None = None, status: Status | None = None
+    store: Store, table: SideTable, where: str | Iterable[str], speaker: str | None = None, status: Status | None = None
 ) -> Mask:
-    chosen = roster.having(status) if status else np.ones(len(roster.calls), bool)
+    chosen = table.having(status) if status else np.ones(len(table.calls), bool)
     if conditions := as_list(where):
-        chosen = chosen & np.isin(roster.calls["number"], calls_where(store, conditions))
+        chosen = chosen & np.isin(table.calls["number"], calls_where(store, conditions))
     if speaker:
-        heard = roster.call_of[roster.side_rows(np.array(sides_of(store, speaker), int))]
+        heard = table.call_of[table.side_rows(np.array(sides_of(store, speaker), int))]
         chosen = chosen & (np.bincount(heard, minlength=len(chosen)) > 0)
     return chosen

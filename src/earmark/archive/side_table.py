@@ -25,14 +25,14 @@ SIDE = np.dtype(
 
 
 @dataclass(frozen=True)
-class Roster:
+class SideTable:
     settings: Settings
     calls: np.ndarray  # of CALL, in order of id
     sides: np.ndarray  # of SIDE, in the order of the calls. A speaker or a name of 0 is none
     call_of: Ints  # each side's row in `calls`
 
     @classmethod
-    def load(cls, store: Store) -> "Roster":
+    def load(cls, store: Store) -> "SideTable":
         settings = store.made_with()
         calls = np.fromiter(
             store.database.execute(

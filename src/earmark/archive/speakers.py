@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from earmark.archive.records import NO_LINK, Role
-from earmark.archive.side_table import Roster, label_text
+from earmark.archive.side_table import SideTable, label_text
 from earmark.core.arrays import Ints, Mask
 from earmark.core.timeline import FRAME_RATE, Seconds
-from earmark.link.constraints import Rules
+from earmark.link.constraints import Constraints
 
 COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role", "weakest_link")
 
@@ -30,11 +30,11 @@ class Speaker:
 class Speakers:
     """Those with the most calls first. `calls` may choose some of the roster's."""
 
-    def __init__(self, roster: Roster, names: Mapping[int, str], calls: Mask | None = None) -> None:
-        self._roster, self._names = roster, names
-        self.sides = np.arange(len(roster.sides)) if calls is None else np.flatnonzero(calls[roster.call_of])
-        sides, call_of = roster.sides[self.sides], roster.call_of[self.sides]
-        labels, first, own = np.unique(roster.labels()[self.sides], return_index=True, return_inverse=True)
+    def __init__(self, table: SideTable, names: Mapping[int, str], calls: Mask | None = None) -> None:
+        self._table, self._names = table, names
+        self.sides = np.arange(len(table.sides)) if calls is None else np.flatnonzero(calls[table.call_of])
+        sides, call_of = table.sides[self.sides], table.call_of[self.sides]
+        labels, first, own = np.unique(table.labels()[self.sides], return_index=True, return_inverse=True)
         heard = np.bincount(_distinct(own, call_of)[0], minlength=len(labels))
         order = np.lexsort((np.abs(labels), labels > 0, -heard))
         self.rank_of: Ints = np.argsort(order)[own]  # for each of `sides`
@@ -50,7 +50,7 @@ class Speakers:
         self._recorded, self.roles = 2 * recorded > self.calls, np.select([agent > 0, customer > 0], list(Role)[1:])
         self._weakest, linked = np.full(len(labels), np.inf), sides["link_probability"] != NO_LINK
         np.minimum.at(self._weakest, self.rank_of[linked], sides["link_probability"][linked])
-        pairs = self.rank_of[Rules.from_calls(call_of).apart]
+        pairs = self.rank_of[Constraints.from_calls(call_of).cannot_link]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         self._talker, self._partner = _distinct(pairs.ravel(), pairs[:, ::-1].ravel())
         self._partners = np.bincount(self._talker, minlength=len(labels))
@@ -64,7 +64,7 @@ class Speakers:
     def longest_side(self, rank: int) -> int:
         """Its row in the roster."""
         own = self.sides[self.rank_of == rank]
-        return int(own[self._roster.sides["frames"][own].argmax()])
+        return int(own[self._table.sides["frames"][own].argmax()])
 
     def partners(self, rank: int) -> Ints:
         """Their ranks."""
@@ -81,7 +81,7 @@ class Speakers:
             self.calls[ranks].tolist(),
             self.seconds[ranks].round(2).tolist(),
             self._partners[ranks].tolist(),
-            self._roster.calls["id"][self._first[ranks]].tolist(),
+            self._table.calls["id"][self._first[ranks]].tolist(),
             self._recorded[ranks].astype(int).tolist(),
             [words[role] for role in self.roles[ranks].tolist()],
             [chance if chance <= 1 else None for chance in self._weakest[ranks].tolist()],

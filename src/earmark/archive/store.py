@@ -155,7 +155,7 @@ class Store:
         ).lastrowid
         self.database.execute(
             "INSERT INTO analyses VALUES (?, ?, ?, ?)",
-            (number, json.dumps(analysis.measures), *to_blobs(analysis.stretches)),
+            (number, json.dumps(analysis.measures), *to_blobs(analysis.segments)),
         )
         for place, (side, match) in enumerate(zip(analysis.sides, matches, strict=True)):
             inherited = (None, 0) if match is None else earlier[match][:2]
@@ -204,7 +204,7 @@ class Store:
         for number, seconds, layout, confidence, reason, readable, traceback, *rest in rows:
             original, measures, spans, vectors, log, *file = rest
             recording, own = _recording(*file), tuple(to_side(*row[:5]) for row in sides[number])
-            parts = own, confidence, reason, json.loads(measures), _stretches(spans, vectors), bool(readable), traceback
+            parts = own, confidence, reason, json.loads(measures), _segments(spans, vectors), bool(readable), traceback
             analysis = Analysis(seconds, layout and Layout(layout), *parts)
             status = analysis.status(settings.doubtful_below)
             members = tuple(_member(f"{recording.call}-{n}", *row[5:]) for n, row in enumerate(sides[number], 1))
@@ -232,7 +232,7 @@ def to_side(spans: bytes, voiceprint: bytes | None, track: int, sure: bytes | No
     return Side(to_spans(spans), to_vector(voiceprint), track, to_vector(sure), mark)
 
 
-def _stretches(spans: bytes, vectors: bytes) -> tuple[Side, ...]:
+def _segments(spans: bytes, vectors: bytes) -> tuple[Side, ...]:
     prints = np.frombuffer(vectors, "<f4").reshape(len(spans) // 8, -1) if spans else ()
     return tuple(map(Side, to_spans(spans)[:, None], prints))
 

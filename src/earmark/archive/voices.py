@@ -15,10 +15,10 @@ from earmark.archive.store import AMONG, Store, to_side, to_vector
 from earmark.core.errors import InputError
 from earmark.core.results import Side
 from earmark.core.words import name_key
-from earmark.voice.scorer import Points, Scorer, Voiceprinted
+from earmark.voice.scorer import ProjectedEmbeddings, Scorer, Voiceprinted
 
 LONGEST_NAME = 100
-MOST_SIDES = 200  # the longest sides stand for a speaker who has more
+MAX_SIDES = 200  # the longest sides stand for a speaker who has more
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class Voice:
     name: str
     samples: Sequence[Sample] = ()
     sides: Sequence[tuple[int, int, Side]] = ()  # in the archive, the longest first: call number, place, side
-    stand_ins: Sequence[tuple[int, int, Side]] = ()  # sides that bear its name, for a call that holds all the rest
+    fallback: Sequence[tuple[int, int, Side]] = ()  # sides that bear its name, for a call that holds all the rest
 
-    def point(self, scorer: Scorer) -> Points | None:
+    def embedding(self, scorer: Scorer) -> ProjectedEmbeddings | None:
         """None if no part of it has a voiceprint of the archive's present model."""
         parts: list[Voiceprinted] = [*self.samples, *(side for *_, side in self.sides)]
         usable = [part for part in parts if part.voiceprint is not None]
-        return scorer.points_of(usable).pooled() if usable else None
+        return scorer.project_all(usable).pooled() if usable else None
 
 
 def checked_name(name: str) -> str:
@@ -119,7 +119,7 @@ def find_voice(store: Store, label: str) -> Voice | None:
     if name := name_number(store, label):
         voice = named_voice(store, name, all_names(store)[name])
         in_one_call = not voice.samples and len({number for number, *_ in voice.sides}) == 1
-        return replace(voice, stand_ins=_longest_sides(store, "name", name)) if in_one_call else voice
+        return replace(voice, fallback=_longest_sides(store, "name", name)) if in_one_call else voice
     speaker = present_speaker(store, label)
     return Voice(label, sides=_longest_sides(store, "speaker", speaker)) if speaker else None
 
@@ -188,6 +188,6 @@ def _longest_sides(store: Store, column: Literal["name", "pin", "speaker"], valu
         f"""SELECT number, side, spans, iif(method GLOB ?, voiceprint, NULL), track
         FROM (SELECT * FROM sides WHERE {column} = ? AND {column} > 0 ORDER BY frames DESC LIMIT ?)
         JOIN prints USING (id) JOIN calls USING (number) ORDER BY frames DESC, digest, side""",
-        (store.made_with().method_prefix + "*", value, MOST_SIDES),
+        (store.made_with().method_prefix + "*", value, MAX_SIDES),
     )
     return [(number, place, to_side(*side)) for number, place, *side in rows]

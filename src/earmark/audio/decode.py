@@ -15,12 +15,12 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import UnreadableAudioError
 from earmark.core.timeline import HOP, SAMPLE_RATE, Seconds
 
-MOST_CHANNELS = 8
-LEAST_RATE, MOST_RATE = 4000, 384_000
-MOST_HOURS = 24
+MAX_CHANNELS = 8
+MIN_RATE, MAX_RATE = 4000, 384_000
+MAX_HOURS = 24
 FEW_PACKETS, BAD_SHARE = 10, 0.05  # that may fail to decode
 LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
-LONGEST_WHOLE, PART = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in parts
+LONGEST_WHOLE, CHUNK = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in parts
 CUT_WITHIN = 15 * SAMPLE_RATE
 BLOCK = 1 << 16
 
@@ -37,27 +37,27 @@ def load_audio(audio: Audio) -> Floats:
         return np.hstack(list(read_blocks(source, files)))
 
 
-def read_parts(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
+def read_chunks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
     """`load_audio` in parts of a few minutes, cut where it is quiet, so that any length fits in memory."""
     blocks, held, most = [], 0, LONGEST_WHOLE
     for block in read_blocks(source, files):
         blocks.append(block)
         held += block.shape[1]
         while held > most:
-            whole, most = np.hstack(blocks), 3 * PART // 2
-            loudness = whole[:, PART : PART + CUT_WITHIN].reshape(len(whole), -1, 30 * HOP).var(axis=2).sum(axis=0)
-            cut = PART + int(loudness.argmin()) * 30 * HOP + 15 * HOP
+            whole, most = np.hstack(blocks), 3 * CHUNK // 2
+            loudness = whole[:, CHUNK : CHUNK + CUT_WITHIN].reshape(len(whole), -1, 30 * HOP).var(axis=2).sum(axis=0)
+            cut = CHUNK + int(loudness.argmin()) * 30 * HOP + 15 * HOP
             blocks, held = [whole[:, cut:]], held - cut
             yield whole[:, :cut]
     yield np.hstack(blocks)
 
 
 def read_again(source: Source, digest: str) -> Iterator[Floats]:
-    """`read_parts` of the very recording that had `digest`, whatever may since have taken its place."""
+    """`read_chunks` of the very recording that had `digest`, whatever may since have taken its place."""
     with source.opened() as files:
         if digest_of(files) != digest:
             raise UnreadableAudioError(source.path, "it has changed")
-        yield from read_parts(source, files)
+        yield from read_chunks(source, files)
 
 
 def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
@@ -112,12 +112,12 @@ def _first_stream(container: av.container.InputContainer) -> av.AudioStream:
 
 
 def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
-    if channels > MOST_CHANNELS:
-        raise ValueError(f"it has {channels} channels, and the limit is {MOST_CHANNELS}")
-    if not LEAST_RATE <= rate <= MOST_RATE:
-        raise ValueError(f"its rate is {rate:,} Hz, and the limits are {LEAST_RATE:,} and {MOST_RATE:,}")
-    if seconds > MOST_HOURS * 3600:
-        raise ValueError(f"it is longer than the limit of {MOST_HOURS} hours: cut it into several files")
+    if channels > MAX_CHANNELS:
+        raise ValueError(f"it has {channels} channels, and the limit is {MAX_CHANNELS}")
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise ValueError(f"its rate is {rate:,} Hz, and the limits are {MIN_RATE:,} and {MAX_RATE:,}")
+    if seconds > MAX_HOURS * 3600:
+        raise ValueError(f"it is longer than the limit of {MAX_HOURS} hours: cut it into several files")
 
 
 def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
@@ -138,9 +138,9 @@ def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
             for converted in to_float.resample(frame):
                 heard += converted.samples
                 _check_limits(channels, rate, heard / rate)
-                chunk = converted.to_ndarray().reshape(-1, channels)
-                chunk = np.where(np.abs(chunk) <= LARGEST_SAMPLE, chunk, 0)
-                pending = np.vstack([pending, chunk if rate == SAMPLE_RATE else to_rate.resample_chunk(chunk)])
+                samples = converted.to_ndarray().reshape(-1, channels)
+                samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
+                pending = np.vstack([pending, samples if rate == SAMPLE_RATE else to_rate.resample_chunk(samples)])
                 while len(pending) >= BLOCK:
                     block, pending = np.split(pending, [BLOCK])
                     yield np.ascontiguousarray(block.T)
@@ -165,7 +165,7 @@ def _frames(container: av.container.InputContainer, stream: av.AudioStream) -> I
                 raise ValueError(f"it is damaged ({damage.strerror})")
             for frame in frames:
                 assert isinstance(frame, av.AudioFrame)
-                yield from _silence(frame, min(owed, MOST_HOURS * 3600))
+                yield from _silence(frame, min(owed, MAX_HOURS * 3600))
                 frame.pts, good, owed = None, good + 1, 0
                 yield frame
     except (av.error.InvalidDataError, av.error.EOFError) as error:

@@ -8,15 +8,15 @@ from earmark.core.arrays import Floats, Mask
 
 PLACES = (0.03, 0.55)  # shares of a side's speech. Two, since a live agent may open with a recorded greeting
 STEP, STEPS, BITS = 2, 150, 16
-LEAST_FRAMES = 300
+MIN_FRAMES = 300
 LONGEST_LAG = 60  # steps
-LEAST_AGREEMENT = 0.2  # other speech of the same person stays under 0.12
+MIN_AGREEMENT = 0.2  # other speech of the same person stays under 0.12
 
 
 def fingerprint(mel: Floats, frames: Mask) -> bytes:
     """The signs of the spectrum's change in time and frequency (Haitsma and Kalker, 2002). Empty if too brief."""
     spoken, bits = np.flatnonzero(frames), []
-    for place in PLACES if len(spoken) >= LEAST_FRAMES else ():
+    for place in PLACES if len(spoken) >= MIN_FRAMES else ():
         window = mel.take(spoken[int(place * len(spoken))] + np.arange((STEPS + 2) * STEP), axis=0, mode="clip")
         smooth = uniform_filter1d(window[:, 3:28], 5, axis=0)[::STEP]
         change = smooth[2:] - smooth[:-2]

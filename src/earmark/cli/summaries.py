@@ -10,7 +10,7 @@ from earmark.core.options import ERROR_LOG, Status
 from earmark.core.timeline import format_duration
 from earmark.formats.tables import to_csv
 
-MOST_FAILURES = 5
+MAX_FAILURES = 5
 
 
 def count(number: int, noun: str) -> str:
@@ -55,10 +55,10 @@ def describe_export(done: earmark.Exported) -> Iterator[str]:
 
 
 def describe_failures(run: earmark.RunSummary) -> Iterator[str]:
-    for call, reason in list(run.unreadable.items())[:MOST_FAILURES]:
+    for call, reason in list(run.unreadable.items())[:MAX_FAILURES]:
         yield f"Could not read {call}: {reason}"
-    if len(run.unreadable) > MOST_FAILURES:
-        yield f"{len(run.unreadable) - MOST_FAILURES:,} more could not be read: see {run.archive / 'calls.csv'}"
+    if len(run.unreadable) > MAX_FAILURES:
+        yield f"{len(run.unreadable) - MAX_FAILURES:,} more could not be read: see {run.archive / 'calls.csv'}"
     if run.internal_errors:
         yield (
             f"earmark had an internal error on {count(len(run.internal_errors), 'call')}, such as "

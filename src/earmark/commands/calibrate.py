@@ -24,7 +24,7 @@ from earmark.systems.models import (
     refuse_to_overwrite,
 )
 
-LEAST_CALLS, MOST_CALLS = 6, 1000
+MIN_CALLS, MAX_CALLS = 6, 1000
 
 
 def calibrate(
@@ -52,7 +52,7 @@ def calibrate(
     found = find_recordings([Path(calls)]).ids.items()
     chosen = [(Path(path), truth[call] if truth else None) for path, call in found if truth is None or call in truth]
     _require_enough(len(chosen), labelled=truth is not None)
-    chosen = chosen[:: -(-len(chosen) // MOST_CALLS)]
+    chosen = chosen[:: -(-len(chosen) // MAX_CALLS)]
     with scratch_beside(target) as scratch, on_one_thread():
         fresh = is_onnx(model) and not calibration_beside(model).exists()
         base = draft_calibration(Path(model), scratch / "draft.npz") if fresh else model
@@ -75,10 +75,10 @@ def calibrate(
 
 
 def _voice_of(system: System) -> VoiceModel:
-    return system.pipeline().judge.voice
+    return system.pipeline().confidence_model.voice
 
 
 def _require_enough(count: int, *, labelled: bool) -> None:
-    if count < LEAST_CALLS:
+    if count < MIN_CALLS:
         kind = "that the reference labels" if labelled else "with a voice on each channel (or give a --reference)"
-        raise InputError(f"calibration needs {LEAST_CALLS} calls {kind}, and there are {count}")
+        raise InputError(f"calibration needs {MIN_CALLS} calls {kind}, and there are {count}")

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.archive.accounts import account_of_calls, shared_accounts
 from earmark.archive.database import open_for_reading
 from earmark.archive.selection import choose_calls
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.core.files import PathLike
 from earmark.core.options import Status, parse_choice
 from earmark.core.timeline import Seconds
@@ -40,12 +40,12 @@ def calls(
 ) -> list[ListedCall]:
     """In order of id. `several_voices` keeps the accounts on which more than one voice called, one after another."""
     with open_for_reading(Path(archive)) as store:
-        roster = Roster.load(store)
-        chosen = choose_calls(store, roster, where, speaker, parse_choice(Status, status))
+        table = SideTable.load(store)
+        chosen = choose_calls(store, table, where, speaker, parse_choice(Status, status))
         rows = np.flatnonzero(chosen).tolist()
         if several_voices:
-            account_of = account_of_calls(store, roster, needed=True)
-            shared = shared_accounts(roster, account_of, chosen)
+            account_of = account_of_calls(store, table, needed=True)
+            shared = shared_accounts(table, account_of, chosen)
             rows = sorted((row for row in rows if account_of[row] in shared), key=account_of.__getitem__)
         listed = {
             call.id: ListedCall(
@@ -53,6 +53,6 @@ def calls(
                 *(call.speakers, tuple(m.role.word for m in call.members), call.reason, call.duplicate_of, call.log),
                 tuple(member.link_probability for member in call.members),
             )
-            for call in store.each_call(roster.calls["number"][rows])
+            for call in store.each_call(table.calls["number"][rows])
         }
-    return [listed[call] for call in roster.calls["id"][rows]]
+    return [listed[call] for call in table.calls["id"][rows]]

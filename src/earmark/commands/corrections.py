@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earmark.archive.correcting import Correction, describe_correction
-from earmark.archive.corrections import load_facts
+from earmark.archive.corrections import load_corrections
 from earmark.archive.database import open_for_reading
 from earmark.core.files import PathLike
 
@@ -11,4 +11,4 @@ from earmark.core.files import PathLike
 def corrections(archive: PathLike) -> list[Correction]:
     """Those that stand, oldest first."""
     with open_for_reading(Path(archive)) as store:
-        return [describe_correction(store, fact) for fact in load_facts(store)]
+        return [describe_correction(store, fact) for fact in load_corrections(store)]

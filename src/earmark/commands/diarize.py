@@ -10,7 +10,7 @@ from earmark.core.timeline import Seconds, Turn
 from earmark.core.words import call_id
 from earmark.ingest.given import load_given, parse_given
 from earmark.ingest.reading import analyse
-from earmark.systems.choice import choose_system, forcing
+from earmark.systems.choice import choose_system, with_speaker_count
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def diarize(
     check_speakers(speakers)
     name = call_id(source.name)
     given = parse_given(load_given(optional_path(speech), None, [name], notify).get(name, ""))
-    system = forcing(choose_system(model, diarizer, progress=progress, notify=notify)[0], speakers or None)
+    system = with_speaker_count(choose_system(model, diarizer, progress=progress, notify=notify)[0], speakers or None)
     analysis = analyse(source, system, given, voiceprints=False)
     status = analysis.status(DOUBTFUL_BELOW)
     reason = "" if status is Status.OK else analysis.reason

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.archive import voices
-from earmark.archive.corrections import Fact, Kind, add_fact
+from earmark.archive.corrections import Kind, StoredCorrection, add_correction
 from earmark.archive.database import open_for_changing
 from earmark.archive.publish import publish
 from earmark.archive.records import Sample
@@ -16,9 +16,9 @@ from earmark.core.errors import InputError
 from earmark.core.files import PathLike
 from earmark.core.progress import Notify, Progress, silent, warn
 from earmark.core.timeline import Seconds
-from earmark.voice.scorer import LEAST_MATCH
+from earmark.voice.scorer import MIN_MATCH
 
-SURELY_ANOTHER = -3.0
+MISMATCH_BELOW = -3.0
 
 
 @dataclass(frozen=True)
@@ -76,28 +76,30 @@ def _add(
     sides = voices.sides_of(store, speaker) if speaker else []
     parts = [voices.find_voice(store, speaker)] if speaker else []
     parts += [Voice(source.path, [sample]) for source, sample in zip(sources, samples, strict=True)]
-    doubts = _doubts(store, name, [part for part in parts if part])
+    doubts = _warnings(store, name, [part for part in parts if part])
     with store.changing():
         number = voices.add_name(store, name)
         voices.add_samples(store, number, samples)
         if sides:
-            add_fact(store, Fact(Kind.NAME, sides, name=number))
+            add_correction(store, StoredCorrection(Kind.NAME, sides, name=number))
     for doubt in doubts:
         notify(doubt)
     return number
 
 
-def _doubts(store: Store, name: str, parts: list[Voice]) -> list[str]:
+def _warnings(store: Store, name: str, parts: list[Voice]) -> list[str]:
     """The user's word stands, but a slip is easier to mend now."""
     scorer, doubts = store.scorer(), []
-    enrolled = {text: voices.named_voice(store, n, text).point(scorer) for n, text in voices.all_names(store).items()}
+    enrolled = {
+        text: voices.named_voice(store, n, text).embedding(scorer) for n, text in voices.all_names(store).items()
+    }
     for part in parts:
-        if point := part.point(scorer):
+        if embedding := part.embedding(scorer):
             for known, other in enrolled.items():
-                score = point.scores(other)[0, 0] if other else 0
-                if known == name and score < SURELY_ANOTHER:
+                score = embedding.scores(other)[0, 0] if other else 0
+                if known == name and score < MISMATCH_BELOW:
                     doubts.append(f"{part.name} does not sound like the rest of '{name}'")
-                elif known != name and score > LEAST_MATCH:
+                elif known != name and score > MIN_MATCH:
                     doubts.append(f"{part.name} also sounds like '{known}'")
-            enrolled.setdefault(name, point)
+            enrolled.setdefault(name, embedding)
     return doubts

@@ -21,7 +21,7 @@ from earmark.research.experiments.partitioning import (
     DIARIZERS,
     GROUND_TRUTH,
     Findings,
-    Laboratory,
+    PartitioningExperiment,
     try_diarizers,
 )
 from earmark.research.experiments.plots import plot_det, require_matplotlib
@@ -30,7 +30,7 @@ from earmark.research.experiments.two_wire_tables import two_wire_tables
 from earmark.research.metrics.outcome import is_known
 from earmark.systems.choice import System, choose_system
 
-LEAST_CALLS = 10
+MIN_CALLS = 10
 
 
 @dataclass(frozen=True)
@@ -67,15 +67,15 @@ def experiment(
         for path, call in find_recordings([Path(calls)]).ids.items()
         if any(is_known(turn.speaker, unknown) for turn in truth.get(call, ()))
     }
-    if len(labelled) < LEAST_CALLS:
-        raise InputError(f"{reference} names a speaker in {len(labelled)} of the calls, and {LEAST_CALLS} are needed")
+    if len(labelled) < MIN_CALLS:
+        raise InputError(f"{reference} names a speaker in {len(labelled)} of the calls, and {MIN_CALLS} are needed")
     system, _ = choose_system(model, DiarizerName.FACTORS, progress=progress, notify=warn)
     if chosen is Paper.TWO_WIRE:
         return _two_wire(labelled, _load_sessions(optional_path(sessions)), system, unknown, folder, jobs, progress)
     items = list(labelled.values())
     results = counted(in_parallel(partial(try_diarizers, system), items, jobs), "Diarizing", len(items), progress)
     outcomes = dict(zip([*DIARIZERS, GROUND_TRUTH], zip(*results, strict=True), strict=True))
-    findings = Laboratory(system.trained().plda, unknown, doubtful_below).findings(outcomes)
+    findings = PartitioningExperiment(system.trained().plda, unknown, doubtful_below).findings(outcomes)
     done = _save(Experiment(folder, findings, to_markdown(findings), folder / "figure2.png"))
     plot_figure2(findings.figure2, done.plot)
     return done

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from earmark.archive.database import open_for_reading
 from earmark.archive.outputs.report import render_report
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speakers
 from earmark.archive.voices import all_names
 from earmark.core.errors import InputError
@@ -16,8 +16,8 @@ def report(archive: PathLike, output: PathLike, *, audio: bool = False) -> Path:
     if (target := Path(output)).exists():
         raise InputError(f"{target} exists: choose another name")
     with open_for_reading(Path(archive)) as store:
-        roster = Roster.load(store)
-        page = render_report(store, roster, Speakers(roster, all_names(store)), audio=audio)
+        table = SideTable.load(store)
+        page = render_report(store, table, Speakers(table, all_names(store)), audio=audio)
     with replacing(target, private=True) as partial:
         partial.write_text(page, "utf-8", "replace")
     return target

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from earmark.archive.corrections import load_facts
+from earmark.archive.corrections import load_corrections
 from earmark.archive.database import DATABASE, open_for_reading, open_for_writing, refuse_foreign_folder
 from earmark.archive.log import save_log
 from earmark.archive.outputs.error_log import write_error_log
@@ -23,14 +23,14 @@ from earmark.core.progress import Notify, Progress, silent, warn
 from earmark.core.settings import Settings
 from earmark.core.timeline import Seconds
 from earmark.formats.call_log import load_call_log
-from earmark.ingest.estimate import Estimate, Trial
+from earmark.ingest.estimate import Estimate, SampleRun
 from earmark.ingest.given import load_given
 from earmark.ingest.plan import assign_ids, find_calls, match_log, plan_run
 from earmark.ingest.reading import Reader, local_reader
 from earmark.ingest.repair import repair_doubtful
 from earmark.ingest.samples import refresh_samples
 from earmark.ingest.saving import ReadingTotals, read_and_save
-from earmark.systems.choice import System, choose_system, forcing
+from earmark.systems.choice import System, choose_system, with_speaker_count
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,15 @@ def run(
     given = load_given(optional_path(speech), optional_path(turns), ids, notify)
     system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
     settings = replace(settings, **changes)
-    system = forcing(system, settings.speakers)
+    system = with_speaker_count(system, settings.speakers)
 
     with _reader(system, jobs, scheduler, notify) as reader, open_for_writing(folder) as store:
         _configure(store, settings, system, rebuild=rebuild, relink=relink)
         plan = plan_run(assign_ids(recordings, store), store, settings, given)
         store.move(plan.moved)
-        trial, outcome = Trial(folder, plan.to_read, sample), ReadingTotals()
-        for result in read_and_save(trial.chosen, reader, store, progress):
-            trial.note(result)
+        sample_run, outcome = SampleRun(folder, plan.to_read, sample), ReadingTotals()
+        for result in read_and_save(sample_run.chosen, reader, store, progress):
+            sample_run.note(result)
             outcome.note(result)
         if log:
             save_log(store, log, entries)
@@ -111,7 +111,7 @@ def run(
             outcome.tracebacks |= repair_doubtful(store, reader, progress)
         write_error_log(store, outcome.tracebacks)
         totals = publish(store)
-        estimate = trial.estimate(reader.workers()) if sample else None
+        estimate = sample_run.estimate(reader.workers()) if sample else None
 
     return RunSummary(
         archive=folder,
@@ -121,7 +121,7 @@ def run(
         audio_seconds=outcome.seconds,
         unchanged=plan.unchanged,
         passed_over=passed_over,
-        forgotten=plan.forgotten + len(trial.chosen) - outcome.calls,
+        forgotten=plan.forgotten + len(sample_run.chosen) - outcome.calls,
         unreadable=dict(sorted(outcome.unreadable.items())),
         statuses=totals.statuses,
         speakers=totals.speakers,
@@ -161,6 +161,6 @@ def _reader(system: System, jobs: int, scheduler: str | None, notify: Notify) ->
 
 
 def _configure(store: Store, settings: Settings, system: System, *, rebuild: bool, relink: bool) -> None:
-    if settings.linkage is Linkage.SINGLE and any(fact.joins for fact in load_facts(store)):
+    if settings.linkage is Linkage.SINGLE and any(fact.joins for fact in load_corrections(store)):
         raise InputError("single linkage cannot obey this archive's corrections: see 'earmark corrections ARCHIVE'")
     store.configure(settings, system.scorer(), outdate=rebuild, relink=relink)

@@ -11,7 +11,7 @@ from earmark.core.progress import Progress, silent
 from earmark.core.timeline import Seconds
 from earmark.research.simulation.calls import plan_calls
 from earmark.research.simulation.corpus import load_corpus
-from earmark.research.simulation.decoded import take_stock
+from earmark.research.simulation.decoded import decode_sessions
 from earmark.research.simulation.segments import load_noises
 from earmark.research.simulation.writing import Simulation, write_calls
 
@@ -34,5 +34,7 @@ def simulate(
     refuse_used_folder(folder)
     sessions, noises = load_corpus(Path(data)), load_noises(optional_path(noise))
     with scratch_beside(folder) as scratch:
-        plans = plan_calls(take_stock(sessions, scratch, jobs, progress), calls, seconds, np.random.default_rng(seed))
+        plans = plan_calls(
+            decode_sessions(sessions, scratch, jobs, progress), calls, seconds, np.random.default_rng(seed)
+        )
         return write_calls(plans, noises, folder, jobs, progress)

@@ -10,7 +10,7 @@ import numpy as np
 from earmark.archive.accounts import account_of_calls, caller_sides
 from earmark.archive.database import open_for_reading
 from earmark.archive.selection import choose_calls
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speaker, Speakers
 from earmark.archive.voices import all_names
 from earmark.core.files import PathLike
@@ -19,12 +19,12 @@ from earmark.core.files import PathLike
 def speakers(archive: PathLike, *, where: str | Iterable[str] = (), several_accounts: bool = False) -> list[Speaker]:
     """Those with the most calls first. `several_accounts` keeps the voices that called on more than one."""
     with open_for_reading(Path(archive)) as store:
-        roster = Roster.load(store)
-        people = Speakers(roster, all_names(store), choose_calls(store, roster, where))
-        account_of, callers = account_of_calls(store, roster, needed=several_accounts), caller_sides(roster)
-    callers &= np.fromiter(map(bool, account_of), bool)[roster.call_of]
+        table = SideTable.load(store)
+        people = Speakers(table, all_names(store), choose_calls(store, table, where))
+        account_of, callers = account_of_calls(store, table, needed=several_accounts), caller_sides(table)
+    callers &= np.fromiter(map(bool, account_of), bool)[table.call_of]
     chosen, heard = callers[people.sides], defaultdict[int, set[str]](set)
-    for rank, row in zip(people.rank_of[chosen].tolist(), roster.call_of[people.sides[chosen]].tolist(), strict=True):
+    for rank, row in zip(people.rank_of[chosen].tolist(), table.call_of[people.sides[chosen]].tolist(), strict=True):
         heard[rank].add(account_of[row])
     listed = people.describe(slice(None))
     for rank, accounts in heard.items():

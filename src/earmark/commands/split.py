@@ -5,7 +5,7 @@ from pathlib import Path
 
 from earmark.archive import voices
 from earmark.archive.correcting import Correction, apply_correction
-from earmark.archive.corrections import Fact, Kind
+from earmark.archive.corrections import Kind, StoredCorrection
 from earmark.archive.database import open_for_changing
 from earmark.core.errors import InputError
 from earmark.core.files import PathLike
@@ -22,4 +22,4 @@ def split(archive: PathLike, speaker: str, calls: str | Iterable[str]) -> Correc
             leaving |= found
         if not leaving or len(leaving) == len(own):
             raise InputError(f"give some of the calls of {speaker}, but not all")
-        return apply_correction(store, Fact(Kind.SPLIT, sorted(leaving), sorted(set(own) - leaving)))
+        return apply_correction(store, StoredCorrection(Kind.SPLIT, sorted(leaving), sorted(set(own) - leaving)))

@@ -12,7 +12,7 @@ from earmark.core.progress import Progress, silent
 from earmark.core.timeline import Seconds
 from earmark.formats import model_file
 from earmark.research.simulation.corpus import load_corpus
-from earmark.research.simulation.decoded import by_speaker, take_stock, total_seconds
+from earmark.research.simulation.decoded import by_speaker, decode_sessions, total_seconds
 from earmark.research.simulation.segments import load_noises
 from earmark.research.training.calibration import (
     plan_calibration,
@@ -64,16 +64,18 @@ def train(
     choose_preset(wanted, len({session.speaker for session in sessions}))  # refused before any decoding
 
     with scratch_beside(target) as scratch, on_one_thread():
-        stock = usable_speech(take_stock(sessions, scratch, jobs, progress))
-        name = choose_preset(wanted, len(by_speaker(stock)), total_seconds(stock))
-        held_out = usable_speech(take_stock(others, scratch, jobs, progress)) if others else hold_out(stock, seed)
-        stock = sorted(set(stock) - set(held_out), key=lambda speech: (speech.speaker, speech.session))
+        decoded = usable_speech(decode_sessions(sessions, scratch, jobs, progress))
+        name = choose_preset(wanted, len(by_speaker(decoded)), total_seconds(decoded))
+        held_out = (
+            usable_speech(decode_sessions(others, scratch, jobs, progress)) if others else hold_out(decoded, seed)
+        )
+        decoded = sorted(set(decoded) - set(held_out), key=lambda speech: (speech.speaker, speech.session))
         plans = plan_calibration(held_out, PRESETS[name].calibration_calls, seed)
-        model = train_components(stock, PRESETS[name], noises, scratch, seed, jobs, progress)
+        model = train_components(decoded, PRESETS[name], noises, scratch, seed, jobs, progress)
         if strangers:
             model = attach_cohort(model, strangers, noises, scratch / "draft.npz", jobs, progress)
         model = calibrate_model(model, plans, PRESETS[name].calibration_calls, noises, scratch, jobs, progress)
-    speakers, seconds = len(by_speaker(stock)), total_seconds(stock)
+    speakers, seconds = len(by_speaker(decoded)), total_seconds(decoded)
     about = {"preset": name, "seed": seed, "speakers": speakers, "seconds": round(seconds)}
     with replacing(target) as partial_file:
         partial_file.write_bytes(

@@ -60,8 +60,8 @@ class CallScores:
     scores: Floats  # (call,): log-likelihood ratios. NaN for a call that is not wanted or cannot be scored
     penalty: float  # how much higher a match must score, since many of these calls' speakers resemble the target
     sides: Floats  # (call, side): minus infinity where a call has no such side
-    stretch_rows: Ints  # (call,): its row in `stretches`, if they count for more than its sides; else -1
-    stretches: Floats  # (doubtful call, segment)
+    segment_rows: Ints  # (call,): its row in `segments`, if they count for more than its sides; else -1
+    segments: Floats  # (doubtful call, segment)
 
 
 class Detector(Protocol):

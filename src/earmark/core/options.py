@@ -10,7 +10,7 @@ BUILTIN = "builtin"
 COLLAR = 0.25
 DOUBTFUL_BELOW = 0.5
 ERROR_LOG = "earmark-errors.log"  # in the archive
-MOST_VOICES = 6
+MAX_VOICES = 6
 SIMULATED_CALLS = 160
 SIMULATED_SECONDS = 120
 UNKNOWN = "unknown*"
@@ -97,8 +97,8 @@ class PresetName(StrEnum):
 
 
 def check_speakers(speakers: int | None) -> None:
-    if speakers is not None and not 0 <= speakers <= MOST_VOICES:
-        raise InputError(f"the number of speakers in a call must be 1 to {MOST_VOICES}, or 0 to have them counted")
+    if speakers is not None and not 0 <= speakers <= MAX_VOICES:
+        raise InputError(f"the number of speakers in a call must be 1 to {MAX_VOICES}, or 0 to have them counted")
 
 
 def parse_choice(kind: type[Choice], value: str | None) -> Choice | None:

@@ -23,7 +23,7 @@ BATCH = 10
 IDLE_SECONDS = 60
 ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 ENVIRONMENT["PYTHONFAULTHANDLER"] = ""  # the parent reports a crash, in one line
-MOST_THREADS = 8  # each holds a set of accumulators
+MAX_THREADS = 8  # each holds a set of accumulators
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
     """Like `in_parallel`, for matrix work on a model that is too large to copy to each process."""
-    with on_one_thread(), ThreadPoolExecutor(min(count_workers(jobs), MOST_THREADS)) as pool:
+    with on_one_thread(), ThreadPoolExecutor(min(count_workers(jobs), MAX_THREADS)) as pool:
         yield from pool.map(work, items)
 
 
@@ -76,7 +76,7 @@ def on_one_thread() -> Iterator[None]:
 @contextmanager
 def lending_cores() -> Iterator[None]:
     """For a command with a single call, which would leave the other cores idle."""
-    with ThreadPoolExecutor(min(count_workers(None), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(count_workers(None), MAX_THREADS)) as pool:
         token = _lent.set(pool.map)
         try:
             yield

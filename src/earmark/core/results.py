@@ -65,7 +65,7 @@ class Analysis:
     confidence: float | None = None  # the probability that under 1% of the speech has the wrong speaker
     reason: str = ""  # why there are no sides, or else the weakest point of the split
     measures: dict[str, float] = field(default_factory=dict)
-    stretches: tuple[Side, ...] = ()  # where the split is unsure: single turns, each with a voiceprint of its own
+    segments: tuple[Side, ...] = ()  # where the split is unsure: single turns, each with a voiceprint of its own
     readable: bool = True  # False after any failure, so that the next run tries the call again
     traceback: str = ""  # if the failure was a bug in earmark, and no fault of the file
 

@@ -18,7 +18,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Excerpts:
+class SegmentEmbeddings:
     frames: list[Ints]  # in order of time
     vectors: Floats
 
@@ -49,5 +49,5 @@ class VoiceModel(Protocol):
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
         """The vector of the one voice that speaks in `frames`."""
 
-    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
+    def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
         """The vectors of a few parts of `frames`."""

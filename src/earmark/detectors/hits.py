@@ -8,7 +8,7 @@ from earmark.core.detector import CallScores
 from earmark.core.options import Status
 from earmark.core.results import Analysis, Side
 from earmark.core.timeline import Seconds
-from earmark.detectors.voiceprints import best_stretches
+from earmark.detectors.voiceprints import best_segments
 
 PLACES_TO_LISTEN = 3
 NO_SPEECH_SCORE = -20.0
@@ -35,10 +35,10 @@ def unsearched_score(status: Status) -> float:
 
 def locate(analysis: Analysis, scores: CallScores, row: int) -> tuple[int, tuple[tuple[Seconds, Seconds], ...]]:
     """The side that holds the voice, counted from 0, and the times at which to listen."""
-    if not (best := [analysis.stretches[n] for n in best_stretches(scores, row)[:PLACES_TO_LISTEN]]):
+    if not (best := [analysis.segments[n] for n in best_segments(scores, row)[:PLACES_TO_LISTEN]]):
         side = int(scores.sides[row].argmax())
         return side, analysis.sides[side].longest_turns(PLACES_TO_LISTEN)
-    joined = Side(np.concatenate([stretch.spans for stretch in best]), None)
+    joined = Side(np.concatenate([segment.spans for segment in best]), None)
     return int(np.argmax([joined.shared_frames(side) for side in analysis.sides])), joined.longest_turns(
         PLACES_TO_LISTEN
     )

@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter1d
 from earmark.core.arrays import Floats, Ints, Mask
 
 STEP, REACH = 10, 10  # frames between candidate changes; steps compared on each side of one
-MOST_SEGMENTS = 400
+MAX_SEGMENTS = 400
 PENALTY = 1.0
 PRIOR_FRAMES = 10  # of the whole call's covariance, which keeps a short segment's from being singular
 
@@ -18,7 +18,7 @@ def bic_clustering(features: Floats, pauses: Ints) -> Mask:
     terms = np.column_stack([np.ones(len(features)), whitened])
     starts = np.union1d(pauses, _change_points(terms))
     starts = starts[np.diff(starts, append=len(features)) >= 3 * STEP]
-    starts = np.union1d([0], starts[:: len(starts) // MOST_SEGMENTS + 1]).astype(int)
+    starts = np.union1d([0], starts[:: len(starts) // MAX_SEGMENTS + 1]).astype(int)
     clusters = agglomerate(np.array([part.T @ part for part in np.split(terms, starts[1:])]), 2)
     labels: Mask = np.repeat(clusters != clusters[0], np.diff(starts, append=len(features)))
     return labels

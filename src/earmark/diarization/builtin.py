@@ -52,13 +52,13 @@ class BuiltinDiarizer:
             second = start.repeat(HOP)[: len(frames)].astype(float)
             for _ in range(ROUNDS):
                 evidence = mixtures.evidence(1 - second, second)
-                second = hmm.posteriors(MIXTURE_WEIGHT * evidence + FACTOR_WEIGHT * _leaning(stream, second), costs)
+                second = hmm.posteriors(MIXTURE_WEIGHT * evidence + FACTOR_WEIGHT * _preference(stream, second), costs)
             results.append((held_out_gain(evidence, second), second))
         _, second = max(results, key=lambda result: result[0])
         return to_split(second, frames, speech, paper_measures(track.mel[frames], stream, second > 0.5))
 
 
-def _leaning(stream: Floats, second: Floats) -> Floats:
+def _preference(stream: Floats, second: Floats) -> Floats:
     """Each frame's place on the line between the two voices' mean factors, from -1 to 1."""
     first_mean, second_mean = (np.average(stream, axis=0, weights=own[::HOP] + 1e-6) for own in (1 - second, second))
     axis = second_mean - first_mean

@@ -15,13 +15,13 @@ from earmark.numerics.logistic import Logistic
 from earmark.voice.plda import PldaScorer
 from earmark.voice.scorer import Scorer
 
-LEAST_FRAMES = 25  # of clear speech, for a second voice to count as one
+MIN_FRAMES = 25  # of clear speech, for a second voice to count as one
 SURE_OF_ONE_VOICE = 0.5
 SHORT_SIDE_FRAMES = 5 * FRAME_RATE
 
 
 @dataclass(frozen=True)
-class Odds:
+class ConfidenceRegressions:
     """One diarizer's fitted regressions."""
 
     clean: Logistic  # that under 1% of the speech has the wrong speaker
@@ -46,8 +46,8 @@ def turn_measures(spans: Ints, certainties: Iterable[float], measures: Mapping[s
 
 
 @dataclass(frozen=True)
-class Judge:
-    odds: Odds
+class ConfidenceModel:
+    regressions: ConfidenceRegressions
     voice: VoiceModel
     scorer: Scorer
     plda: PldaScorer | None = None  # with it, the partitioning paper's fourth measure is taken too
@@ -56,20 +56,20 @@ class Judge:
     def rate_turns(self, spans: Ints, certainty: Floats, measures: Mapping[str, float]) -> Floats:
         """The probability that each turn has the right speaker."""
         means = [float(certainty[start:end].mean()) for start, end in spans]
-        return np.array([self.odds.turn.probability(row) for row in turn_measures(spans, means, measures)])
+        return np.array([self.regressions.turn.probability(row) for row in turn_measures(spans, means, measures)])
 
     def assess(self, track: Track, split: Split) -> Verdict:
         clear = clear_of_others(split.activity)
-        if not split.measures or clear.sum(axis=1).min() < LEAST_FRAMES:
+        if not split.measures or clear.sum(axis=1).min() < MIN_FRAMES:
             # With no second side to measure, the odds are even: one voice, or a split that failed.
             return Verdict(True, 0.5, "no second voice was found")
         voiceprints = [self.voice.voiceprint(track, side) for side in clear]
-        sides = self.scorer.points(voiceprints, split.activity.sum(axis=1) / FRAME_RATE)
+        sides = self.scorer.project(voiceprints, split.activity.sum(axis=1) / FRAME_RATE)
         score = float(sides.scores(sides)[0, 1]) if clear.sum(axis=1).min() >= FRAME_RATE else 0.0
         measures = split.measures | {"score": score}
         if self.plda:
-            measures["plda"] = float((raw := self.plda.points(voiceprints)).scores(raw)[0, 1])
-        one_voice = self.odds.one_voice.probability(measures)
+            measures["plda"] = float((raw := self.plda.project(voiceprints)).scores(raw)[0, 1])
+        one_voice = self.regressions.one_voice.probability(measures)
         if one_voice > self.sure_of_one_voice:
             return Verdict(True, one_voice, "it may hold a second, similar voice", measures)
         if score > 0:
@@ -78,4 +78,4 @@ class Judge:
             reason = "one voice says very little"
         else:
             reason = "some turns could be either voice"
-        return Verdict(False, (1 - one_voice) * self.odds.clean.probability(measures), reason, measures)
+        return Verdict(False, (1 - one_voice) * self.regressions.clean.probability(measures), reason, measures)

@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from earmark.core.arrays import Floats, Mask
-from earmark.core.options import MOST_VOICES
+from earmark.core.options import MAX_VOICES
 from earmark.core.seams import Refiner, Split
 from earmark.core.timeline import FRAME_RATE, clear_of_others, drop_short
 from earmark.core.track import Track
-from earmark.diarization.confidence import Judge
+from earmark.diarization.confidence import ConfidenceModel
 
-LEAST_VOICE_FRAMES = 350
+MIN_VOICE_FRAMES = 350
 ALONE_SHARE = 0.7
 ONE_VOICE_ABOVE = 0.1
 # Log-likelihood ratios. Within a call one person scores far above them, having one line and one day.
@@ -20,17 +20,17 @@ SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 1.0, 3.0
 
 
 @dataclass(frozen=True)
-class Counter:
+class VoiceCounter:
     refiner: Refiner
-    judge: Judge
+    confidence_model: ConfidenceModel
 
     def divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None = None) -> tuple[Mask, Floats]:
         """The (voice, frame) activity of all the voices, or of `wanted` of them, and each frame's new certainty."""
-        for _ in range(MOST_VOICES):
-            if len(activity) >= (wanted or MOST_VOICES):
+        for _ in range(MAX_VOICES):
+            if len(activity) >= (wanted or MAX_VOICES):
                 break
             for side, seeds in self._suspects(track, clear_of_others(activity), forced=bool(wanted)):
-                if grown := self._peel(track, activity, side, seeds, certainty, forced=bool(wanted)):
+                if grown := self._split_off_voice(track, activity, side, seeds, certainty, forced=bool(wanted)):
                     activity, certainty = grown
                     break
             else:
@@ -39,43 +39,47 @@ class Counter:
 
     def _suspects(self, track: Track, clear: Mask, *, forced: bool) -> list[tuple[int, Mask | None]]:
         """The sides that may be two people, the likeliest first, with some speech of each if that is known."""
-        rated = sorted(((*self.suspicion(track, own), side) for side, own in enumerate(clear)), key=lambda row: row[0])
+        rated = sorted(
+            ((*self.least_internal_score(track, own), side) for side, own in enumerate(clear)), key=lambda row: row[0]
+        )
         uneven = [(side, seeds) for score, seeds, side in rated if score < (np.inf if forced else SUSPECT_BELOW)]
         # If a greeting was split from the conversation, the other side is two people all the way through.
         return [*uneven, *((side, None) for side in range(len(clear)) if _talks_alone(clear, side))]
 
-    def suspicion(self, track: Track, clear: Mask) -> tuple[float, Mask]:
+    def least_internal_score(self, track: Track, clear: Mask) -> tuple[float, Mask]:
         """The lowest score between two parts of a side, and those parts."""
         seeds = np.zeros((2, len(clear)), bool)
         if (
-            clear.sum() < 2 * LEAST_VOICE_FRAMES
-            or len((excerpts := self.judge.voice.excerpts(track, clear)).frames) < 2
+            clear.sum() < 2 * MIN_VOICE_FRAMES
+            or len((embedded := self.confidence_model.voice.segment_embeddings(track, clear)).frames) < 2
         ):
             return np.inf, seeds
-        order, centred = np.arange(len(excerpts.frames)), excerpts.vectors - excerpts.vectors.mean(axis=0)
+        order, centred = np.arange(len(embedded.frames)), embedded.vectors - embedded.vectors.mean(axis=0)
         # Someone takes over at some moment, or comes and goes.
         cuts = np.array([*(order > last for last in order[:-1]), np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0])
         cuts = cuts[cuts.any(axis=1) & ~cuts.all(axis=1)]
         before, after = (
-            self.judge.scorer.points(part @ excerpts.vectors / part.sum(axis=1, keepdims=True), part.sum(axis=1))
-            for part in (~cuts * excerpts.seconds, cuts * excerpts.seconds)
+            self.confidence_model.scorer.project(
+                part @ embedded.vectors / part.sum(axis=1, keepdims=True), part.sum(axis=1)
+            )
+            for part in (~cuts * embedded.seconds, cuts * embedded.seconds)
         )
         scores = np.diag(before.scores(after))
-        for part, frames in zip(cuts[scores.argmin()].tolist(), excerpts.frames, strict=True):
+        for part, frames in zip(cuts[scores.argmin()].tolist(), embedded.frames, strict=True):
             seeds[int(part), frames] = True
         return float(scores.min()), seeds
 
-    def _peel(
+    def _split_off_voice(
         self, track: Track, activity: Mask, side: int, seeds: Mask | None, certainty: Floats, *, forced: bool
     ) -> tuple[Mask, Floats] | None:
         """One more voice, out of `side`; None if it is one person after all."""
-        least = FRAME_RATE if forced else LEAST_VOICE_FRAMES
+        least = FRAME_RATE if forced else MIN_VOICE_FRAMES
         grown = np.vstack([activity, np.zeros_like(activity[0])])
         split, grown, certainty = self._share(track, grown, (side, len(activity)), seeds, certainty)
         clear = clear_of_others(grown)[[side, -1]]
         if not split or clear.sum(axis=1).min() < least:
             return None
-        wary = replace(self.judge, sure_of_one_voice=ONE_VOICE_ABOVE)
+        wary = replace(self.confidence_model, sure_of_one_voice=ONE_VOICE_ABOVE)
         if not forced and (self._score(track, clear) > DISTINCT_BELOW or wary.assess(track, split).one_voice):
             return None
         # The first split knew nothing of this voice, and may have given parts of it to any side.
@@ -110,14 +114,14 @@ class Counter:
         return split, activity, certainty
 
     def _score(self, track: Track, pair: Mask) -> float:
-        points = self.judge.scorer.points(
-            [self.judge.voice.voiceprint(track, own) for own in pair], pair.sum(axis=1) / FRAME_RATE
+        embeddings = self.confidence_model.scorer.project(
+            [self.confidence_model.voice.voiceprint(track, own) for own in pair], pair.sum(axis=1) / FRAME_RATE
         )
-        return float(points.scores(points)[0, 1])
+        return float(embeddings.scores(embeddings)[0, 1])
 
 
 def _talks_alone(clear: Mask, side: int) -> bool:
     """Whether there are other voices, and most of this one's speech comes in one stretch without them."""
     others = drop_short(clear.sum(axis=0) > clear[side], FRAME_RATE)
-    stretches = np.bincount(others.cumsum(), clear[side])
-    return len(clear) > 1 and stretches.max() >= max(ALONE_SHARE * stretches.sum(), 3 * LEAST_VOICE_FRAMES)
+    alone = np.bincount(others.cumsum(), clear[side])
+    return len(clear) > 1 and alone.max() >= max(ALONE_SHARE * alone.sum(), 3 * MIN_VOICE_FRAMES)

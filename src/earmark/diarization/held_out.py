@@ -12,7 +12,7 @@ COMPONENTS = 32
 FITTING_FRAMES = 4000
 BLOCK_FRAMES = 300
 RELEVANCE = 6.0
-MOST_EVIDENCE = 8.0
+MAX_EVIDENCE = 8.0
 
 
 class HeldOutMixtures:
@@ -35,7 +35,7 @@ class HeldOutMixtures:
     def evidence(self, first: Floats, second: Floats) -> Floats:
         """Each frame's log-likelihood ratio for the second voice, given each voice's weight on every frame."""
         ratio: Floats = self._log_likelihoods(second) - self._log_likelihoods(first)
-        return ratio.clip(-MOST_EVIDENCE, MOST_EVIDENCE)
+        return ratio.clip(-MAX_EVIDENCE, MAX_EVIDENCE)
 
     def _log_likelihoods(self, weights: Floats) -> Floats:
         weighted = self._shares * self._in_blocks(weights[:, None].astype(np.float32))

@@ -9,13 +9,13 @@ from earmark.diarization.measures import log_spread
 from earmark.numerics.plda import unit
 from earmark.speech.segmentation import LOCAL_VOICES, Segmentation
 
-SHORTEST_PIECE, LONGEST_PIECE = 30, 200  # frames
-PAUSE_FRAMES, SHORTEST_PHRASE = 10, 40
+SHORTEST_SEGMENT, LONGEST_SEGMENT = 30, 200  # frames
+PAUSE_FRAMES, SHORTEST_BETWEEN_PAUSES = 10, 40
 SAME_WINDOW_PENALTY = 0.2
 
 
 @dataclass(frozen=True)
-class Pieces:
+class LocalSegments:
     """Embedded excerpts, each of one local voice."""
 
     voices: Ints  # window * 3 + local voice
@@ -33,19 +33,19 @@ class Pieces:
 
     def outliers(self) -> Mask:
         """The piece least like the whole, allowing for short ones being noisy, and those nearer to it than to that."""
-        likeness = self.embeddings @ unit(self.weights @ self.embeddings)
-        odd = (self.weights * (np.median(likeness) - likeness)).argmax()
-        near: Mask = self.embeddings @ self.embeddings[odd] > likeness
+        similarity = self.embeddings @ unit(self.weights @ self.embeddings)
+        odd = (self.weights * (np.median(similarity) - similarity)).argmax()
+        near: Mask = self.embeddings @ self.embeddings[odd] > similarity
         return near
 
-    def leaning(self, second: Floats) -> Floats:
+    def preference(self, second: Floats) -> Floats:
         """How much nearer each piece is to the second voice than the first, judged by the other pieces."""
         similarities = []
         for share in (self.weights * (1 - second), self.weights * second):
             others = share @ self.embeddings - share[:, None] * self.embeddings
             similarities.append((self.embeddings * others).sum(axis=1) / (np.linalg.norm(others, axis=1) + 0.3))
-        leaning: Floats = similarities[1] - similarities[0]
-        return leaning
+        preference: Floats = similarities[1] - similarities[0]
+        return preference
 
     def measures(self, second: Floats) -> dict[str, float]:
         """The paper's cosine and spread ratio, with embeddings for its speaker factors, and our own margin."""
@@ -54,7 +54,7 @@ class Pieces:
         return {
             "cosine": float(means[0] @ means[1]),
             "spread_ratio": _log_spread(self.embeddings) - _log_spread(within),
-            "margin": float(np.average(self.leaning(second) * (2 * second - 1), weights=self.weights)),
+            "margin": float(np.average(self.preference(second) * (2 * second - 1), weights=self.weights)),
         }
 
     def by_voice(self, values: Floats, count: int) -> Floats:
@@ -68,7 +68,7 @@ class Pieces:
         return np.array([second[frames].mean() for frames in self.frames])
 
 
-def choose_pieces(segmentation: Segmentation, speech: Mask, budget: float) -> list[tuple[int, Ints]]:
+def choose_segments(segmentation: Segmentation, speech: Mask, budget: float) -> list[tuple[int, Ints]]:
     """Local voices and their frames, about `budget` frames in all."""
     windows = []
     for window, (start, end) in enumerate(zip(segmentation.edges, segmentation.edges[1:], strict=False)):
@@ -76,25 +76,25 @@ def choose_pieces(segmentation: Segmentation, speech: Mask, budget: float) -> li
         # A piece that is wanted whole stays as it was, so that its embedding can be used again.
         lone &= speech[start:end] | ((lone & speech[start:end]).sum(axis=1) > 0.9 * lone.sum(axis=1))[:, None]
         windows.append([(window * LOCAL_VOICES + v, start + np.flatnonzero(mask)) for v, mask in enumerate(lone)])
-    spoken = [(voice, frames) for voices in windows for voice, frames in voices if len(frames) >= SHORTEST_PIECE]
+    spoken = [(voice, frames) for voices in windows for voice, frames in voices if len(frames) >= SHORTEST_SEGMENT]
     if sum(len(frames) for _, frames in spoken) <= budget:
         # Phrase by phrase, which can also undo the network's taking two people for one.
-        return [(voice, phrase) for voice, frames in spoken for phrase in _phrases(frames)]
+        return [(voice, segment) for voice, frames in spoken for segment in _cut_at_pauses(frames)]
     # Windows in which two voices both have plenty to say tell the most about who is who.
     windows.sort(key=lambda voices: -sorted(len(frames) for _, frames in voices)[-2])
     chosen: list[tuple[int, Ints]] = []
     for voices in windows:
         for voice, frames in voices if budget > 0 else []:
-            if len(frames) >= SHORTEST_PIECE:
-                chosen.append((voice, frames[max(len(frames) - LONGEST_PIECE, 0) // 2 :][:LONGEST_PIECE]))
+            if len(frames) >= SHORTEST_SEGMENT:
+                chosen.append((voice, frames[max(len(frames) - LONGEST_SEGMENT, 0) // 2 :][:LONGEST_SEGMENT]))
                 budget -= len(chosen[-1][1])
     return chosen
 
 
-def _phrases(frames: Ints) -> list[Ints]:
-    parts = np.split(frames, np.flatnonzero(np.diff(frames) > PAUSE_FRAMES) + 1)
-    parts = [part for part in parts if len(part) >= SHORTEST_PHRASE]
-    return [piece for part in parts or [frames] for piece in np.array_split(part, -(-len(part) // LONGEST_PIECE))]
+def _cut_at_pauses(frames: Ints) -> list[Ints]:
+    spans = np.split(frames, np.flatnonzero(np.diff(frames) > PAUSE_FRAMES) + 1)
+    spans = [span for span in spans if len(span) >= SHORTEST_BETWEEN_PAUSES]
+    return [segment for span in spans or [frames] for segment in np.array_split(span, -(-len(span) // LONGEST_SEGMENT))]
 
 
 def split_in_two(embeddings: Floats, weights: Floats, voices: Ints) -> Mask:

@@ -10,7 +10,7 @@ from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.seams import Split
 from earmark.core.track import Track
 from earmark.diarization.held_out import HeldOutMixtures, held_out_gain, spread_to_frames, to_split
-from earmark.diarization.local_segments import Pieces, choose_pieces
+from earmark.diarization.local_segments import LocalSegments, choose_segments
 from earmark.numerics import hmm
 from earmark.numerics.plda import unit
 from earmark.speech.segmentation import LOCAL_VOICES, Segmentation, Segmenter
@@ -27,7 +27,7 @@ EMBEDDING_WEIGHT = 20.0
 POOLED_MIXTURE_WEIGHT = 0.03
 FRAME_MIXTURE_WEIGHT = 0.14
 FRAME_NETWORK_WEIGHT = 0.05
-FRAME_PHRASE_WEIGHT = 0.3
+FRAME_SEGMENT_WEIGHT = 0.3
 
 
 class NeuralDiarizer:
@@ -35,37 +35,37 @@ class NeuralDiarizer:
         self._segmenter, self._network = segmenter, network
 
     def split(self, track: Track, speech: Mask) -> Split:
-        return self._split(track, speech, Pieces.halves, EMBEDDED_FRAMES)
+        return self._split(track, speech, LocalSegments.halves, EMBEDDED_FRAMES)
 
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
-        start = Pieces.halves if seeds is None else partial(self._nearer_to_second, track, seeds)
+        start = LocalSegments.halves if seeds is None else partial(self._nearer_to_second, track, seeds)
         return self._split(track, speech, start, THOROUGH_FRAMES)
 
     def split_off_rare(self, track: Track, speech: Mask) -> Split:
-        return self._split(track, speech, Pieces.outliers, THOROUGH_FRAMES)
+        return self._split(track, speech, LocalSegments.outliers, THOROUGH_FRAMES)
 
-    def _nearer_to_second(self, track: Track, seeds: Mask, pieces: Pieces) -> Mask:
+    def _nearer_to_second(self, track: Track, seeds: Mask, segments: LocalSegments) -> Mask:
         voices = self._network.embed(track, [_sample(np.flatnonzero(seed)) for seed in seeds])
-        nearer: Mask = (pieces.embeddings @ voices.T).argmax(axis=1) == 1
+        nearer: Mask = (segments.embeddings @ voices.T).argmax(axis=1) == 1
         return nearer
 
-    def _split(self, track: Track, speech: Mask, start: Callable[[Pieces], Mask], budget: float) -> Split:
+    def _split(self, track: Track, speech: Mask, start: Callable[[LocalSegments], Mask], budget: float) -> Split:
         """`start` picks the pieces that the second voice begins with."""
         segmentation = self._segmenter.segment(track)
-        chosen = choose_pieces(segmentation, speech, budget * max(1, track.frames / 30_000))
+        chosen = choose_segments(segmentation, speech, budget * max(1, track.frames / 30_000))
         if len(chosen) < 2:
             return Split(speech[None])
         embeddings = self._network.embed(track, [frames for _, frames in chosen])
-        pieces = Pieces(np.array([voice for voice, _ in chosen]), [frames for _, frames in chosen], embeddings)
+        segments = LocalSegments(np.array([voice for voice, _ in chosen]), [frames for _, frames in chosen], embeddings)
         frames = np.flatnonzero(speech)
-        second, gain = _resegment(track, segmentation, frames, pieces, start(pieces).astype(float))
-        shares = pieces.shares(spread_to_frames(second, frames, track.frames))
-        split = to_split(second, frames, speech, {"bic": gain} | pieces.measures(shares))
+        second, gain = _resegment(track, segmentation, frames, segments, start(segments).astype(float))
+        shares = segments.shares(spread_to_frames(second, frames, track.frames))
+        split = to_split(second, frames, speech, {"bic": gain} | segments.measures(shares))
         return replace(split, activity=split.activity | speech & (segmentation.overlap > OVERLAP_PROBABILITY))
 
 
 def _resegment(
-    track: Track, segmentation: Segmentation, frames: Ints, pieces: Pieces, labels: Floats
+    track: Track, segmentation: Segmentation, frames: Ints, segments: LocalSegments, labels: Floats
 ) -> tuple[Floats, float]:
     """The probability, for each of `frames`, that the second voice has it, and how much two voices explain."""
     lone = segmentation.lone[frames]
@@ -79,27 +79,29 @@ def _resegment(
 
     mixtures = HeldOutMixtures(track.mel[frames])
     costs = _switch_costs(lone, (np.diff(frames) > 1) | (np.diff(window) > 0))
-    piece_of: Ints = np.full(track.frames, -1)
-    for number, own in enumerate(pieces.frames):
-        piece_of[own] = number
-    piece_of = piece_of[frames]
+    segment_of: Ints = np.full(track.frames, -1)
+    for number, own in enumerate(segments.frames):
+        segment_of[own] = number
+    segment_of = segment_of[frames]
     weights = [
         np.where(
-            piece_of >= 0, side[piece_of] * single, (lone * pieces.by_voice(side, voice_count)[voice_of]).sum(axis=1)
+            segment_of >= 0,
+            side[segment_of] * single,
+            (lone * segments.by_voice(side, voice_count)[voice_of]).sum(axis=1),
         )
         for side in (1 - labels, labels)
     ]
-    divided = np.bincount(pieces.voices)[pieces.voices] > 1
+    divided = np.bincount(segments.voices)[segments.voices] > 1
     for _ in range(ROUNDS):
         evidence = mixtures.evidence(*weights)
         odds = POOLED_MIXTURE_WEIGHT * per_voice(lone * evidence[:, None]) / np.sqrt(1 + per_voice(lone) / 100)
-        leaning = EMBEDDING_WEIGHT * pieces.leaning(labels)
-        network = (lone * np.tanh((odds + pieces.by_voice(leaning, voice_count)) / 2)[voice_of]).sum(axis=1)
-        phrases = np.append(divided * np.tanh(leaning / 4), 0)[piece_of]
+        preference = EMBEDDING_WEIGHT * segments.preference(labels)
+        network = (lone * np.tanh((odds + segments.by_voice(preference, voice_count)) / 2)[voice_of]).sum(axis=1)
+        segment_evidence = np.append(divided * np.tanh(preference / 4), 0)[segment_of]
         heard = FRAME_MIXTURE_WEIGHT * evidence * single + FRAME_NETWORK_WEIGHT * network
-        second = hmm.posteriors(heard + FRAME_PHRASE_WEIGHT * phrases, costs)
+        second = hmm.posteriors(heard + FRAME_SEGMENT_WEIGHT * segment_evidence, costs)
         weights = [(1 - second) * single, second * single]
-        labels = pieces.shares(spread_to_frames(second, frames, track.frames))
+        labels = segments.shares(spread_to_frames(second, frames, track.frames))
     return second, held_out_gain(evidence, second)
 
 

@@ -21,19 +21,19 @@ from earmark.core.timeline import (
     speech_from_turns,
 )
 from earmark.core.track import Track
-from earmark.diarization.confidence import Judge, Verdict
-from earmark.diarization.counting import SUSPECT_BELOW, Counter
+from earmark.diarization.confidence import ConfidenceModel, Verdict
+from earmark.diarization.counting import SUSPECT_BELOW, VoiceCounter
 from earmark.speech.echo import distinct_tracks, without_echo
 
-LEAST_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
-LEAST_SIDE = 25
+MIN_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
+MIN_SIDE = 25
 SHORTEST_TURN = 8
-LEAST_CHANNEL_SHARE = 0.01
+MIN_CHANNEL_SHARE = 0.01
 SECOND_PASS_BELOW = 0.7
 SOUND_SPLIT = 0.2  # the confidence from which a split in two counts as having found two
-STRETCHES_BELOW = 0.7
-SHORTEST_STRETCH, LONGEST_STRETCH = 80, 350  # frames
-MOST_STRETCHES = 24
+SEGMENTS_BELOW = 0.7
+SHORTEST_SEGMENT, LONGEST_SEGMENT = 80, 350  # frames
+MAX_SEGMENTS = 24
 TOO_MANY_VOICES = "its voices change too often for one call: cut it into the calls that it holds"
 
 
@@ -49,13 +49,13 @@ class Given:
 class Pipeline:
     detector: SpeechDetector
     diarizer: Diarizer
-    judge: Judge
+    confidence_model: ConfidenceModel
     voice: VoiceModel | None  # None when only the turns are wanted
     refiner: Refiner | None = None  # without one there is no second pass, and no third voice
     channel_detector: SpeechDetector | None = None  # a quicker one, for stereo
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
-    stretches_below: float = STRETCHES_BELOW  # the confidence under which single stretches get voiceprints too
+    segments_below: float = SEGMENTS_BELOW  # the confidence under which single stretches get voiceprints too
 
     def analyse(
         self, channels: Floats, given: Given | None = None, *, seeds: Sequence[Ints] = (), single_pass: bool = False
@@ -67,7 +67,7 @@ class Pipeline:
         seems to hold two people is not split again but makes the confidence 0.
         """
         seconds = channels.shape[1] / SAMPLE_RATE
-        if seconds * FRAME_RATE < LEAST_SPEECH:
+        if seconds * FRAME_RATE < MIN_SPEECH:
             return Analysis(seconds, reason="the recording is shorter than a second")
         if given and not given.turns:
             return Analysis(seconds, reason="no speech is given for it")
@@ -80,7 +80,7 @@ class Pipeline:
         if len(tracks) == 2:
             activity = self._split_by_channel(*tracks) & (True if known is None else known)
             talk = activity.sum(axis=1)
-            if talk.min() > max(LEAST_SIDE, LEAST_CHANNEL_SHARE * talk.max()) and talk.sum() >= LEAST_SPEECH:
+            if talk.min() > max(MIN_SIDE, MIN_CHANNEL_SHARE * talk.max()) and talk.sum() >= MIN_SPEECH:
                 return self._analyse_stereo(tracks, activity, seconds, single_pass=single_pass)
             live = int(talk.argmax())
         speech = self.detector.detect(tracks[live]) if known is None else known
@@ -92,34 +92,34 @@ class Pipeline:
     ) -> Analysis:
         """As `analyse`, for one track whose speech has been found."""
         seconds = track.frames / FRAME_RATE
-        if speech.sum() < LEAST_SPEECH:
+        if speech.sum() < MIN_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
         if self.speakers == 1:
             return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
         split, verdict = self._best_split(track, speech, seeds, single_pass=single_pass)
-        unsure = verdict.confidence < self.stretches_below and not single_pass
-        stretches = self._stretches(track, split.activity) if unsure else ()
+        unsure = verdict.confidence < self.segments_below and not single_pass
+        segments = self._segments(track, split.activity) if unsure else ()
         activity = speech[None] if verdict.one_voice else split.activity
         before = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty
         voices, certainty = (activity, before) if single_pass else self._divide(track, activity, before, self.speakers)
         confidence, reason = verdict.confidence, verdict.reason
         if len(voices) > len(activity):
-            confidence *= _clean_odds((before - certainty)[speech])
+            confidence *= _probability_clean((before - certainty)[speech])
             reason = f"it has {len(voices)} voices to tell apart"
         if single_pass and self._hides_voices(track, voices):
             confidence, reason = 0, TOO_MANY_VOICES
         sides = [
             replace(side, confidences=np.full(len(side.spans), confidence))
             if verdict.one_voice
-            else replace(side, confidences=self.judge.rate_turns(side.spans, certainty, verdict.measures))
+            else replace(side, confidences=self.confidence_model.rate_turns(side.spans, certainty, verdict.measures))
             for side in self._sides(track, voices)
         ]
-        return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, stretches)
+        return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, segments)
 
     def analyse_as_published(self, track: Track, speech: Mask) -> Analysis:
         """The diarizer's own split in two, as the papers have it: nothing is merged, dropped or split again."""
         split = self.diarizer.split(track, speech)
-        verdict, sides = self.judge.assess(track, split), _in_order(self._sides(track, split.activity))
+        verdict, sides = self.confidence_model.assess(track, split), _in_order(self._sides(track, split.activity))
         return Analysis(
             track.frames / FRAME_RATE, Layout.MONO, sides, verdict.confidence, verdict.reason, verdict.measures
         )
@@ -129,32 +129,34 @@ class Pipeline:
     ) -> tuple[Split, Verdict]:
         if self.refiner and seeds:
             seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds])
-            return self._judged(track, self.refiner.resplit(track, speech, seeded))
-        tries = [self._judged(track, self.diarizer.split(track, speech))]
+            return self._assessed(track, self.refiner.resplit(track, speech, seeded))
+        tries = [self._assessed(track, self.diarizer.split(track, speech))]
         if self.refiner and not single_pass and _two_voice_confidence(tries[0]) < self.second_pass_below:
-            tries.append(self._judged(track, self.refiner.resplit(track, speech, None)))
+            tries.append(self._assessed(track, self.refiner.resplit(track, speech, None)))
             if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
-                rare = self._judged(track, self.refiner.split_off_rare(track, speech))
+                rare = self._assessed(track, self.refiner.split_off_rare(track, speech))
                 # That another split halved a single voice says nothing against one that found two.
                 if _two_voice_confidence(rare) > max(SOUND_SPLIT, *map(_two_voice_confidence, tries)):
                     return rare
         return max(tries, key=lambda judged: (_two_voice_confidence(judged) > SOUND_SPLIT, judged[1].confidence))
 
-    def _judged(self, track: Track, split: Split) -> tuple[Split, Verdict]:
+    def _assessed(self, track: Track, split: Split) -> tuple[Split, Verdict]:
         split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
-        judge = replace(self.judge, sure_of_one_voice=np.inf) if self.speakers else self.judge
-        return split, judge.assess(track, split)
+        confidence_model = (
+            replace(self.confidence_model, sure_of_one_voice=np.inf) if self.speakers else self.confidence_model
+        )
+        return split, confidence_model.assess(track, split)
 
     def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> tuple[Mask, Floats]:
         if not self.refiner:
             return activity, certainty
-        return Counter(self.refiner, self.judge).divide(track, activity, certainty, wanted)
+        return VoiceCounter(self.refiner, self.confidence_model).divide(track, activity, certainty, wanted)
 
     def _hides_voices(self, track: Track, activity: Mask) -> bool:
         if not self.refiner or self.speakers:
             return False
-        counter = Counter(self.refiner, self.judge)
-        return any(counter.suspicion(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
+        counter = VoiceCounter(self.refiner, self.confidence_model)
+        return any(counter.least_internal_score(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
 
     def _analyse_stereo(
         self, tracks: Sequence[Track], activity: Mask, seconds: float, *, single_pass: bool
@@ -162,8 +164,8 @@ class Pipeline:
         """A channel may hold two people in turn."""
         wanted: list[int | None] = [None, None]
         if self.speakers and self.refiner:
-            counter = Counter(self.refiner, self.judge)
-            mixed = np.argmin([counter.suspicion(*own)[0] for own in zip(tracks, activity, strict=True)])
+            counter = VoiceCounter(self.refiner, self.confidence_model)
+            mixed = np.argmin([counter.least_internal_score(*own)[0] for own in zip(tracks, activity, strict=True)])
             wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
         sides, confidence = list[Side](), 1.0
         for channel, (track, speech) in enumerate(zip(tracks, activity, strict=True)):
@@ -175,7 +177,7 @@ class Pipeline:
                 means = np.array([certainty[start:end].mean() for start, end in side.spans])
                 sides.append(replace(side, track=channel, confidences=means))
             unresolved = single_pass and self._hides_voices(track, voices)
-            confidence *= 0 if unresolved else _clean_odds(1 - certainty[speech])
+            confidence *= 0 if unresolved else _probability_clean(1 - certainty[speech])
         return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
@@ -186,22 +188,22 @@ class Pipeline:
         return tuple(
             Side(
                 runs(spoken),
-                self.voice.voiceprint(track, clear) if self.voice and clear.sum() >= LEAST_SPEECH else None,
+                self.voice.voiceprint(track, clear) if self.voice and clear.sum() >= MIN_SPEECH else None,
                 fingerprint=fingerprint(track.mel, spoken),
             )
             for spoken, clear in zip(activity, clear_of_others(activity), strict=True)
             if spoken.any()
         )
 
-    def _stretches(self, track: Track, activity: Mask) -> tuple[Side, ...]:
+    def _segments(self, track: Track, activity: Mask) -> tuple[Side, ...]:
         """Unbroken speech from all over the call. The split says only where a voice may change, not whose it is."""
         spans = []
         for start, end in sorted(span for voice in clear_of_others(activity) for span in runs(voice).tolist()):
-            edges = np.linspace(start, end, 1 - (start - end) // LONGEST_STRETCH).astype(int)
-            spans += list(np.column_stack([edges[:-1], edges[1:]])) if end - start >= SHORTEST_STRETCH else []
+            edges = np.linspace(start, end, 1 - (start - end) // LONGEST_SEGMENT).astype(int)
+            spans += list(np.column_stack([edges[:-1], edges[1:]])) if end - start >= SHORTEST_SEGMENT else []
         if not (spans and self.voice):
             return ()
-        chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MOST_STRETCHES))]
+        chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MAX_SEGMENTS))]
         return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
 
 
@@ -213,7 +215,7 @@ def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:
     return tuple(sorted(sides, key=lambda side: side.spans[0, 0]))
 
 
-def _clean_odds(doubt: Floats) -> float:
+def _probability_clean(doubt: Floats) -> float:
     """For the splits that no regression was fitted to: even, where 2% of the frames are expected to be wrong."""
     return float(1 / (1 + (doubt.mean() / 0.02) ** 2))
 

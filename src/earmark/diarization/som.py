@@ -12,14 +12,14 @@ GRID = 6, 10
 RADII = (3.0, 2.0, 1.4, 1.0, 0.7, 0.5, 0.5)  # of the neighbourhood, epoch by epoch
 FITTING_FRAMES = 4000
 FIRST_SPLIT_FRAMES = 150
-MOST_ROUNDS = 6
+MAX_ROUNDS = 6
 
 
 def som_clustering(features: Floats, costs: Floats) -> Mask:
     """Train a map on each voice's frames and give each frame to the map that distorts it less, until stable."""
     features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
     second = principal_split(uniform_filter1d(features, FIRST_SPLIT_FRAMES, axis=0))
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         if min(second.sum(), (~second).sum()) < 2:
             break
         first_error, second_error = (

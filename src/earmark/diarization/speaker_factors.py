@@ -15,7 +15,7 @@ CEPSTRA = 19
 HOP, WINDOW_HOPS = 10, 10  # a one-second window, ten times a second
 STEP_WEIGHT, SWITCH_COST = 0.3, 2.0
 SHRINKAGE = 0.9  # a call holds only about one independent window for each second
-MOST_ROUNDS = 10
+MAX_ROUNDS = 10
 
 
 def factor_features(mel: Floats) -> Floats:
@@ -45,7 +45,7 @@ def principal_split(stream: Floats, axis: int = 0) -> Mask:
     """A split along the first principal direction, or a later one, refined by k-means."""
     centred = stream - stream.mean(axis=0)
     second: Mask = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1 - axis] > 0
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         if second.all() or not second.any():
             break
         first_mean, second_mean = centred[~second].mean(axis=0), centred[second].mean(axis=0)
@@ -55,7 +55,7 @@ def principal_split(stream: Floats, axis: int = 0) -> Mask:
 
 def core_segmentation(stream: Floats, second: Mask) -> Mask:
     """Fit a Gaussian to each speaker and decode by Viterbi, until nothing changes."""
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         if min(second.sum(), (~second).sum()) < 2:
             break
         evidence = _log_densities(stream, stream[second]) - _log_densities(stream, stream[~second])

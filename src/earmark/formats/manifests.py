@@ -11,7 +11,7 @@ from earmark.core.timeline import SAMPLE_RATE, Turn
 
 
 @dataclass(frozen=True)
-class Tape:
+class WavTrack:
     """One track of a call, as a WAV file. Speakers are made of word characters, so that Kaldi's sort orders agree."""
 
     id: str
@@ -23,15 +23,15 @@ class Tape:
         return [(f"{turn.speaker}-{self.id}-{round(100 * turn.start):07d}", turn) for turn in self.utterances]
 
 
-def write_kaldi(folder: Path, tapes: Sequence[Tape]) -> None:
-    every = [(name, tape, turn) for tape in tapes for name, turn in tape.named_utterances()]
+def write_kaldi(folder: Path, wavs: Sequence[WavTrack]) -> None:
+    every = [(name, wav, turn) for wav in wavs for name, turn in wav.named_utterances()]
     spoken = defaultdict(list)
     for name, _, turn in every:
         spoken[turn.speaker].append(name)
     tables: dict[str, Sequence[tuple[str, object]]] = {
-        "wav.scp": [(tape.id, tape.path) for tape in tapes],
-        "reco2dur": [(tape.id, tape.samples / SAMPLE_RATE) for tape in tapes],
-        "segments": [(name, f"{tape.id} {turn.start:.2f} {turn.end:.2f}") for name, tape, turn in every],
+        "wav.scp": [(wav.id, wav.path) for wav in wavs],
+        "reco2dur": [(wav.id, wav.samples / SAMPLE_RATE) for wav in wavs],
+        "segments": [(name, f"{wav.id} {turn.start:.2f} {turn.end:.2f}") for name, wav, turn in every],
         "text": [(name, "") for name, *_ in every],  # empty, but Lhotse and most recipes need it
         "utt2spk": [(name, turn.speaker) for name, _, turn in every],
         "spk2utt": [(speaker, " ".join(sorted(names))) for speaker, names in spoken.items()],
@@ -43,17 +43,17 @@ def write_kaldi(folder: Path, tapes: Sequence[Tape]) -> None:
         )
 
 
-def write_lhotse(folder: Path, tapes: Sequence[Tape]) -> None:
+def write_lhotse(folder: Path, wavs: Sequence[WavTrack]) -> None:
     recordings = (
-        {"id": tape.id, "sources": [{"type": "file", "channels": [0], "source": str(tape.path)}], "channel_ids": [0]}
-        | {"sampling_rate": SAMPLE_RATE, "num_samples": tape.samples, "duration": tape.samples / SAMPLE_RATE}
-        for tape in tapes
+        {"id": wav.id, "sources": [{"type": "file", "channels": [0], "source": str(wav.path)}], "channel_ids": [0]}
+        | {"sampling_rate": SAMPLE_RATE, "num_samples": wav.samples, "duration": wav.samples / SAMPLE_RATE}
+        for wav in wavs
     )
     supervisions = (
-        {"id": name, "recording_id": tape.id, "start": turn.start, "duration": round(turn.end - turn.start, 3)}
+        {"id": name, "recording_id": wav.id, "start": turn.start, "duration": round(turn.end - turn.start, 3)}
         | {"channel": 0, "speaker": turn.speaker, "custom": {"confidence": turn.confidence}}
-        for tape in tapes
-        for name, turn in tape.named_utterances()
+        for wav in wavs
+        for name, turn in wav.named_utterances()
     )
     folder.mkdir()
     _write_lines(folder / "recordings.jsonl.gz", recordings)

@@ -22,14 +22,20 @@ def _to_cosine_scoring(outline: dict[str, Any], arrays: Arrays) -> None:
     shortness = np.array([0.04, 0.3])
     damped = 1 / (1 + curve["damping"] * shortness.mean())
     offsets = damped * (curve["offset"] + curve["scale"] * np.log(distance) + curve["lift"] * shortness)
-    lift, offset = np.polyfit(np.log(0.1 + shortness), offsets, 1).tolist()
-    new = {name: old[name] for name in ("stretch_scale", "stretch_offset", "single_threshold")} | {
+    duration_weight, offset = np.polyfit(np.log(0.1 + shortness), offsets, 1).tolist()
+    new = {
+        "segment_scale": old["stretch_scale"],
+        "segment_offset": old["stretch_offset"],
+        "single_threshold": old["single_threshold"],
         "projection": {"mean": old["whitening"]["mean"], "matrix": "projection"},
         "cohort": "cohort",
-        "calibration": {"scale": damped * curve["scale"], "offset": offset, "lift": lift}
+        "calibration": {"scale": damped * curve["scale"], "offset": offset, "duration_weight": duration_weight}
         | {"cohort_weight": 0, "cohort_floor": 0, "stranger_density": 0.25},
     }
-    outline["model"] = new if outline["kind"] == "Scorer" else outline["model"] | {"scorer": new, "plda": old}
+    if outline["kind"] == "Scorer":
+        outline["model"] = new
+    else:
+        outline["model"] |= {"scorer": new, "plda": old, "regressions": outline["model"].pop("odds")}
 
 
 # Migration n takes a model's outline and arrays from version n + 1 to the next, in place.

@@ -21,7 +21,7 @@ class Estimate:
     disk_bytes: int  # that the archive will grow by
 
 
-class Trial:
+class SampleRun:
     """`recordings` are in order of size, so an even spread has every length. With no `count`, all are chosen."""
 
     def __init__(self, folder: Path, recordings: Sequence[Recording], count: int | None) -> None:

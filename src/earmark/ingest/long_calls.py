@@ -10,37 +10,37 @@ from earmark.core.arrays import Floats, Ints
 from earmark.core.options import Linkage
 from earmark.core.results import Analysis, Side
 from earmark.core.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
-from earmark.diarization.pipeline import MOST_STRETCHES, Given, Pipeline
-from earmark.link.constraints import Rules, first_of_each
+from earmark.diarization.pipeline import MAX_SEGMENTS, Given, Pipeline
+from earmark.link.constraints import Constraints, first_of_each
 from earmark.link.linkage import link, merge_tree
-from earmark.voice.scorer import LEAST_MATCH, Scorer
+from earmark.voice.scorer import MIN_MATCH, Scorer
 
 # A part with a change of voice, or an unsure split, takes several times as long. So only so many get that care.
-HARD_PARTS, HARD_SHARE = 3, 0.04
+HARD_CHUNKS, HARD_SHARE = 3, 0.04
 
 
-def analyse_parts(
-    pipeline: Pipeline, scorer: Scorer, parts: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
+def analyse_chunks(
+    pipeline: Pipeline, scorer: Scorer, chunks: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
 ) -> Analysis:
     """`scorer` is for the pipeline's voiceprints. The confidence is the mean of the parts'."""
     analyses, names, start, hard = list[Analysis](), [], 0, 0
-    for channels in parts:
+    for channels in chunks:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
-        single_pass = hard >= HARD_PARTS + HARD_SHARE * len(analyses)
+        single_pass = hard >= HARD_CHUNKS + HARD_SHARE * len(analyses)
         analysis = pipeline.analyse(
             channels, own, seeds=[spans - start // HOP for spans in seeds], single_pass=single_pass
         )
-        hard += not single_pass and (len(analysis.sides) > 2 or bool(analysis.stretches))
+        hard += not single_pass and (len(analysis.sides) > 2 or bool(analysis.segments))
         names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
-        sides, stretches = (_moved(group, start // HOP) for group in (analysis.sides, analysis.stretches))
-        analyses.append(replace(analysis, sides=sides, stretches=stretches))
+        sides, segments = (_moved(group, start // HOP) for group in (analysis.sides, analysis.segments))
+        analyses.append(replace(analysis, sides=sides, segments=segments))
         start += channels.shape[1]
     spoken = [analysis for analysis in analyses if analysis.sides]
     if len(spoken) < 2:
         return replace((spoken or analyses)[0], seconds=start / SAMPLE_RATE)
-    every, stretches = (tuple(s for own in spoken for s in getattr(own, kind)) for kind in ("sides", "stretches"))
-    part_of = np.arange(len(spoken)).repeat([len(analysis.sides) for analysis in spoken])
-    voices = first_of_each(np.array(names) if names else _voices(every, part_of, scorer, pipeline.speakers))
+    every, segments = (tuple(s for own in spoken for s in getattr(own, kind)) for kind in ("sides", "segments"))
+    chunk_of = np.arange(len(spoken)).repeat([len(analysis.sides) for analysis in spoken])
+    voices = first_of_each(np.array(names) if names else _voices(every, chunk_of, scorer, pipeline.speakers))
     talk = [sum(side.seconds for side in analysis.sides) for analysis in spoken]
     weakest = min(spoken, key=lambda analysis: analysis.confidence or 0)
     return replace(
@@ -49,7 +49,7 @@ def analyse_parts(
         layout=spoken[int(np.argmax(talk))].layout,
         sides=tuple(_joined([every[n] for n in np.flatnonzero(voices == voice)]) for voice in np.unique(voices)),
         confidence=float(np.average([analysis.confidence or 0 for analysis in spoken], weights=talk)),
-        stretches=stretches[:: len(stretches) // MOST_STRETCHES + 1],
+        segments=segments[:: len(segments) // MAX_SEGMENTS + 1],
     )
 
 
@@ -71,20 +71,20 @@ def _moved(sides: Sequence[Side], frames: int) -> tuple[Side, ...]:
     return tuple(replace(side, spans=side.spans + frames) for side in sides)
 
 
-def _voices(sides: Sequence[Side], part_of: Ints, scorer: Scorer, forced: int | None) -> Ints:
+def _voices(sides: Sequence[Side], chunk_of: Ints, scorer: Scorer, forced: int | None) -> Ints:
     heard = np.flatnonzero([side.voiceprint is not None for side in sides])
-    points, voices = scorer.points_of([sides[n] for n in heard.tolist()]), np.arange(len(sides))
+    embeddings, voices = scorer.project_all([sides[n] for n in heard.tolist()]), np.arange(len(sides))
     if forced and len(heard) > 1:
-        tree = merge_tree(points, Rules.from_calls(np.arange(len(heard))), Linkage.AVERAGE)
+        tree = merge_tree(embeddings, Constraints.from_calls(np.arange(len(heard))), Linkage.AVERAGE)
         tree[:, 2] = np.arange(len(tree))
         voices[heard] = heard[first_of_each(scipy.cluster.hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
     else:
-        voices[heard] = heard[link(points, Rules.from_calls(part_of[heard]), Linkage.AVERAGE, LEAST_MATCH)]
+        voices[heard] = heard[link(embeddings, Constraints.from_calls(chunk_of[heard]), Linkage.AVERAGE, MIN_MATCH)]
     # A word too brief to recognise goes to the nearest voice on its channel that is not otherwise in its part.
     for brief in np.setdiff1d(np.arange(len(sides)), heard).tolist() if len(heard) else ():
-        busy = np.isin(voices[heard], voices[part_of == part_of[brief]])
+        busy = np.isin(voices[heard], voices[chunk_of == chunk_of[brief]])
         elsewhere = np.array([sides[n].track != sides[brief].track for n in heard.tolist()])
-        best = np.lexsort((np.abs(part_of[heard] - part_of[brief]), elsewhere, busy))[0]
+        best = np.lexsort((np.abs(chunk_of[heard] - chunk_of[brief]), elsewhere, busy))[0]
         voices[brief] = voices[heard[best]] if forced or not busy[best] else brief
     return voices
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from traceback import format_exc
 
 from earmark.archive.records import Recording
-from earmark.audio.decode import read_parts
+from earmark.audio.decode import read_chunks
 from earmark.audio.source import Source, digest_of
 from earmark.core.arrays import Ints
 from earmark.core.errors import UnreadableAudioError
@@ -17,7 +17,7 @@ from earmark.core.results import Analysis
 from earmark.core.timeline import Seconds
 from earmark.diarization.pipeline import Given
 from earmark.ingest.given import parse_given
-from earmark.ingest.long_calls import analyse_parts
+from earmark.ingest.long_calls import analyse_chunks
 from earmark.ingest.workers import in_workers, watched
 from earmark.systems.choice import System
 
@@ -61,8 +61,8 @@ def read_call(system: System, task: Task) -> Read:
                 recording = replace(recording, digest=digest_of(files))
             except OSError as error:
                 return _failed(recording, f"cannot read it ({error.strerror})")
-            parts = watched(read_parts(source, files), STALL_SECONDS)
-            analysis = analyse_parts(pipeline, system.scorer(), parts, parse_given(recording.given), task.seeds)
+            chunks = watched(read_chunks(source, files), STALL_SECONDS)
+            analysis = analyse_chunks(pipeline, system.scorer(), chunks, parse_given(recording.given), task.seeds)
         return Read(recording, analysis, time.monotonic() - began)
     except UnreadableAudioError as error:
         return _failed(recording, error.reason)
@@ -75,11 +75,11 @@ def read_call(system: System, task: Task) -> Read:
 def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
     """In this process."""
     with source.opened() as files, on_one_thread(), lending_cores():
-        parts = read_parts(source, files)
-        first = list(islice(parts, 2))
+        chunks = read_chunks(source, files)
+        first = list(islice(chunks, 2))
         # The parts of a long recording are joined by their voiceprints.
         pipeline = system.pipeline() if voiceprints or len(first) > 1 else replace(system.pipeline(), voice=None)
-        return analyse_parts(pipeline, system.scorer(), chain(first, parts), given)
+        return analyse_chunks(pipeline, system.scorer(), chain(first, chunks), given)
 
 
 def crashed(task: Task, reason: str = "it crashed or stalled the decoder, or memory ran out") -> Read:

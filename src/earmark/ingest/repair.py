@@ -13,13 +13,13 @@ from earmark.core.progress import Progress
 from earmark.detectors.voiceprints import top_mean
 from earmark.ingest.reading import Reader, Task
 from earmark.link.neighbours import nearest
-from earmark.voice.scorer import Points, Scorer
+from earmark.voice.scorer import ProjectedEmbeddings, Scorer
 
 STAGE = "Repairing doubtful calls"
-LEAST_STRETCHES = 4
+MIN_SEGMENTS = 4
 LONGEST_SECONDS = 600
 NEAREST = 3  # speakers for each stretch
-LEAST_GAIN = 2.0  # log-likelihood that a second speaker must add
+MIN_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
 def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[str, str]:
@@ -28,7 +28,7 @@ def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[st
     The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does.
     """
     tracebacks: dict[str, str] = {}
-    numbers = repair_candidates(store, LONGEST_SECONDS, LEAST_STRETCHES)
+    numbers = repair_candidates(store, LONGEST_SECONDS, MIN_SEGMENTS)
     if not numbers or not (voices := trusted_voices(store)):
         return tracebacks
     for start in range(0, len(numbers), CALLS_AT_ONCE):
@@ -47,13 +47,13 @@ def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[st
     return tracebacks
 
 
-def _tasks(calls: Sequence[Call], voices: Points, scorer: Scorer) -> Iterator[Task]:
-    points = scorer.points_of([stretch for call in calls for stretch in call.analysis.stretches])
-    near, _ = nearest(points, voices, NEAREST)
-    ends = np.cumsum([len(call.analysis.stretches) for call in calls])
-    for call, rows in zip(calls, np.split(np.arange(len(points)), ends[:-1]), strict=True):
-        second = _second_voice(voices[np.unique(near[rows])].scores(points[rows]))
-        spans: Ints = np.concatenate([stretch.spans for stretch in call.analysis.stretches])
+def _tasks(calls: Sequence[Call], voices: ProjectedEmbeddings, scorer: Scorer) -> Iterator[Task]:
+    embeddings = scorer.project_all([segment for call in calls for segment in call.analysis.segments])
+    near, _ = nearest(embeddings, voices, NEAREST)
+    ends = np.cumsum([len(call.analysis.segments) for call in calls])
+    for call, rows in zip(calls, np.split(np.arange(len(embeddings)), ends[:-1]), strict=True):
+        second = _second_voice(voices[np.unique(near[rows])].scores(embeddings[rows]))
+        spans: Ints = np.concatenate([segment.spans for segment in call.analysis.segments])
         if second.any() and not second.all():
             yield Task(call.recording, (spans[~second], spans[second]))
 
@@ -62,5 +62,5 @@ def _second_voice(scores: Floats) -> Mask:
     """From (speaker, stretch) scores: the stretches of a second speaker, or else those least like the first."""
     first = scores[top_mean(scores).argmax()]
     gains = np.maximum(scores, first).clip(0).sum(axis=1) - first.clip(0).sum()
-    second: Mask = scores[gains.argmax()] > first if gains.max() > LEAST_GAIN else first < np.median(first)
+    second: Mask = scores[gains.argmax()] > first if gains.max() > MIN_GAIN else first < np.median(first)
     return second

@@ -9,7 +9,7 @@ import numpy as np
 from earmark.archive import voices
 from earmark.archive.records import Sample
 from earmark.archive.store import Store
-from earmark.audio.decode import read_parts
+from earmark.audio.decode import read_chunks
 from earmark.audio.encode import FULL_SCALE, sample_track
 from earmark.audio.source import Source
 from earmark.core.arrays import Floats, Ints
@@ -21,10 +21,10 @@ from earmark.core.timeline import FRAME_RATE, HOP, mask_from_runs, runs, to_fram
 from earmark.diarization.pipeline import Pipeline, side_tracks
 from earmark.systems.choice import System
 
-LEAST_SECONDS, MOST_SECONDS = 3, 180
+MIN_SECONDS, MAX_SECONDS = 3, 180
 # A sample is meant to hold one voice, so a second must be plain, and more than a word.
 ONE_VOICE_BELOW, SCORE_BELOW = 0.03, 2.0  # the probability of one voice, and the score between the two
-LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE = 1.5, 0.05
+MIN_SECOND_SECONDS, MIN_SECOND_SHARE = 1.5, 0.05
 
 
 def read_samples(
@@ -52,7 +52,7 @@ def embedded(system: System, audio: Ints) -> Sample:
 
 def _read_sample(system: System, side: str | None, source: Source) -> Sample:
     with source.opened() as files:
-        pipeline, channels, path = replace(system.pipeline(), voice=None), next(read_parts(source, files)), source.path
+        pipeline, channels, path = replace(system.pipeline(), voice=None), next(read_chunks(source, files)), source.path
     analysis = (pipeline if side else replace(pipeline, refiner=None)).analyse(channels)
     if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline):
         spoken = mask_from_runs([span for own in analysis.sides for span in own.spans], to_frames(analysis.seconds))
@@ -60,11 +60,11 @@ def _read_sample(system: System, side: str | None, source: Source) -> Sample:
     speech: Floats = np.empty((0, HOP))
     if analysis.sides:
         track, frames = side_tracks(channels, analysis)[_choose_side(analysis, side, path)]
-        speech = track.samples.reshape(-1, HOP)[frames][: MOST_SECONDS * FRAME_RATE]
-    if len(speech) < LEAST_SECONDS * FRAME_RATE:
+        speech = track.samples.reshape(-1, HOP)[frames][: MAX_SECONDS * FRAME_RATE]
+    if len(speech) < MIN_SECONDS * FRAME_RATE:
         had = f"{len(speech) // 10 / 10:.1f} s" if len(speech) else "under a second"
         raise InputError(
-            f"{path} has {had} of speech{f' on side {side}' if side else ''}, and {LEAST_SECONDS} s is needed"
+            f"{path} has {had} of speech{f' on side {side}' if side else ''}, and {MIN_SECONDS} s is needed"
         )
     return embedded(system, np.rint(speech.ravel() * FULL_SCALE).clip(-32768, 32767).astype(np.int16))
 
@@ -72,7 +72,7 @@ def _read_sample(system: System, side: str | None, source: Source) -> Sample:
 def _plainly_two(analysis: Analysis, pipeline: Pipeline) -> bool:
     return (
         len(analysis.sides) > 1
-        and pipeline.judge.odds.one_voice.probability(analysis.measures) < ONE_VOICE_BELOW
+        and pipeline.confidence_model.regressions.one_voice.probability(analysis.measures) < ONE_VOICE_BELOW
         and analysis.measures["score"] < SCORE_BELOW
     )
 
@@ -83,7 +83,7 @@ def _choose_side(analysis: Analysis, side: str | None, path: str) -> int:
         if side not in sides:
             raise InputError(f"{path} has no side {side}, only {' and '.join(sides)}")
         return list(sides).index(side)
-    if sum(talk >= max(LEAST_SECOND_SECONDS, LEAST_SECOND_SHARE * sum(seconds)) for talk in seconds) > 1:
+    if sum(talk >= max(MIN_SECOND_SECONDS, MIN_SECOND_SHARE * sum(seconds)) for talk in seconds) > 1:
         heard = "; ".join(
             f"{label} speaks for {own.seconds:.0f} s, longest at {own.longest_turns(1)[0][0]:.0f} s"
             for label, own in sides.items()

@@ -42,14 +42,14 @@ def read_and_save(recordings: Sequence[Recording], reader: Reader, store: Store,
     for read in reader.read([Task(recording) for recording in recordings]):
         new = read.recording
         if not is_forgotten(store, new):
-            if read.analysis.readable or _is_news(store, read):
+            if read.analysis.readable or _replaces_stored_result(store, read):
                 store.save_call(*without_forgotten(store, new, read.analysis))
             yield read
         done += new.size + 1
         progress(STAGE, done, total)
 
 
-def _is_news(store: Store, failed: Read) -> bool:
+def _replaces_stored_result(store: Store, failed: Read) -> bool:
     """A file that has gone or cannot be read never costs the result that it gave before."""
     stored = store.calls(store.call_numbers([failed.recording.call]))
     return not stored or not (

@@ -9,13 +9,13 @@ from earmark.core.arrays import Ints
 
 
 @dataclass(frozen=True)
-class Rules:
-    together: Ints  # (side,): sides with one label are one person
-    apart: Ints  # (pair, 2): sides that are two people
+class Constraints:
+    must_link: Ints  # (side,): sides with one label are one person
+    cannot_link: Ints  # (pair, 2): sides that are two people
     partners: Ints  # those of the pairs that are apart for having talked together
 
     @classmethod
-    def from_calls(cls, calls: Ints) -> "Rules":
+    def from_calls(cls, calls: Ints) -> "Constraints":
         """Nobody talks to themselves."""
         order, pairs = np.argsort(calls, kind="stable"), [np.empty((0, 2), int)]
         for gap in range(1, len(calls)):
@@ -25,14 +25,14 @@ class Rules:
         partners = np.concatenate(pairs)
         return cls(np.arange(len(calls)), partners, partners)
 
-    def uncorrected(self) -> "Rules":
-        return Rules(np.arange(len(self.together)), self.partners, self.partners)
+    def uncorrected(self) -> "Constraints":
+        return Constraints(np.arange(len(self.must_link)), self.partners, self.partners)
 
-    def __getitem__(self, sides: Ints) -> "Rules":
-        place = np.full(len(self.together), -1)
+    def __getitem__(self, sides: Ints) -> "Constraints":
+        place = np.full(len(self.must_link), -1)
         place[sides] = np.arange(len(sides))
-        apart, partners = (pairs[(pairs >= 0).all(axis=1)] for pairs in (place[self.apart], place[self.partners]))
-        return Rules(self.together[sides], apart, partners)
+        apart, partners = (pairs[(pairs >= 0).all(axis=1)] for pairs in (place[self.cannot_link], place[self.partners]))
+        return Constraints(self.must_link[sides], apart, partners)
 
 
 def components(pairs: Ints, count: int) -> Ints:

@@ -8,10 +8,10 @@ whose best neighbour it is, or a busy agent would need a round for each call. A 
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints, Mask
-from earmark.link.constraints import Rules, renumbered
+from earmark.link.constraints import Constraints, renumbered
 from earmark.link.neighbours import nearest, pair_scores, pool
 from earmark.link.tree import Tree
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 NEIGHBOURS = 10
 LEVEL_STEP = 0.5
@@ -23,10 +23,12 @@ SEARCH_AGAIN_EVERY = 4  # levels
 EDGE = np.dtype([("ends", "<i4", 2), ("score", "<f4")])
 
 
-def graph_tree(points: Points, rules: Rules, floor: float) -> Tree:
+def graph_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, floor: float) -> Tree:
     """The merges that score above `floor`."""
-    leaf_of = renumbered(rules.together)
-    clusters = _Clusters(pool(points, leaf_of), np.bincount(leaf_of).astype(float), leaf_of[rules.apart])
+    leaf_of = renumbered(constraints.must_link)
+    clusters = _Clusters(
+        pool(embeddings, leaf_of), np.bincount(leaf_of).astype(float), leaf_of[constraints.cannot_link]
+    )
     waiting = clusters.edges_among(np.arange(len(clusters.sizes)), floor)
     levels = np.arange(floor, waiting["score"].max(initial=floor), LEVEL_STEP)
     for step in range(len(levels) - 1, -1, -1):
@@ -48,14 +50,14 @@ def graph_tree(points: Points, rules: Rules, floor: float) -> Tree:
 class _Clusters:
     """Each is kept in the place of one of its leaves. A place that was merged away has a size of 0."""
 
-    def __init__(self, points: Points, sizes: Floats, apart: Ints) -> None:
-        self.points, self.sizes, self._apart = points, sizes, apart
+    def __init__(self, embeddings: ProjectedEmbeddings, sizes: Floats, apart: Ints) -> None:
+        self.embeddings, self.sizes, self._apart = embeddings, sizes, apart
         self._place_of, self._node = np.arange(len(sizes)), np.arange(len(sizes))
         self._nodes = len(sizes)
         self.merges: list[tuple[Ints, Floats, Floats]] = [(np.empty((0, 2), int), np.empty(0), np.empty((0, 2)))]
 
     def edges_among(self, places: Ints, floor: float) -> np.ndarray:
-        chosen = self.points if len(places) == len(self.sizes) else self.points[places]
+        chosen = self.embeddings if len(places) == len(self.sizes) else self.embeddings[places]
         found, scores = nearest(chosen, chosen, NEIGHBOURS + 1)
         rows, ranks = np.nonzero((scores > floor) & (found != np.arange(len(places))[:, None]))
         return _edges(places[rows], places[found[rows, ranks]], scores[rows, ranks])
@@ -70,8 +72,8 @@ class _Clusters:
         keys = np.sort(keys[ends[:, 0] != ends[:, 1]])
         keys, barred = keys[np.diff(keys, prepend=-1) != 0], np.append(np.sort(barred), count**2)
         first, second = np.divmod(keys[barred[barred.searchsorted(keys)] != keys], count)
-        scores = pair_scores(self.points, first, self.points, second)
-        if calibration := self.points.calibration:
+        scores = pair_scores(self.embeddings, first, self.embeddings, second)
+        if calibration := self.embeddings.calibration:
             scores += calibration.scale * CURVATURE * (2 - 1 / self.sizes[first] - 1 / self.sizes[second])
         return _edges(first, second, scores)
 
@@ -88,12 +90,12 @@ class _Clusters:
         moving = np.zeros(len(self.sizes), bool)
         moving[guests[wanted]] = True
         wanted &= ~moving[hosts]
-        wanted[wanted] = ~self._outbid(guests[wanted], hosts[wanted], best)
+        wanted[wanted] = ~self._blocked(guests[wanted], hosts[wanted], best)
         if wanted.any():
             order = np.flatnonzero(wanted)[np.argsort(hosts[wanted], kind="stable")]
             self._merge(guests[order], hosts[order], edges["score"][ranks[order] // 2])
 
-    def _outbid(self, guests: Ints, hosts: Ints, rank: Ints) -> Mask:
+    def _blocked(self, guests: Ints, hosts: Ints, rank: Ints) -> Mask:
         """Of two guests that may not share a host, the one with the worse edge waits."""
         target, waits = np.arange(len(self.sizes)), np.zeros(len(self.sizes), bool)
         target[guests] = hosts
@@ -112,7 +114,7 @@ class _Clusters:
         self._node[places], self._nodes = nodes[np.append(first[1:], len(guests)) - 1], self._nodes + len(guests)
 
         members, labels = np.append(places, guests), np.append(np.arange(len(places)), host_of)
-        self.points[places] = pool(self.points[members], labels, self.sizes[members])
+        self.embeddings[places] = pool(self.embeddings[members], labels, self.sizes[members])
         self.sizes[places], self.sizes[guests] = np.bincount(labels, self.sizes[members]), 0
         target = np.arange(len(self.sizes))
         target[guests] = hosts

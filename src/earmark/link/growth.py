@@ -6,11 +6,11 @@ import numpy as np
 
 from earmark.core.arrays import Ints, Mask
 from earmark.link.clustering import Links, Speakers, link_speakers
-from earmark.link.constraints import Rules, joined
+from earmark.link.constraints import Constraints, joined
 from earmark.link.neighbours import nearest, pool
 from earmark.link.prior import Prior
 from earmark.link.probability import link_margins
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 SETTLED_SIDES = 16  # a smaller speaker that is touched is always taken apart
 REDONE_FOR_EACH = 4  # old sides, for each new one
@@ -19,23 +19,23 @@ REGULAR_SIDES = 8  # a speaker with so many has a threshold low enough to be rea
 REACH = 3.0  # by how much a new side's own term, and the sides that join with it, can raise its odds
 
 
-def link_fresh(points: Points, rules: Rules, earlier: Links, fresh: Mask) -> Links:
+def link_fresh(embeddings: ProjectedEmbeddings, constraints: Constraints, earlier: Links, fresh: Mask) -> Links:
     """The `earlier` clusters hold for the sides that are not fresh. A side keeps its term, unless that is 0."""
-    labels, terms = np.full(len(points), -1), earlier.terms.copy()
+    labels, terms = np.full(len(embeddings), -1), earlier.terms.copy()
     _, labels[~fresh], sizes = np.unique(earlier.clusters[~fresh], return_inverse=True, return_counts=True)
-    normalised = points.shifted(terms)
+    normalised = embeddings.shifted(terms)
     speakers, touched = Speakers(pool(normalised, labels), sizes), np.zeros(len(sizes) + 1, bool)
-    touched[_within_reach(points[fresh], speakers)] = True
+    touched[_within_reach(embeddings[fresh], speakers)] = True
     touched[_overtaken(normalised, labels, speakers)] = True
-    touched[labels[np.isin(rules.together, rules.together[fresh])]] = True
+    touched[labels[np.isin(constraints.must_link, constraints.must_link[fresh])]] = True
     touched[-1] = True  # the place of label -1
-    sides, clusters = np.flatnonzero(touched[labels]), len(points) + labels
+    sides, clusters = np.flatnonzero(touched[labels]), len(embeddings) + labels
 
-    own, local, rest = labels[sides], rules[sides], ~touched[:-1]
+    own, local, rest = labels[sides], constraints[sides], ~touched[:-1]
     settled = (own >= 0) & (sizes[own] >= _too_large(sizes[~rest], int(fresh.sum())))
-    local = replace(local, together=joined(local.together, np.where(settled, own, len(sizes) + sides)))
-    plain = speakers.points.shifted(-np.bincount(labels[~fresh], terms[~fresh]).astype(np.float32) / sizes)
-    links = link_speakers(points[sides], local, Speakers(plain[rest], sizes[rest]), terms[sides])
+    local = replace(local, must_link=joined(local.must_link, np.where(settled, own, len(sizes) + sides)))
+    plain = speakers.embeddings.shifted(-np.bincount(labels[~fresh], terms[~fresh]).astype(np.float32) / sizes)
+    links = link_speakers(embeddings[sides], local, Speakers(plain[rest], sizes[rest]), terms[sides])
     clusters[sides], terms[sides] = sides[links.clusters], links.terms
     return Links(clusters, terms)
 
@@ -46,22 +46,22 @@ def _too_large(sizes: Ints, added: int) -> int:
     return int(sizes[sizes.cumsum() > REDONE_FOR_EACH * added].min(initial=sizes.sum() + 1).clip(SETTLED_SIDES))
 
 
-def _within_reach(new: Points, speakers: Speakers) -> Ints:
+def _within_reach(new: ProjectedEmbeddings, speakers: Speakers) -> Ints:
     """The speakers near a new side. A regular's threshold falls as they grow, so those near such a one follow."""
-    points, sizes, prior = speakers.points, speakers.sizes, Prior.from_sizes(speakers.sizes)
+    embeddings, sizes, prior = speakers.embeddings, speakers.sizes, Prior.from_sizes(speakers.sizes)
     regulars = np.flatnonzero(sizes >= REGULAR_SIDES)
-    (anyone, scores), (regular, more) = nearest(new, points, CANDIDATES), nearest(new, points[regulars], 2)
+    (anyone, scores), (regular, more) = nearest(new, embeddings, CANDIDATES), nearest(new, embeddings[regulars], 2)
     found, scores = np.hstack([anyone, regulars[regular]]), np.hstack([scores, more])
     near, gains = np.unique(found[scores > prior.threshold(sizes[found]) - REACH], return_counts=True)
     grown = sizes[near] + gains
     regulars, needed = near[grown >= REGULAR_SIDES], prior.threshold(grown[grown >= REGULAR_SIDES])
-    found, scores = nearest(points, points[regulars], 1)
+    found, scores = nearest(embeddings, embeddings[regulars], 1)
     return np.append(near, np.flatnonzero((scores > needed[found]).any(axis=1)))
 
 
-def _overtaken(points: Points, labels: Ints, speakers: Speakers) -> Ints:
+def _overtaken(embeddings: ProjectedEmbeddings, labels: Ints, speakers: Speakers) -> Ints:
     """The small speakers with a link that passed the threshold, but will not once the archive has grown."""
     rows = np.flatnonzero((labels >= 0) & (speakers.sizes[labels] < SETTLED_SIDES))
-    margins = link_margins(points[rows], labels[rows], speakers, Prior.from_sizes(speakers.sizes))
+    margins = link_margins(embeddings[rows], labels[rows], speakers, Prior.from_sizes(speakers.sizes))
     overtaken: Ints = labels[rows[(margins > 0) & (margins <= np.log(len(labels) / speakers.sizes.sum()))]]
     return overtaken

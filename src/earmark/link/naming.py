@@ -6,15 +6,17 @@ from earmark.core.arrays import Floats, Ints
 from earmark.link.constraints import renumbered
 from earmark.link.neighbours import pool
 from earmark.link.prior import Prior
-from earmark.voice.normalisation import crowd_penalties
-from earmark.voice.scorer import Points
+from earmark.voice.normalisation import normalisation_penalties
+from earmark.voice.scorer import ProjectedEmbeddings
 
 NOBODY = -1
 NAMES_AT_ONCE = 16
 
 
-def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pins: Ints, apart: Ints) -> Ints:
-    """A name's number, or NOBODY, for each side. `rows` are the sides that have `points`.
+def assign_names(
+    embeddings: ProjectedEmbeddings, rows: Ints, voices: ProjectedEmbeddings, speakers: Ints, pins: Ints, apart: Ints
+) -> Ints:
+    """A name's number, or NOBODY, for each side. `rows` are the sides that have `embeddings`.
 
     The first names have `voices`. `pins` holds the names that are known for sides, which always stand. The rest of such
     a speaker's sides follow them. Any other speaker takes the name that its sides match best, if their mean score
@@ -24,7 +26,7 @@ def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pin
     heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
     best, claims = np.full(len(speakers), NOBODY), np.full(len(speakers), -np.inf)
     if len(heard) and len(voices):
-        best[heard], claims[heard] = _best_names(pool(points, own), sizes, voices)
+        best[heard], claims[heard] = _best_names(pool(embeddings, own), sizes, voices)
     names, claims = best[speaker], claims[speaker]
 
     pinned, row_of = pins != NOBODY, np.full(len(speakers), -1)
@@ -35,7 +37,7 @@ def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pin
         sides = followers[np.isin(speaker[followers], speaker[pins == name])]
         scores, known = np.zeros(len(sides)), row_of[sides] >= 0
         if name < len(voices):
-            scores[known] = points[row_of[sides[known]]].scores(voices[name : name + 1])[:, 0]
+            scores[known] = embeddings[row_of[sides[known]]].scores(voices[name : name + 1])[:, 0]
         better = scores > claims[sides]
         names[sides[better]], claims[sides[better]] = name, scores[better]
     names[pinned], claims[pinned] = pins[pinned], np.inf
@@ -51,12 +53,12 @@ def assign_names(points: Points, rows: Ints, voices: Points, speakers: Ints, pin
     return names
 
 
-def _best_names(speakers: Points, sizes: Ints, voices: Points) -> tuple[Ints, Floats]:
+def _best_names(speakers: ProjectedEmbeddings, sizes: Ints, voices: ProjectedEmbeddings) -> tuple[Ints, Floats]:
     # An enrolled person is taken to be as likely in the archive as not, whether or not its people call again.
     names, claims = np.full(len(speakers), NOBODY), Prior(np.sort(sizes)).threshold(sizes)
     for start in range(0, len(voices), NAMES_AT_ONCE):
         scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)
-        scores -= crowd_penalties(scores, voices.calibration)[:, None]
+        scores -= normalisation_penalties(scores, voices.calibration)[:, None]
         names = np.where(scores.max(axis=0) > claims, start + scores.argmax(axis=0), names)
         claims = np.maximum(claims, scores.max(axis=0))
     return names, claims

@@ -6,26 +6,28 @@ import numpy as np
 import scipy
 
 from earmark.core.arrays import Floats, Ints
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 BLOCK = 65_536
 PAIRS_AT_ONCE = 2048  # their vectors stay in the processor's cache
 ALL_PAIRS_UP_TO = 4_000_000
-LEAST_TO_INDEX, LEAST_QUERIES_TO_INDEX = 16_000, 4000  # under either, building an index costs more than it saves
+MIN_TO_INDEX, MIN_QUERIES_TO_INDEX = 16_000, 4000  # under either, building an index costs more than it saves
 LIST_SIZE, LISTS_SEARCHED, TRAINING_PER_LIST = 1000, 16, 40
 
 
-def pool(points: Points, labels: Ints, weights: Floats | None = None) -> Points:
+def pool(embeddings: ProjectedEmbeddings, labels: Ints, weights: Floats | None = None) -> ProjectedEmbeddings:
     """The mean of each label's points, whose cosines are the means of theirs. A negative label is left out."""
     members = np.flatnonzero(labels >= 0)
     own, count = labels[members], labels.max(initial=-1) + 1
     share = np.ones(len(members)) if weights is None else weights[members]
     share = (share / np.bincount(own, share)[own]).astype(np.float32)
     mean = scipy.sparse.csr_array((share, (own, members)), (count, len(labels)))
-    return Points(mean @ points.shared, mean @ points.own, mean @ points.shortness, points.calibration)
+    return ProjectedEmbeddings(
+        mean @ embeddings.vectors, mean @ embeddings.offsets, mean @ embeddings.inverse_duration, embeddings.calibration
+    )
 
 
-def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Floats:
+def pair_scores(first: ProjectedEmbeddings, rows: Ints, second: ProjectedEmbeddings, columns: Ints) -> Floats:
     scores = np.empty(len(rows), np.float32)
     for start in range(0, len(rows), PAIRS_AT_ONCE):
         block = slice(start, start + PAIRS_AT_ONCE)
@@ -33,24 +35,26 @@ def pair_scores(first: Points, rows: Ints, second: Points, columns: Ints) -> Flo
     return scores
 
 
-def own_scores(points: Points, rows: Ints, speakers: Points, own: Ints, sizes: Ints) -> Floats:
+def own_scores(
+    embeddings: ProjectedEmbeddings, rows: Ints, speakers: ProjectedEmbeddings, own: Ints, sizes: Ints
+) -> Floats:
     """For each of `rows`, its score against the other sides of its speaker, who must have some."""
     scores = np.empty(len(rows), np.float32)
     for start in range(0, len(rows), PAIRS_AT_ONCE):
         block = rows[start : start + PAIRS_AT_ONCE]
-        sides, rest, others = points[block], speakers[own[block]], sizes[own[block]].astype(np.float32) - 1
-        for name in ("shared", "own", "shortness"):
+        sides, rest, others = embeddings[block], speakers[own[block]], sizes[own[block]].astype(np.float32) - 1
+        for name in ("vectors", "offsets", "inverse_duration"):
             getattr(rest, name).T[:] += (getattr(rest, name) - getattr(sides, name)).T / others
         scores[start : start + PAIRS_AT_ONCE] = sides.paired_scores(rest)
     return scores
 
 
-def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]:
+def nearest(queries: ProjectedEmbeddings, targets: ProjectedEmbeddings, count: int) -> tuple[Ints, Floats]:
     """Each query's `count` best targets, or all if there are fewer, and their scores. Both are (query, rank)."""
     count = min(count, len(targets))
     found, scores = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
     small = len(queries) * len(targets) <= ALL_PAIRS_UP_TO
-    index = None if small else _index(targets, exact=len(queries) < LEAST_QUERIES_TO_INDEX)
+    index = None if small else _index(targets, exact=len(queries) < MIN_QUERIES_TO_INDEX)
     for start in range(0, len(queries), BLOCK):
         block = queries[start : start + BLOCK]
         if index is None:
@@ -58,7 +62,7 @@ def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]
             offered = np.broadcast_to(np.arange(len(targets)), table.shape)
         else:
             # The index knows only the cosines, roughly, so it offers twice as many as are wanted.
-            offered = index.search(_padded(block.shared), 2 * count)[1]
+            offered = index.search(_padded(block.vectors), 2 * count)[1]
             table = pair_scores(block, np.arange(len(block)).repeat(2 * count), targets, offered.ravel())
             table = np.where(offered < 0, -np.inf, table.reshape(offered.shape))
         best = np.argsort(-table, axis=1, kind="stable")[:, :count]
@@ -68,20 +72,20 @@ def nearest(queries: Points, targets: Points, count: int) -> tuple[Ints, Floats]
     return found, scores
 
 
-def _index(targets: Points, *, exact: bool) -> Any:
+def _index(targets: ProjectedEmbeddings, *, exact: bool) -> Any:
     import faiss  # slow to import, and a small archive has no need of it
 
-    size = _padded(targets.shared[:1]).shape[1]
-    if exact or len(targets) < LEAST_TO_INDEX:
+    size = _padded(targets.vectors[:1]).shape[1]
+    if exact or len(targets) < MIN_TO_INDEX:
         index: Any = faiss.IndexFlatIP(size)
     else:
         lists = len(targets) // LIST_SIZE
         index = faiss.index_factory(size, f"IVF{lists},PQ{size // 2}x4fs", faiss.METRIC_INNER_PRODUCT)
         index.nprobe, index.cp.niter, index.pq.cp.niter = LISTS_SEARCHED, 6, 8
         chosen = np.linspace(0, len(targets) - 1, TRAINING_PER_LIST * lists).astype(int)
-        index.train(_padded(targets.shared[chosen]))
+        index.train(_padded(targets.vectors[chosen]))
     for start in range(0, len(targets), BLOCK):
-        index.add(_padded(targets.shared[start : start + BLOCK]))
+        index.add(_padded(targets.vectors[start : start + BLOCK]))
     return index
 
 

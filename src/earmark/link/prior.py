@@ -7,7 +7,7 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints
 
 MARGIN = 0.7  # the log odds that a link needs, since a false one is worse than a missed one
-LEAST_THRESHOLD = 1.5  # however busy a speaker is, a voice must sound like them
+MIN_THRESHOLD = 1.5  # however busy a speaker is, a voice must sound like them
 UNSEEN_RIVALS = 3  # large speakers, added to those that the archive has
 CHANCE_REPEATS = {6: 1, 12: 2}  # by the number of sides, and no fewer or more outside them
 UNSEEN_REPEATS = 0.1  # what is assumed of an archive in which nobody seems to call twice
@@ -35,5 +35,5 @@ class Prior:
         # Those odds grow without end, but two busy people are not one for being busy. The least threshold rises with
         # the sides that a false link would misplace, up to the number of speakers that large, any of whom could match.
         rivals = len(self.sizes) - self.sizes.searchsorted(smaller) + UNSEEN_RIVALS
-        threshold: Floats = np.maximum(MARGIN - np.log(odds), LEAST_THRESHOLD + np.log(np.minimum(smaller, rivals)))
+        threshold: Floats = np.maximum(MARGIN - np.log(odds), MIN_THRESHOLD + np.log(np.minimum(smaller, rivals)))
         return threshold

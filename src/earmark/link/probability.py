@@ -8,13 +8,13 @@ from earmark.link.clustering import Speakers
 from earmark.link.constraints import renumbered
 from earmark.link.neighbours import own_scores
 from earmark.link.prior import MARGIN, Prior
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 
-def link_margins(points: Points, own: Ints, speakers: Speakers, prior: Prior) -> Floats:
+def link_margins(embeddings: ProjectedEmbeddings, own: Ints, speakers: Speakers, prior: Prior) -> Floats:
     """By how much each side passes the threshold against the rest of its speaker; NaN where it is the only one."""
-    margins, rows = np.full(len(points), np.nan), np.flatnonzero(speakers.sizes[own] > 1)
-    scores = own_scores(points, rows, speakers.points, own, speakers.sizes)
+    margins, rows = np.full(len(embeddings), np.nan), np.flatnonzero(speakers.sizes[own] > 1)
+    scores = own_scores(embeddings, rows, speakers.embeddings, own, speakers.sizes)
     margins[rows] = scores - prior.threshold(speakers.sizes[own[rows]] - 1)
     return margins
 
@@ -25,7 +25,7 @@ def probability(margins: Floats) -> Floats:
     return chances
 
 
-def link_probabilities(points: Points, clusters: Ints) -> Floats:
-    """That each side belongs with the rest of its cluster. `points` bear the archive's terms."""
-    speakers = Speakers.from_clusters(points, clusters)
-    return probability(link_margins(points, renumbered(clusters), speakers, Prior.from_sizes(speakers.sizes)))
+def link_probabilities(embeddings: ProjectedEmbeddings, clusters: Ints) -> Floats:
+    """That each side belongs with the rest of its cluster. `embeddings` bear the archive's terms."""
+    speakers = Speakers.from_clusters(embeddings, clusters)
+    return probability(link_margins(embeddings, renumbered(clusters), speakers, Prior.from_sizes(speakers.sizes)))

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from earmark.core.arrays import Floats
-from earmark.networks.graph import SIGNED_ZERO, Bytes, Graph
+from earmark.networks.graph import SIGNED_ZERO, Graph, QuantisedTensor
 
 DENSE_BLOCKS = ((12, 1), (24, 2), (16, 2))  # layers, dilation
 GROWTH = 32  # channels that each layer adds
@@ -42,25 +42,27 @@ class _CamGraph(Graph):
         super().__init__()
         self._weights = weights
 
-    def front_end(self, fbank: str) -> Bytes:
+    def front_end(self, fbank: str) -> QuantisedTensor:
         steps = self.node("Div", self.node("Transpose", fbank, perm=[0, 2, 3, 1]), np.array(FBANK_STEP))
-        x = self.from_steps(steps, Bytes("", np.full(1, FBANK_STEP), np.zeros(1), np.ones(1), zero=SIGNED_ZERO))
+        x = self.from_steps(
+            steps, QuantisedTensor("", np.full(1, FBANK_STEP), np.zeros(1), np.ones(1), zero=SIGNED_ZERO)
+        )
         x = self.conv_relu(x, "head.conv1", "head.bn1")
         for layer in ("head.layer1", "head.layer2"):
             x = self._residual_pair(x, layer)
         x = self.conv_relu(x, "head.conv2", "head.bn2", stride=(2, 1))
         flat = self.node("Reshape", self.node("Transpose", x.name, perm=[0, 2, 3, 1]), np.array([1, 1, -1, 320]))
-        x = Bytes(flat, x.step.repeat(10), x.mean.repeat(10), x.deviation.repeat(10))
+        x = QuantisedTensor(flat, x.step.repeat(10), x.mean.repeat(10), x.deviation.repeat(10))
         x = self.conv_relu(x, "xvector.tdnn.linear", "xvector.tdnn.nonlinear.batchnorm", stride=(1, 2))
         return replace(x, offset=x.step * SIGNED_ZERO, zero=SIGNED_ZERO)  # the same zero as the channels to come
 
-    def _residual_pair(self, x: Bytes, layer: str) -> Bytes:
+    def _residual_pair(self, x: QuantisedTensor, layer: str) -> QuantisedTensor:
         """Two blocks, the first of which halves the bands. What they add up shares one scale."""
         norms = [self._leaving(f"{layer}.{name}") for name in ("0.shortcut.1", "0.bn2", "1.bn2")]
-        middle = Bytes.rectified(norms[0][0] + norms[1][0], np.hypot(norms[0][1], norms[1][1]))
-        last = Bytes.rectified(middle.mean + norms[2][0], np.hypot(middle.deviation, norms[2][1]))
+        middle = QuantisedTensor.rectified(norms[0][0] + norms[1][0], np.hypot(norms[0][1], norms[1][1]))
+        last = QuantisedTensor.rectified(middle.mean + norms[2][0], np.hypot(middle.deviation, norms[2][1]))
         step = np.maximum(middle.step, last.step)
-        branch = Bytes("", 1.5 * step, *norms[0], zero=SIGNED_ZERO)
+        branch = QuantisedTensor("", 1.5 * step, *norms[0], zero=SIGNED_ZERO)
         shortcut = self.conv(x, *self.folded(f"{layer}.0.shortcut.0", f"{layer}.0.shortcut.1"), branch, (2, 1))
         for name, stride, total in ((f"{layer}.0", (2, 1), middle), (f"{layer}.1", (1, 1), last)):
             y = self.conv_relu(x, f"{name}.conv1", f"{name}.bn1", stride)
@@ -77,7 +79,9 @@ class _CamGraph(Graph):
         overall = self.node("Reciprocal", self.node("ReduceSum", inside))
         return segment, self.node("Add", self.node("LpNormalization", inside, p=1), overall)
 
-    def dense_layer(self, x: Bytes, name: str, dilation: int, segments: tuple[str, str], grown: Bytes) -> Bytes:
+    def dense_layer(
+        self, x: QuantisedTensor, name: str, dilation: int, segments: tuple[str, str], grown: QuantisedTensor
+    ) -> QuantisedTensor:
         """`x` with the layer's channels added. `grown` describes all the channels of the finished block."""
         known, new = len(x.step), slice(len(x.step), len(x.step) + GROWTH)
         hidden = self.affine_relu(x, *self.affine(f"{name}.nonlinear1.batchnorm"))
@@ -85,7 +89,7 @@ class _CamGraph(Graph):
         (kernel, bias), cam = self.folded(f"{name}.cam_layer.linear_local"), f"{name}.cam_layer"
         # No normalisation follows, so the range is a guess: twice what independent inputs would give.
         deviation = 2 * np.sqrt((kernel**2).sum(axis=(2, 3)) @ hidden.deviation**2) + 1e-6
-        local = Bytes.signed(kernel.sum(axis=(2, 3)) @ hidden.mean, deviation)
+        local = QuantisedTensor.signed(kernel.sum(axis=(2, 3)) @ hidden.mean, deviation)
         local = self.conv(hidden, kernel, bias, local, dilation=dilation)
         # The gate is constant within a segment, so it is computed once for each, not for each frame.
         context = self.node("MatMul", segments[1], self.to_steps(hidden))
@@ -95,9 +99,9 @@ class _CamGraph(Graph):
         added = self.from_steps(self.node("Mul", self.to_steps(local), gate), grown)
         joined, step = self.node("Concat", x.name, added.name, axis=3), np.append(x.step, grown.step[new])
         offset = np.append(np.broadcast_to(x.offset, known), np.zeros(GROWTH))
-        return Bytes(joined, step, grown.mean[: new.stop], grown.deviation[: new.stop], offset, SIGNED_ZERO)
+        return QuantisedTensor(joined, step, grown.mean[: new.stop], grown.deviation[: new.stop], offset, SIGNED_ZERO)
 
-    def embedding(self, x: Bytes) -> str:
+    def embedding(self, x: QuantisedTensor) -> str:
         steps = self.to_steps(x)
         mean = self.node("ReduceMean", steps, axes=[2])
         squares = self.node("ReduceSumSquare", self.node("Sub", steps, mean), axes=[2])
@@ -110,8 +114,8 @@ class _CamGraph(Graph):
         kernel, bias = self.folded(name, norm)
         return self.node("Add", self.node("MatMul", x, (kernel[:, :, 0, 0] * step).T), bias)
 
-    def conv_relu(self, x: Bytes, name: str, norm: str, stride: tuple[int, int] = (1, 1)) -> Bytes:
-        return self.conv(x, *self.folded(name, norm), Bytes.rectified(*self._leaving(norm)), stride)
+    def conv_relu(self, x: QuantisedTensor, name: str, norm: str, stride: tuple[int, int] = (1, 1)) -> QuantisedTensor:
+        return self.conv(x, *self.folded(name, norm), QuantisedTensor.rectified(*self._leaving(norm)), stride)
 
     def folded(self, name: str, norm: str | None = None) -> tuple[Floats, Floats]:
         """A convolution's kernel and bias, with the normalisation after it folded in."""
@@ -125,9 +129,9 @@ class _CamGraph(Graph):
         scale = self._weights.get(f"{norm}.weight", 1) / np.sqrt(variance + NORM_EPSILON)
         return scale, self._weights.get(f"{norm}.bias", 0) - scale * mean
 
-    def entering(self, norm: str) -> Bytes:
+    def entering(self, norm: str) -> QuantisedTensor:
         mean, variance = (self._weights[f"{norm}.running_{part}"].astype(float) for part in ("mean", "var"))
-        return Bytes.signed(mean, np.sqrt(variance + NORM_EPSILON))
+        return QuantisedTensor.signed(mean, np.sqrt(variance + NORM_EPSILON))
 
     def _leaving(self, norm: str) -> tuple[Floats, Floats]:
         """The mean and deviation of what a normalisation gives."""

@@ -21,7 +21,7 @@ SIGNED_ZERO = 128
 
 
 @dataclass(frozen=True)
-class Bytes:
+class QuantisedTensor:
     """A (1, height, width, channel) tensor of bytes, each standing for step * (byte - zero) + offset."""
 
     name: str
@@ -32,11 +32,11 @@ class Bytes:
     zero: int = 0
 
     @classmethod
-    def signed(cls, mean: Floats, deviation: Floats) -> "Bytes":
+    def signed(cls, mean: Floats, deviation: Floats) -> "QuantisedTensor":
         return cls("", (np.abs(mean) + DEVIATIONS * deviation) / 127, mean, deviation, zero=SIGNED_ZERO)
 
     @classmethod
-    def rectified(cls, mean: Floats, deviation: Floats) -> "Bytes":
+    def rectified(cls, mean: Floats, deviation: Floats) -> "QuantisedTensor":
         """For a ReLU of normal values. It costs nothing, since bytes stop at zero."""
         ratio = mean / deviation
         above, density = ndtr(ratio), np.exp(-(ratio**2) / 2) / np.sqrt(2 * np.pi)
@@ -59,11 +59,17 @@ class Graph:
         return output
 
     def conv(
-        self, x: Bytes, kernel: Floats, bias: Floats, into: Bytes, stride: tuple[int, int] = (1, 1), dilation: int = 1
-    ) -> Bytes:
+        self,
+        x: QuantisedTensor,
+        kernel: Floats,
+        bias: Floats,
+        into: QuantisedTensor,
+        stride: tuple[int, int] = (1, 1),
+        dilation: int = 1,
+    ) -> QuantisedTensor:
         """A convolution that keeps the length. A kernel wider than 1 needs an input without an offset."""
         exact = kernel * x.step[:, None, None]
-        whole, unit = to_small_integers(exact, axis=(1, 2, 3))
+        whole, unit = to_int8(exact, axis=(1, 2, 3))
         # On average, the bias makes up for the rounding of the weights.
         lost = (exact - whole * unit).sum(axis=(2, 3)) @ ((x.mean - x.offset) / x.step)
         bias = bias + lost + (kernel.sum(axis=(2, 3)) * x.offset).sum(axis=1)
@@ -81,14 +87,14 @@ class Graph:
         )
         return replace(into, name=name)
 
-    def add(self, x: Bytes, y: Bytes, into: Bytes) -> Bytes:
+    def add(self, x: QuantisedTensor, y: QuantisedTensor, into: QuantisedTensor) -> QuantisedTensor:
         """The steps of all three must be in proportion."""
         (first, _, first_zero), (second, _, second_zero) = _operand(x), _operand(y)
         ratios = [np.float32((part.step / into.step).mean()) for part in (x, y)]
         operands = first, ratios[0], first_zero, second, ratios[1], second_zero, *_operand(into)[1:]
         return replace(into, name=self.node("QLinearAdd", *operands, domain=CONTRIB))
 
-    def affine_relu(self, x: Bytes, scale: Floats, shift: Floats) -> Bytes:
+    def affine_relu(self, x: QuantisedTensor, scale: Floats, shift: Floats) -> QuantisedTensor:
         """Only the ReLU is computed, as a clamp where it bends. The rest goes into the next weights."""
         step, offset = scale * x.step, shift + scale * (x.offset - x.step * x.zero)
         bend = -offset / step
@@ -96,14 +102,14 @@ class Graph:
         name = self.node("Max", x.name, low.astype(np.uint8))
         name = self.node("Min", name, high.astype(np.uint8)) if (high < 255).any() else name
         never_on = np.maximum(offset, offset + 255 * step) < 0
-        spread = Bytes.rectified(scale * x.mean + shift, np.abs(scale) * x.deviation)
+        spread = QuantisedTensor.rectified(scale * x.mean + shift, np.abs(scale) * x.deviation)
         return replace(spread, name=name, step=step, offset=np.where(never_on, -step * 255 * (step > 0), offset))
 
-    def to_steps(self, x: Bytes) -> str:
+    def to_steps(self, x: QuantisedTensor) -> str:
         """As floats, still in units of each channel's step."""
         return self.node("DequantizeLinear", *_operand(x))
 
-    def from_steps(self, x: str, into: Bytes) -> Bytes:
+    def from_steps(self, x: str, into: QuantisedTensor) -> QuantisedTensor:
         return replace(into, name=self.node("QuantizeLinear", x, *_operand(into)[1:]))
 
     def serialise(self, source: str, shape: list[int | str], result: str) -> bytes:
@@ -121,11 +127,11 @@ class Graph:
         return self._constants[key].name
 
 
-def to_small_integers(weights: Floats, axis: int | tuple[int, ...]) -> tuple[Ints, Floats]:
+def to_int8(weights: Floats, axis: int | tuple[int, ...]) -> tuple[Ints, Floats]:
     """Whole numbers, and the unit that they count in along `axis`."""
     unit = np.abs(weights).max(axis=axis, keepdims=True).clip(1e-20) / LARGEST_WEIGHT
     return np.rint(weights / unit).astype(np.int8), unit
 
 
-def _operand(x: Bytes) -> tuple[str, np.float32, np.uint8]:
+def _operand(x: QuantisedTensor) -> tuple[str, np.float32, np.uint8]:
     return x.name, np.float32(1), np.uint8(x.zero)

@@ -11,7 +11,7 @@ import onnx
 from onnx import numpy_helper
 
 from earmark.core.arrays import Floats
-from earmark.networks.graph import CONTRIB, Graph, to_small_integers
+from earmark.networks.graph import CONTRIB, Graph, to_int8
 
 STRIDE, POOL = 5, 3  # of the first filters at 8 kHz, and of the pooling after each convolution
 TAPS, LEAD = 140, 7  # the filters at 8 kHz, and how many samples early they start
@@ -71,9 +71,7 @@ def _at_half_rate(filters: Floats) -> Floats:
 
 
 def _recurrent(graph: Graph, x: str, forward: Floats, feedback: Floats, bias: Floats) -> str:
-    (first, first_unit), (second, second_unit) = (
-        to_small_integers(w.transpose(0, 2, 1), 1) for w in (forward, feedback)
-    )
+    (first, first_unit), (second, second_unit) = (to_int8(w.transpose(0, 2, 1), 1) for w in (forward, feedback))
     zero = np.zeros((2, 4 * HIDDEN), np.int8)
     inputs = x, first, second, bias, "", "", "", "", first_unit[:, 0], zero, second_unit[:, 0], zero
     x = graph.node("DynamicQuantizeLSTM", *inputs, domain=CONTRIB, hidden_size=HIDDEN, direction="bidirectional")

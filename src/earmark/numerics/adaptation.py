@@ -58,7 +58,7 @@ class Alignment:
 
 
 @dataclass(frozen=True)
-class Adapted:
+class AdaptedGmms:
     """The MAP mixtures of several speakers or sessions."""
 
     prior: Floats  # (component,): the UBM's weights
@@ -68,7 +68,7 @@ class Adapted:
     @classmethod
     def from_statistics(
         cls, ubm: Gmm, statistics: BaumWelchStatistics, relevance: float, weight_relevance: float
-    ) -> "Adapted":
+    ) -> "AdaptedGmms":
         """Each component moves from the UBM's as far as its count warrants."""
         counts = statistics.counts
         trust = counts / (counts + weight_relevance)
@@ -76,8 +76,8 @@ class Adapted:
         shifts = statistics.sums / (counts[..., None] + np.float32(relevance))
         return cls(ubm.weights, weights / weights.sum(axis=1, keepdims=True), shifts)
 
-    def __getitem__(self, which: Ints | slice) -> "Adapted":
-        return Adapted(self.prior, self.weights[which], self.shifts[which])
+    def __getitem__(self, which: Ints | slice) -> "AdaptedGmms":
+        return AdaptedGmms(self.prior, self.weights[which], self.shifts[which])
 
     @property
     def supervectors(self) -> Floats:
@@ -85,11 +85,11 @@ class Adapted:
         scaled: Floats = self.shifts * np.sqrt(self.prior)[:, None]
         return scaled.reshape(len(scaled), -1)
 
-    def mixed(self, other: "Adapted", dominance: Floats) -> "Adapted":
+    def mixed(self, other: "AdaptedGmms", dominance: Floats) -> "AdaptedGmms":
         """Equation 6: the mixtures of calls in which these speak a share `dominance` of the time."""
         own, rest = dominance[:, None] * self.weights, (1 - dominance[:, None]) * other.weights
         shifts = (own[..., None] * self.shifts + rest[..., None] * other.shifts) / (own + rest)[..., None]
-        return Adapted(self.prior, own + rest, shifts)
+        return AdaptedGmms(self.prior, own + rest, shifts)
 
     def component_ratios(self, session: Alignment) -> Floats:
         """(rank, frame, speaker): the log ratio of each top component's density to the UBM's."""

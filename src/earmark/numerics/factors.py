@@ -21,7 +21,7 @@ STEPS_AT_ONCE = 200
 class Expectations:
     """The E step's sums over stretches. Symmetric matrices are kept as their upper triangles."""
 
-    stretches: int
+    segments: int
     weighted_moments: Floats  # (component, triangle): counts times E[v v']
     cross: Floats  # (component * feature, rank): sums times E[v]'
     moments: Floats  # (triangle,): E[v v']
@@ -83,7 +83,7 @@ class FactorModel:
         loadings = [
             np.linalg.solve(m[square] + ridge, c.T).T for m, c in zip(expected.weighted_moments, cross, strict=True)
         ]
-        spread = np.linalg.cholesky(expected.moments[square] / expected.stretches)
+        spread = np.linalg.cholesky(expected.moments[square] / expected.segments)
         return FactorModel(self.ubm, np.array(loadings, np.float32) @ spread)
 
     def _project(self, sums: Floats) -> Floats:

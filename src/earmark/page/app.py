@@ -22,7 +22,7 @@ from starlette.types import ASGIApp
 from earmark.archive import outputs
 from earmark.archive.database import DATABASE, open_for_reading
 from earmark.archive.outputs.listening import voice_sample, whole_call
-from earmark.archive.questions import Doubt, error_estimate
+from earmark.archive.questions import QuestionKind, error_estimate
 from earmark.archive.records import Recording
 from earmark.archive.store import Store
 from earmark.audio.discover import stamp_of
@@ -40,7 +40,7 @@ from earmark.core.errors import EarmarkError, InputError
 from earmark.page.guard import Guard
 from earmark.page.views import PAGE, Json, View, describe_call
 
-MOST_UPLOAD_BYTES = 50_000_000
+MAX_UPLOAD_BYTES = 50_000_000
 STATIC = Path(__file__).parent / "static"
 SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
 
@@ -139,7 +139,9 @@ class Pages:
             "merge": lambda: merge(folder, map(str, asked["speakers"])),
             "split": lambda: split(folder, str(asked["speaker"]), map(str, asked["calls"])),
             "undo": lambda: undo(folder, asked.get("number")),
-            "answer": lambda: answer(folder, Doubt(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]),
+            "answer": lambda: answer(
+                folder, QuestionKind(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]
+            ),
         }
         with self._writing:
             return asdict(actions[asked["action"]]())
@@ -160,8 +162,8 @@ def _endpoint(answer: Callable[[Json, bytes], Json | bytes]) -> Callable[[Reques
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MOST_UPLOAD_BYTES:
-                return _json({"error": f"a sample can be {MOST_UPLOAD_BYTES // 10**6} MB at most"}, 413)
+            if len(body) > MAX_UPLOAD_BYTES:
+                return _json({"error": f"a sample can be {MAX_UPLOAD_BYTES // 10**6} MB at most"}, 413)
         try:
             result = await run_in_threadpool(answer, dict(request.query_params), bytes(body))
         except EarmarkError as error:

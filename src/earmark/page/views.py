@@ -11,7 +11,7 @@ from earmark.archive.outputs.report import hue, outline
 from earmark.archive.questions import queue, random_links
 from earmark.archive.records import Call, speaker_label
 from earmark.archive.selection import choose_calls
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speakers
 from earmark.archive.store import Store
 from earmark.archive.voices import all_names, present_speaker, sides_of
@@ -22,7 +22,7 @@ from earmark.core.words import name_key
 
 PAGE = 40
 QUESTIONS = 30
-PARTNERS_IN_LIST, MOST_PARTNERS = 4, 40
+PARTNERS_IN_LIST, MAX_PARTNERS = 4, 40
 
 Json = dict[str, Any]
 
@@ -31,20 +31,20 @@ class View:
     """The archive in outline, which is kept between requests until it changes."""
 
     def __init__(self, store: Store, where: Sequence[str]) -> None:
-        self.roster, self._names, self._where = Roster.load(store), all_names(store), where
-        self._chosen = choose_calls(store, self.roster, where)
-        self._people = Speakers(self.roster, self._names, self._chosen)
+        self.table, self._names, self._where = SideTable.load(store), all_names(store), where
+        self._chosen = choose_calls(store, self.table, where)
+        self._people = Speakers(self.table, self._names, self._chosen)
 
     def overview(self, store: Store) -> Json:
-        roster, chosen = self.roster, self._chosen
+        table, chosen = self.table, self._chosen
         return {
             "title": store.folder.resolve().name,
             "where": self._where,
             "calls": int(chosen.sum()),
-            "audio": format_duration(roster.calls["seconds"][chosen].sum()),
+            "audio": format_duration(table.calls["seconds"][chosen].sum()),
             "speakers": len(self._people),
             "returning": int((self._people.calls > 1).sum()),
-            "doubtful": int((roster.having(Status.DOUBTFUL) & chosen).sum()),
+            "doubtful": int((table.having(Status.DOUBTFUL) & chosen).sum()),
             "has_log": has_log(store),
         }
 
@@ -54,32 +54,32 @@ class View:
         if text:
             named = [-number for number, name in self._names.items() if name_key(text) in name_key(name)]
             speaker = present_speaker(store, speaker_label(int(text)) if text.isdecimal() else text)
-            labels = self.roster.labels()[self.roster.sides["speaker"] == (speaker or -1)]
+            labels = self.table.labels()[self.table.sides["speaker"] == (speaker or -1)]
             ranks = np.flatnonzero(np.isin(self._people.labels, [*named, *labels.tolist()]))
         return {"total": len(ranks), "items": self._describe(ranks[start : start + PAGE], PARTNERS_IN_LIST)}
 
     def speaker(self, store: Store, label: str) -> Json | None:
-        rows = self.roster.side_rows(np.array(sides_of(store, label), int))
+        rows = self.table.side_rows(np.array(sides_of(store, label), int))
         ranks = self._people.rank_of[np.isin(self._people.sides, rows)]
-        return self._describe(np.argsort(-np.bincount(ranks))[:1], MOST_PARTNERS)[0] if len(ranks) else None
+        return self._describe(np.argsort(-np.bincount(ranks))[:1], MAX_PARTNERS)[0] if len(ranks) else None
 
     def calls(self, store: Store, text: str, speaker: str, status: str, start: int) -> Json:
         """`text` is part of an id, or a condition on the call log."""
         where = [text] * any(sign in text for sign in "=<>")
         rows = np.flatnonzero(
-            self._chosen & choose_calls(store, self.roster, where, speaker, parse_choice(Status, status or None))
+            self._chosen & choose_calls(store, self.table, where, speaker, parse_choice(Status, status or None))
         )
         if text and not where:
             key = name_key(text)
-            rows = rows[np.array([key in call.casefold() for call in self.roster.calls["id"][rows]], bool)]
-        calls = store.calls(self.roster.calls["number"][rows[start : start + PAGE]])
+            rows = rows[np.array([key in call.casefold() for call in self.table.calls["id"][rows]], bool)]
+        calls = store.calls(self.table.calls["number"][rows[start : start + PAGE]])
         return {"total": len(rows), "items": [describe_call(call) for call in calls]}
 
     def questions(self, store: Store, *, spot_check: bool) -> Json:
         if spot_check:
-            asked = random_links(self.roster, self._chosen, QUESTIONS, np.random.default_rng())
+            asked = random_links(self.table, self._chosen, QUESTIONS, np.random.default_rng())
         else:
-            asked = queue(store, self.roster, self._chosen, QUESTIONS)
+            asked = queue(store, self.table, self._chosen, QUESTIONS)
         items = [
             {
                 "doubt": q.doubt,
@@ -91,7 +91,7 @@ class View:
         return {"items": items}
 
     def _side(self, store: Store, row: int) -> Json:
-        side = self.roster.sides[row]
+        side = self.table.sides[row]
         return {"call": describe_call(store.calls([side["number"]])[0]), "id": int(side["id"])}
 
     def _describe(self, ranks: Ints, partners: int) -> list[Json]:
@@ -101,7 +101,7 @@ class View:
             | _chip(speaker.speaker)
             | {
                 "talk": format_duration(speaker.seconds),
-                "sample": int(self.roster.sides["id"][people.longest_side(rank)]),
+                "sample": int(self.table.sides["id"][people.longest_side(rank)]),
                 "talked_to": [_chip(people.label(other)) for other in people.partners(rank)[:partners]],
             }
             for rank, speaker in zip(ranks.tolist(), people.describe(ranks), strict=True)

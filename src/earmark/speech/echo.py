@@ -14,7 +14,7 @@ from earmark.numerics.plda import unit
 
 LONGEST_DELAY = 80  # frames
 FILTER_TAPS, FITTING_FRAMES = 1024, 1000
-LEAST_COHERENCE = 0.1
+MIN_COHERENCE = 0.1
 ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
 MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
 COPY_CORRELATION = 0.3
@@ -74,7 +74,7 @@ def cancel_echo(near: Track, far: Track) -> Track:
     said = fft.rfft(far.samples.take(spans - delay * HOP, mode="clip") * window)
     power = (np.abs(said) ** 2).sum(axis=0)
     response = (heard * said.conj()).sum(axis=0) / (power + 1e-6 * power.mean() + 1e-12)
-    if np.abs(response) ** 2 @ power <= LEAST_COHERENCE * (np.abs(heard) ** 2).sum():
+    if np.abs(response) ** 2 @ power <= MIN_COHERENCE * (np.abs(heard) ** 2).sum():
         return near
     taps = fft.fftshift(fft.irfft(response)).astype(np.float32)
     echo = np.pad(_convolve(far.samples, taps), (delay * HOP, 0))[FILTER_TAPS // 2 :]

@@ -10,7 +10,7 @@ from earmark.speech.tones import without_tones
 
 SPEECH_PROBABILITY = 0.25  # how far a span of likely speech extends
 SURE_SPEECH_PROBABILITY = 0.9
-LEAST_SURE_FRAMES = 10
+MIN_SURE_FRAMES = 10
 LONGEST_PAUSE, NEAR_FRAMES = 25, 150
 MURMUR_FRAMES, MURMUR_PROBABILITY = 120, 0.75
 
@@ -22,14 +22,14 @@ class NeuralSpeechDetector:
     def detect(self, track: Track) -> Mask:
         segmentation = self._segmenter.segment(track)
         probability = segmentation.speech
-        if (probability > SURE_SPEECH_PROBABILITY).sum() < LEAST_SURE_FRAMES:
+        if (probability > SURE_SPEECH_PROBABILITY).sum() < MIN_SURE_FRAMES:
             return np.zeros(track.frames, bool)  # noise and music sound like speech at times, but never surely
         # Far from sure speech, a blip is noise: the network makes them at the start of a window.
         peaks = (probability > 0.5) & widen(probability > SURE_SPEECH_PROBABILITY, NEAR_FRAMES)
         likely = [(start, end) for start, end in runs(probability > SPEECH_PROBABILITY) if peaks[start:end].any()]
         speech = mask_from_runs(likely, track.frames)
         # The network hears music as a long murmur, and is soon sure of any real speech.
-        unsure = speech & ~widen(drop_short(probability > SURE_SPEECH_PROBABILITY, 3 * LEAST_SURE_FRAMES), 30)
+        unsure = speech & ~widen(drop_short(probability > SURE_SPEECH_PROBABILITY, 3 * MIN_SURE_FRAMES), 30)
         for start, end in runs(fill_gaps(unsure, 30)):
             if end - start >= MURMUR_FRAMES and probability[start:end].mean() < MURMUR_PROBABILITY:
                 speech[start:end] = False

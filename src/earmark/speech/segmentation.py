@@ -50,7 +50,7 @@ class Segmenter:
         return track.remember(self, lambda: self._run(track))
 
     def _run(self, track: Track) -> Segmentation:
-        heard = _worth_hearing(track)
+        heard = _audible_frames(track)
         samples, total = track.samples.reshape(-1, HOP), len(heard)
         count = -(-total // (WINDOW_FRAMES - 2 * MARGIN_FRAMES))
         edges = np.linspace(0, total, count + 1).astype(int)
@@ -68,7 +68,7 @@ class Segmenter:
         return Segmentation(classes, np.array([0, *heard[edges[1:-1]], track.frames]))
 
 
-def _worth_hearing(track: Track) -> Ints:
+def _audible_frames(track: Track) -> Ints:
     """The frames, less the middles of long silences: half of a stereo channel is one."""
     level = uniform_filter1d(track.level, 5)
     quiet, loud = np.quantile(level, [0.1, 0.99])

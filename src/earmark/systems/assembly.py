@@ -7,7 +7,7 @@ from pathlib import Path
 from earmark.core.options import DiarizerName
 from earmark.core.seams import Diarizer
 from earmark.diarization.builtin import BuiltinDiarizer
-from earmark.diarization.confidence import Judge
+from earmark.diarization.confidence import ConfidenceModel
 from earmark.diarization.neural import NeuralDiarizer
 from earmark.diarization.papers import BicDiarizer, FactorDiarizer, SomDiarizer
 from earmark.diarization.pipeline import Pipeline
@@ -49,12 +49,14 @@ def assemble(
         calibration = model if isinstance(model, NetworkCalibration) else load_campplus_calibration()
         segmenter = Segmenter(segmentation)
         speech, neural = NeuralSpeechDetector(segmenter), NeuralDiarizer(segmenter, speaker_network)
-        judge = Judge(calibration.odds, speaker_network, calibration.scorer)
+        confidence_model = ConfidenceModel(calibration.regressions, speaker_network, calibration.scorer)
         on_channels = ChannelSpeechDetector(load_builtin_speech(), speech)
-        return Pipeline(speech, neural, judge, voice, refiner=neural, channel_detector=on_channels)
+        return Pipeline(speech, neural, confidence_model, voice, refiner=neural, channel_detector=on_channels)
     trained = model if isinstance(model, TrainedModel) else load_builtin()
-    judge = Judge(trained.odds[diarizer], trained.voice, trained.scorer)
+    confidence_model = ConfidenceModel(trained.regressions[diarizer], trained.voice, trained.scorer)
     if diarizer in PAPER_DIARIZERS:
-        return Pipeline(trained.speech, PAPER_DIARIZERS[diarizer](trained), replace(judge, plda=trained.plda), voice)
+        return Pipeline(
+            trained.speech, PAPER_DIARIZERS[diarizer](trained), replace(confidence_model, plda=trained.plda), voice
+        )
     builtin = BuiltinDiarizer(trained.space)
-    return Pipeline(trained.speech, builtin, judge, voice, refiner=builtin)
+    return Pipeline(trained.speech, builtin, confidence_model, voice, refiner=builtin)

@@ -9,7 +9,7 @@ from earmark.core.files import PathLike, sha256
 from earmark.core.options import BUILTIN, CAMPPLUS, DiarizerName, parse_choice
 from earmark.core.progress import Notify, Progress, warn
 from earmark.core.settings import Settings
-from earmark.diarization.confidence import Odds
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.diarization.pipeline import Pipeline
 from earmark.networks import download
 from earmark.systems.assembly import PAPER_DIARIZERS, assemble
@@ -67,11 +67,11 @@ class System:
             self, model=str(files["model"]), network=files.get("network"), segmentation=files.get("segmentation")
         )
 
-    def recalibrated(self, scorer: Scorer, odds: Odds) -> TrainedModel | NetworkCalibration:
+    def recalibrated(self, scorer: Scorer, regressions: ConfidenceRegressions) -> TrainedModel | NetworkCalibration:
         stored = self.stored()
         if isinstance(stored, TrainedModel):
-            return replace(stored, scorer=scorer, odds=stored.odds | {self.diarizer.value: odds})
-        return replace(stored, scorer=scorer, odds=odds)
+            return replace(stored, scorer=scorer, regressions=stored.regressions | {self.diarizer.value: regressions})
+        return replace(stored, scorer=scorer, regressions=regressions)
 
 
 def choose_system(
@@ -109,7 +109,7 @@ def choose_system(
     )
 
 
-def forcing(system: System, speakers: int | None) -> System:
+def with_speaker_count(system: System, speakers: int | None) -> System:
     if (speakers or 0) > 2 and not system.refines:
         raise InputError(f"the {system.diarizer} diarizer finds two voices at most: choose neural or builtin")
     return replace(system, speakers=speakers)

@@ -7,7 +7,7 @@ from pathlib import Path
 from earmark.core.errors import InputError, ModelError
 from earmark.core.files import PathLike
 from earmark.detectors.paper.model import TwoWireModel
-from earmark.diarization.confidence import Odds
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.diarization.speaker_factors import SpeakerSpace
 from earmark.formats import model_file
 from earmark.speech.perceptron import SmallSpeechDetector
@@ -26,7 +26,7 @@ class NetworkCalibration:
     """What turns a pretrained network's embeddings into decisions."""
 
     scorer: Scorer
-    odds: Odds
+    regressions: ConfidenceRegressions
     network: str = ""  # the path of an ONNX file; empty for CAM++
     network_digest: str = ""
 
@@ -41,7 +41,7 @@ class TrainedModel:
     voice: IVectors
     plda: PldaScorer  # for the partitioning paper
     scorer: Scorer
-    odds: dict[str, Odds]  # by diarizer
+    regressions: dict[str, ConfidenceRegressions]  # by diarizer
     two_wire: TwoWireModel
     about: dict[str, str]  # how it was trained
 

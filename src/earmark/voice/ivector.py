@@ -6,13 +6,13 @@ import numpy as np
 
 from earmark.audio.features import cepstra, warp, with_deltas
 from earmark.core.arrays import Floats, Mask
-from earmark.core.seams import Excerpts
+from earmark.core.seams import SegmentEmbeddings
 from earmark.core.track import Track
 from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.factors import FactorModel
-from earmark.voice.segments import cut_excerpts
+from earmark.voice.segments import cut_segments
 
-EXCERPT_FRAMES = 700  # an i-vector needs more speech than a network does
+SEGMENT_FRAMES = 700  # an i-vector needs more speech than a network does
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class Extractor:
     front_end: FrontEnd
     model: FactorModel
 
-    def __call__(self, mel: Floats, parts: list[slice]) -> Floats:
+    def __call__(self, mel: Floats, segments: list[slice]) -> Floats:
         features = self.front_end(mel)
-        return self.model.factors(BaumWelchStatistics.from_segments(self.model.ubm, [features[part] for part in parts]))
+        return self.model.factors(
+            BaumWelchStatistics.from_segments(self.model.ubm, [features[segment] for segment in segments])
+        )
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,14 @@ class IVectors:
         voiceprint: Floats = track.remember(key, lambda: self._extract(track.mel[frames], [slice(None)]))[0]
         return voiceprint
 
-    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
-        def compute() -> Excerpts:
+    def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
+        def compute() -> SegmentEmbeddings:
             spoken = np.flatnonzero(frames)
-            parts = cut_excerpts(np.arange(len(spoken)), EXCERPT_FRAMES)
-            vectors = self._extract(track.mel[frames], [slice(part[0], part[-1] + 1) for part in parts])
-            return Excerpts([spoken[part] for part in parts], vectors)
+            segments = cut_segments(np.arange(len(spoken)), SEGMENT_FRAMES)
+            vectors = self._extract(track.mel[frames], [slice(segment[0], segment[-1] + 1) for segment in segments])
+            return SegmentEmbeddings([spoken[segment] for segment in segments], vectors)
 
         return track.remember((id(self), "excerpts", np.packbits(frames).tobytes()), compute)
 
-    def _extract(self, mel: Floats, parts: list[slice]) -> Floats:
-        return np.hstack([extract(mel, parts) for extract in self.extractors])
+    def _extract(self, mel: Floats, segments: list[slice]) -> Floats:
+        return np.hstack([extract(mel, segments) for extract in self.extractors])

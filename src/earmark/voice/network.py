@@ -11,17 +11,17 @@ from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.errors import ModelError
 from earmark.core.filterbank import Filterbank
 from earmark.core.parallel import on_lent_cores
-from earmark.core.seams import Excerpts
+from earmark.core.seams import SegmentEmbeddings
 from earmark.core.timeline import SAMPLE_RATE, widen
 from earmark.core.track import Track
 from earmark.networks.runtime import Network
 from earmark.numerics.plda import unit
-from earmark.voice.segments import cut_excerpts
+from earmark.voice.segments import cut_segments
 
 WIDEBAND_RATE = 16000
 BANDS = 80
 QUIET_SHARE = 0.35
-EXCERPT_FRAMES = 400
+SEGMENT_FRAMES = 400
 
 
 class SpeakerNetwork:
@@ -39,22 +39,22 @@ class SpeakerNetwork:
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
         # The mean of four-second embeddings tells voices apart better than one embedding of it all.
-        excerpts = self.excerpts(track, frames)
-        return unit(excerpts.seconds @ excerpts.vectors).astype(np.float32)
+        embedded = self.segment_embeddings(track, frames)
+        return unit(embedded.seconds @ embedded.vectors).astype(np.float32)
 
-    def excerpts(self, track: Track, frames: Mask) -> Excerpts:
+    def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
         # Pauses within turns describe the line, not the person.
         loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
 
-        def compute() -> Excerpts:
-            parts = cut_excerpts(loud, EXCERPT_FRAMES)
-            banks = [self._fbank(track)[part] for part in parts]
+        def compute() -> SegmentEmbeddings:
+            segments = cut_segments(loud, SEGMENT_FRAMES)
+            banks = [self._fbank(track)[segment] for segment in segments]
             mean = np.concatenate(banks).mean(axis=0)
-            return Excerpts(parts, np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks])))
+            return SegmentEmbeddings(segments, np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks])))
 
         return track.remember((self, "excerpts", loud.tobytes()), compute)
 
-    def embed(self, track: Track, pieces: Sequence[Ints]) -> Floats:
+    def embed(self, track: Track, segments: Sequence[Ints]) -> Floats:
         """The unit-length embedding of each piece's frames, heard one after another."""
         bank = self._fbank(track)
 
@@ -62,7 +62,9 @@ class SpeakerNetwork:
             fbank = bank[frames]
             return self._run(fbank - fbank.mean(axis=0))
 
-        return np.array(on_lent_cores(lambda own: track.remember((self, own.tobytes()), partial(compute, own)), pieces))
+        return np.array(
+            on_lent_cores(lambda own: track.remember((self, own.tobytes()), partial(compute, own)), segments)
+        )
 
     def _fbank(self, track: Track) -> Filterbank:
         def compute() -> Filterbank:

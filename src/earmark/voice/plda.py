@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.core.arrays import Floats
 from earmark.numerics.plda import Projection, likelihood_ratio_terms, unit
-from earmark.voice.scorer import Points
+from earmark.voice.scorer import ProjectedEmbeddings
 
 RANK = 240
 
@@ -20,10 +20,10 @@ class PldaScorer:
     plda: Projection
     spreads: Floats
 
-    def points(self, voiceprints: Sequence[Floats] | Floats) -> Points:
+    def project(self, voiceprints: Sequence[Floats] | Floats) -> ProjectedEmbeddings:
         vectors = np.array(voiceprints, float).reshape(-1, len(self.whitening.mean))
-        shared, own = likelihood_ratio_terms(self.plda(unit(self.whitening(vectors))), self.spreads.astype(float))
-        return Points(shared, own, np.zeros(len(own)))
+        vectors, offsets = likelihood_ratio_terms(self.plda(unit(self.whitening(vectors))), self.spreads.astype(float))
+        return ProjectedEmbeddings(vectors, offsets, np.zeros(len(offsets)))
 
     def projection(self, mean: Floats) -> Projection:
         """To the first axes of PLDA, each weighted by the speakers' share of its spread."""

@@ -4,12 +4,12 @@ import numpy as np
 
 from earmark.core.arrays import Ints
 
-MOST_EXCERPTS = 8  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
+MAX_SEGMENTS = 8  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
 LONG_SPEECH_FRAMES = 60_000
 
 
-def cut_excerpts(frames: Ints, length: int) -> list[Ints]:
+def cut_segments(frames: Ints, length: int) -> list[Ints]:
     """Spread evenly, with the first and the last: that is where a greeting or a transfer would be."""
-    parts = np.array_split(frames, max(1, round(len(frames) / length)))
-    most = MOST_EXCERPTS * -(-len(frames) // LONG_SPEECH_FRAMES)
-    return [parts[n] for n in np.linspace(0, len(parts) - 1, min(len(parts), most)).round().astype(int)]
+    segments = np.array_split(frames, max(1, round(len(frames) / length)))
+    most = MAX_SEGMENTS * -(-len(frames) // LONG_SPEECH_FRAMES)
+    return [segments[n] for n in np.linspace(0, len(segments) - 1, min(len(segments), most)).round().astype(int)]

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.archive.outputs.corpus_audio import Cut, Order, write_cuts
-from earmark.archive.outputs.corpus_filters import Kept
+from earmark.archive.outputs.corpus_audio import Cut, CutList, write_cuts
+from earmark.archive.outputs.corpus_filters import ExportedCall
 from earmark.core.files import scratch_beside
 from earmark.core.options import ExportFormat
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import Progress, counted
 from earmark.core.results import Layout
 from earmark.formats.annotations import WRITERS
-from earmark.formats.manifests import Tape, write_kaldi, write_lhotse
+from earmark.formats.manifests import WavTrack, write_kaldi, write_lhotse
 from earmark.formats.tables import to_csv
 
 MANIFESTS = {ExportFormat.KALDI: write_kaldi, ExportFormat.LHOTSE: write_lhotse}
@@ -25,8 +25,8 @@ LONGEST_WORD = 60  # characters: a file's name has 255 bytes
 
 
 def write_corpus(
-    folder: Path, formats: set[ExportFormat], kept: Sequence[Kept], jobs: int | None, progress: Progress
-) -> list[Kept]:
+    folder: Path, formats: set[ExportFormat], kept: Sequence[ExportedCall], jobs: int | None, progress: Progress
+) -> list[ExportedCall]:
     """The folder appears only once it is complete. Returns the calls whose recordings could not be read."""
     with scratch_beside(folder) as scratch:
         (draft := scratch / "export").mkdir(0o700)
@@ -39,7 +39,7 @@ def write_corpus(
     return missing
 
 
-def _write_annotations(folder: Path, kind: ExportFormat, kept: Sequence[Kept]) -> None:
+def _write_annotations(folder: Path, kind: ExportFormat, kept: Sequence[ExportedCall]) -> None:
     suffix, to_text = WRITERS[kind]
     for own in kept:
         path = folder.joinpath(*(part if part.strip(".") else "_" for part in f"{own.call.id}{suffix}".split("/")))
@@ -47,7 +47,7 @@ def _write_annotations(folder: Path, kind: ExportFormat, kept: Sequence[Kept]) -
         path.write_text(to_text(own.annotation()), "utf-8", newline="")
 
 
-def _write_voiceprints(folder: Path, kept: Sequence[Kept]) -> None:
+def _write_voiceprints(folder: Path, kept: Sequence[ExportedCall]) -> None:
     sides = [(own.call, n) for own in kept if own.call.comparable for n in sorted({n for n, _ in own.turns})]
     sides = [(call, n) for call, n in sides if call.analysis.sides[n].voiceprint is not None]
     folder.mkdir()
@@ -57,8 +57,13 @@ def _write_voiceprints(folder: Path, kept: Sequence[Kept]) -> None:
 
 
 def _write_audio(
-    draft: Path, final: Path, chosen: set[ExportFormat], kept: Sequence[Kept], jobs: int | None, progress: Progress
-) -> list[Kept]:
+    draft: Path,
+    final: Path,
+    chosen: set[ExportFormat],
+    kept: Sequence[ExportedCall],
+    jobs: int | None,
+    progress: Progress,
+) -> list[ExportedCall]:
     """The calls whose recordings could not be read."""
     kept = [own for own in kept if own.utterances]
     speakers = _as_words(turn.speaker for own in kept for _, turn in own.utterances)
@@ -71,17 +76,17 @@ def _write_audio(
         for track, turn in spoken if ExportFormat.CLIPS in chosen else ():
             path = draft / ExportFormat.CLIPS / turn.speaker / word / f"{round(100 * turn.start):07d}.wav"
             cuts.append(Cut(path, track, turn.start, turn.end))
-        orders.append(Order(own.call.recording, own.call.analysis.layout is Layout.GIVEN, cuts))
+        orders.append(CutList(own.call.recording, own.call.analysis.layout is Layout.GIVEN, cuts))
         drafts.append([(name, [turn for on, turn in spoken if on == track]) for track, name in names.items()])
     lengths = list(counted(in_parallel(write_cuts, orders, jobs), "Writing audio", len(orders), progress))
-    tapes = [
-        Tape(name, final / "audio" / f"{name}.wav", samples, turns)
+    wavs = [
+        WavTrack(name, final / "audio" / f"{name}.wav", samples, turns)
         for own, samples in zip(drafts, lengths, strict=True)
         if samples
         for name, turns in own
     ]
     for kind in chosen.intersection(MANIFESTS):
-        MANIFESTS[kind](draft / kind, tapes)
+        MANIFESTS[kind](draft / kind, wavs)
     return [own for own, samples in zip(kept, lengths, strict=True) if not samples]
 
 

@@ -26,13 +26,13 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Order:
+class CutList:
     recording: Recording
     mixed_down: bool
     cuts: Sequence[Cut]
 
 
-def write_cuts(order: Order) -> int | None:
+def write_cuts(order: CutList) -> int | None:
     """The number of samples in a track, or None if the recording has gone or changed."""
     done, writers = 0, dict[Cut, wave.Wave_write]()
     try:
@@ -52,7 +52,7 @@ def write_cuts(order: Order) -> int | None:
     return done or None
 
 
-def _tracks(order: Order) -> Iterator[list[Floats]]:
-    for part in read_again(order.recording.source, order.recording.digest):
-        tracks = distinct_tracks(part.mean(axis=0)[None] if order.mixed_down else part)
-        yield [np.pad(track.samples, (0, part.shape[1] - len(track.samples))) for track in tracks]
+def _tracks(order: CutList) -> Iterator[list[Floats]]:
+    for chunk in read_again(order.recording.source, order.recording.digest):
+        tracks = distinct_tracks(chunk.mean(axis=0)[None] if order.mixed_down else chunk)
+        yield [np.pad(track.samples, (0, chunk.shape[1] - len(track.samples))) for track in tracks]

@@ -9,7 +9,7 @@ import numpy as np
 
 from earmark.archive.records import Call
 from earmark.archive.selection import choose_calls
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.archive.voices import sides_of
 from earmark.core.arrays import Ints
@@ -20,7 +20,7 @@ SHORTEST_UTTERANCE = 0.3  # seconds
 
 
 @dataclass(frozen=True)
-class Kept:
+class ExportedCall:
     """What is exported of one call."""
 
     call: Call
@@ -41,16 +41,16 @@ class Filters:
     skip_repeats: bool
     left: dict[str, int] = field(default_factory=dict)  # speakers: at first, and after each filter
 
-    def apply(self, store: Store, where: list[str], speakers: list[str]) -> list[Kept]:
+    def apply(self, store: Store, where: list[str], speakers: list[str]) -> list[ExportedCall]:
         """Only the calls that pass the first two filters are loaded."""
-        roster = Roster.load(store)
-        logged = choose_calls(store, roster, where)[roster.call_of]
-        wanted = np.isin(roster.sides["id"], [side for label in speakers for side in sides_of(store, label)])
+        table = SideTable.load(store)
+        logged = choose_calls(store, table, where)[table.call_of]
+        wanted = np.isin(table.sides["id"], [side for label in speakers for side in sides_of(store, label)])
         chosen = logged & (wanted | (not speakers))
         for name, sides in {"all": logged | True, "where": logged, "speaker": chosen}.items():
-            self.left[name] = len(np.unique(roster.labels()[sides]))
-        ids, heard = set(roster.sides["id"][chosen].tolist()), defaultdict[str, set[str]](set)
-        calls = store.each_call(roster.calls["number"][np.unique(roster.call_of[chosen])])
+            self.left[name] = len(np.unique(table.labels()[sides]))
+        ids, heard = set(table.sides["id"][chosen].tolist()), defaultdict[str, set[str]](set)
+        calls = store.each_call(table.calls["number"][np.unique(table.call_of[chosen])])
         kept = [own for call in calls if (own := self._keep(call, ids, heard)).turns]
         self.left |= {name: len(labels) for name, labels in heard.items()}
         return kept
@@ -60,7 +60,7 @@ class Filters:
         left = [(name, count) for name, count in self.left.items() if overlap or name != "overlap"]
         return left[-1][1], {name: before - after for (_, before), (name, after) in pairwise(left) if before > after}
 
-    def _keep(self, call: Call, ids: set[int], heard: dict[str, set[str]]) -> Kept:
+    def _keep(self, call: Call, ids: set[int], heard: dict[str, set[str]]) -> ExportedCall:
         sides = [(n, side) for n, side in enumerate(call.analysis.sides) if call.members[n].side_id in ids]
         turns = [(n, turn) for n, side in sides for turn in side.turns(call.speakers[n])]
         tests: dict[str, Callable[[int, Turn], bool]] = {
@@ -76,7 +76,7 @@ class Filters:
         turns.sort(key=lambda own: own[1].start)
         utterances = [(n, part) for n, part in _without_overlap(call, turns) if self._fits(part, SHORTEST_UTTERANCE)]
         heard["overlap"].update(turn.speaker for _, turn in utterances)
-        return Kept(call, turns, utterances)
+        return ExportedCall(call, turns, utterances)
 
     def _fits(self, turn: Turn, shortest: Seconds = 0) -> bool:
         return max(shortest, self.min_seconds) <= round(turn.end - turn.start, 3) <= self.max_seconds

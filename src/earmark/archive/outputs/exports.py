@@ -8,7 +8,7 @@ from itertools import chain
 from earmark.archive import speakers
 from earmark.archive.outputs.splice import splicing
 from earmark.archive.records import Call
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.files import replacing
 from earmark.core.words import one_word
@@ -40,23 +40,23 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
     )
 
 
-def write_calls(store: Store, roster: Roster, *, intact: bool) -> None:
+def write_calls(store: Store, table: SideTable, *, intact: bool) -> None:
     """The files with lines for each call. If they are `intact`, only the stale calls' lines are made again."""
     columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
-    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(roster.calls)
+    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
     exports = {
         "turns.rttm": _Export("", _turn_lines, lambda line: line.split()[1]),
         "calls.csv": _Export(to_lines([call_header(columns)]), lambda c: to_lines([call_row(c, columns)]), first_cell),
         "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
     }
-    calls = store.each_call(roster.calls["number"] if afresh else store.call_numbers(stale))
+    calls = store.each_call(table.calls["number"] if afresh else store.call_numbers(stale))
     with ExitStack() as stack:
         writers = [
             (stack.enter_context(splicing(store.folder / name, own.header, own.call_of, afresh=afresh)), own.lines)
             for name, own in exports.items()
         ]
         call = next(calls, None)
-        for name in roster.calls["id"] if afresh else stale:
+        for name in table.calls["id"] if afresh else stale:
             for splicer, lines in writers:
                 splicer.put(name, lines(call) if call and call.id == name else "")
             call = next(calls, None) if call and call.id == name else call

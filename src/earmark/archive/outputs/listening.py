@@ -18,24 +18,24 @@ LOUDNESS = 1.5  # times a track's usual level
 
 
 def whole_call(recording: Recording) -> Floats:
-    return np.concatenate([_audible(_mixed(part)) for part in _parts(recording)])
+    return np.concatenate([_audible(_mixed(chunk)) for chunk in _chunks(recording)])
 
 
 def voice_sample(call: Call, place: int) -> Floats:
     """A few seconds of a side's longest stretches, in which nobody else speaks."""
     sides, clear = call.analysis.sides, runs(call.analysis.heard_alone()[place])
     longest = Side(clear if len(clear) else sides[place].spans, None).longest_turns(4)
-    wanted, pieces, done = [(round(a * FRAME_RATE) * HOP, round(b * FRAME_RATE) * HOP) for a, b in longest], [], 0
-    for part in _parts(call.recording):
-        samples = part[sides[place].track] if call.analysis.layout is Layout.STEREO else _mixed(part)
+    wanted, segments, done = [(round(a * FRAME_RATE) * HOP, round(b * FRAME_RATE) * HOP) for a, b in longest], [], 0
+    for chunk in _chunks(call.recording):
+        samples = chunk[sides[place].track] if call.analysis.layout is Layout.STEREO else _mixed(chunk)
         spans = [samples[max(start - done, 0) : max(end - done, 0)] for start, end in wanted]
-        pieces += [np.pad(span, (0, PAUSE_FRAMES * HOP)) for span in spans if len(span)]
+        segments += [np.pad(span, (0, PAUSE_FRAMES * HOP)) for span in spans if len(span)]
         if (done := done + len(samples)) >= wanted[-1][1]:
             break
-    return _audible(np.concatenate(pieces)[: SAMPLE_FRAMES * HOP])
+    return _audible(np.concatenate(segments)[: SAMPLE_FRAMES * HOP])
 
 
-def _parts(recording: Recording) -> Iterator[Floats]:
+def _chunks(recording: Recording) -> Iterator[Floats]:
     try:
         yield from read_again(recording.source, recording.digest)
     except UnreadableAudioError:

@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.archive.outputs.listening import voice_sample
 from earmark.archive.records import Call
-from earmark.archive.side_table import Roster
+from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speakers
 from earmark.archive.store import Store
 from earmark.audio.encode import Codec, encode
@@ -17,13 +17,13 @@ from earmark.core.options import Status
 from earmark.core.results import Side
 from earmark.core.timeline import FRAME_RATE, format_duration, mask_from_runs, runs
 
-MOST_ROWS, MOST_LANES, MOST_PARTNERS, MOST_FIELDS, MOST_SAMPLES = 200, 3, 6, 4, 60
+MAX_ROWS, MAX_LANES, MAX_PARTNERS, MAX_FIELDS, MAX_SAMPLES = 200, 3, 6, 4, 60
 TIMELINE_STEPS = 400
 BINS = 20
 SAMPLE_CODEC = Codec("libmp3lame", "mp3", 16_000)
 
 
-def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool = False) -> str:
+def render_report(store: Store, table: SideTable, people: Speakers, *, audio: bool = False) -> str:
     import jinja2  # a run that finds nothing to do has no need of it
 
     environment = jinja2.Environment(
@@ -32,28 +32,28 @@ def render_report(store: Store, roster: Roster, people: Speakers, *, audio: bool
     environment.filters.update(
         duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief, percent=_percent
     )
-    calls, spoken = roster.calls, roster.having(Status.OK) | roster.having(Status.DOUBTFUL)
+    calls, spoken = table.calls, table.having(Status.OK) | table.having(Status.DOUBTFUL)
     urgency = np.select([~calls["readable"], spoken], [-1, calls["confidence"]], 2)
-    troubled = np.flatnonzero(~roster.having(Status.OK) | ~calls["comparable"])
+    troubled = np.flatnonzero(~table.having(Status.OK) | ~calls["comparable"])
     troubled = troubled[np.argsort(urgency[troubled], kind="stable")]
     shown = np.flatnonzero(spoken)
     # Where not all fit, the least certain calls matter most.
-    shown = shown if len(shown) <= MOST_ROWS else shown[np.argsort(urgency[shown], kind="stable")]
-    ranks = range(min(len(people), MOST_ROWS))
+    shown = shown if len(shown) <= MAX_ROWS else shown[np.argsort(urgency[shown], kind="stable")]
+    ranks = range(min(len(people), MAX_ROWS))
     return environment.get_template("report.html").render(
         title=store.folder.resolve().name,
-        settings=roster.settings,
+        settings=table.settings,
         totals={"calls": len(calls), "seconds": calls["seconds"].sum(), "speakers": len(people)},
         returning=int((people.calls > 1).sum()),
-        statuses={status.value: int(roster.having(status).sum()) for status in Status},
+        statuses={status.value: int(table.having(status).sum()) for status in Status},
         histogram=np.histogram(calls["confidence"][spoken], BINS, (0, 1))[0].tolist(),
-        troubled=_first_calls(store, roster, troubled),
-        calls=_first_calls(store, roster, shown),
+        troubled=_first_calls(store, table, troubled),
+        calls=_first_calls(store, table, shown),
         counts={"troubled": len(troubled), "calls": len(shown)},
-        speakers=people.describe(slice(MOST_ROWS)),
-        partners=[[people.label(other) for other in people.partners(rank)[:MOST_PARTNERS]] for rank in ranks],
-        samples=[_sample(store, roster, people, rank) for rank in ranks[: MOST_SAMPLES * audio]],
-        columns=store.log_columns()[:MOST_FIELDS],
+        speakers=people.describe(slice(MAX_ROWS)),
+        partners=[[people.label(other) for other in people.partners(rank)[:MAX_PARTNERS]] for rank in ranks],
+        samples=[_sample(store, table, people, rank) for rank in ranks[: MAX_SAMPLES * audio]],
+        columns=store.log_columns()[:MAX_FIELDS],
         lanes=_lanes,
     )
 
@@ -70,13 +70,13 @@ def hue(label: str) -> int:
     return round(137.5 * sum(ord(char) * 10**place for place, char in enumerate(label[:-6:-1]))) % 360
 
 
-def _first_calls(store: Store, roster: Roster, rows: Ints) -> list[Call]:
-    numbers = roster.calls["number"][rows[:MOST_ROWS]].tolist()
+def _first_calls(store: Store, table: SideTable, rows: Ints) -> list[Call]:
+    numbers = table.calls["number"][rows[:MAX_ROWS]].tolist()
     return sorted(store.calls(numbers), key=lambda call: numbers.index(call.number))
 
 
 def _lanes(call: Call) -> list[int]:
-    return sorted(sorted(range(len(call.members)), key=lambda n: -call.analysis.sides[n].frames)[:MOST_LANES])
+    return sorted(sorted(range(len(call.members)), key=lambda n: -call.analysis.sides[n].frames)[:MAX_LANES])
 
 
 def _percent(chance: float | None) -> str:
@@ -87,9 +87,9 @@ def _brief(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
 
 
-def _sample(store: Store, roster: Roster, people: Speakers, rank: int) -> str:
+def _sample(store: Store, table: SideTable, people: Speakers, rank: int) -> str:
     """Empty if the recording has gone."""
-    side = roster.sides[people.longest_side(rank)]
+    side = table.sides[people.longest_side(rank)]
     with suppress(InputError):
         samples = voice_sample(store.calls([side["number"]])[0], side["side"])
         return base64.b64encode(encode(samples[None].clip(-1, 1), SAMPLE_CODEC)).decode()

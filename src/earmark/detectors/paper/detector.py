@@ -13,11 +13,11 @@ from earmark.core.options import DetectorName, Norm
 from earmark.core.parallel import in_threads
 from earmark.core.progress import Progress, counted
 from earmark.detectors.paper.model import TwoWireModel
-from earmark.detectors.paper.scoring import Panel
+from earmark.detectors.paper.scoring import SystemBank
 from earmark.detectors.paper.systems import Enrolment
 from earmark.detectors.voiceprints import combine_sides
 
-MOST_ENROLMENT_SESSIONS = 8  # more sides than this are not read
+MAX_ENROLMENT_SESSIONS = 8  # more sides than this are not read
 
 
 class PaperBackEnd:
@@ -60,13 +60,13 @@ class PaperBackEnd:
 
     def _score_all(self, calls: SearchedCalls, numbers: Ints) -> dict[tuple[SearchedCalls, DetectorName, Norm], Floats]:
         names = list(dict.fromkeys(name for name, _ in self._wanted))
-        panel = Panel(self._model, self._enrolments, names, self._jobs)
+        bank = SystemBank(self._model, self._enrolments, names, self._jobs)
 
         def score_call(load: CepstraLoader) -> Floats:
             if not ((call := load()) and call.sessions):
                 return np.full((len(self._wanted), len(self._enrolments)), np.nan)
-            raw = np.array([panel.raw_scores(session) for session in call.sessions])
-            normalised = {norm: panel.normalised(raw, norm) for norm in {norm for _, norm in self._wanted}}
+            raw = np.array([bank.raw_scores(session) for session in call.sessions])
+            normalised = {norm: bank.normalised(raw, norm) for norm in {norm for _, norm in self._wanted}}
             ratios = [
                 self._model.calibrated(normalised[norm][:, names.index(name)], name, norm, one_side=call.by_side).T
                 for name, norm in self._wanted
@@ -99,6 +99,6 @@ def _load_sessions(target: Target) -> list[tuple[int, Floats]]:
     """The cepstra of all its samples and of its first few sides, each with the number of its call."""
     loaded = ((own.call, cepstra) for own in target.sessions if (cepstra := own.load_cepstra()) is not None)
     samples = sum(not session.call for session in target.sessions)
-    if not (sessions := list(islice(loaded, max(samples, MOST_ENROLMENT_SESSIONS)))):
+    if not (sessions := list(islice(loaded, max(samples, MAX_ENROLMENT_SESSIONS)))):
         raise InputError(f"this detector needs audio, and no call of '{target.name}' can be read: enrol a sample")
     return sessions

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from earmark.core.arrays import Floats, Mask
-from earmark.numerics.adaptation import Adapted, Alignment
+from earmark.numerics.adaptation import AdaptedGmms, Alignment
 
 TOP_SHARE = 0.3
 
@@ -19,7 +19,7 @@ TOP_SHARE = 0.3
 class FrameScores:
     """Several targets against one session. Each score has a value for each target."""
 
-    targets: Adapted
+    targets: AdaptedGmms
     session: Alignment
 
     def plain(self) -> Floats:

@@ -14,7 +14,7 @@ BANDS = slice(2, 30)  # outside them, a telephone line shows only its own filter
 SMOOTHING_FRAMES = 9
 ABOVE_NOISE = 0.4  # of the way from the noise to loud speech, in decibels
 DYNAMIC_RANGE = 22  # decibels
-MOST_FRAMES = 30_000
+MAX_FRAMES = 30_000
 TURN_FRAMES = 250
 
 
@@ -35,7 +35,7 @@ def speech_cepstra(mel: Floats) -> Floats:
 
 def features(session: Floats) -> Floats:
     """A session of over five minutes is thinned, which bounds the memory that scoring takes."""
-    return warp(with_deltas(session))[:: -(-len(session) // MOST_FRAMES)]
+    return warp(with_deltas(session))[:: -(-len(session) // MAX_FRAMES)]
 
 
 def taking_turns(session: Floats, partners: Sequence[Floats]) -> Floats:

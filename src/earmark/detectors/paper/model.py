@@ -10,7 +10,7 @@ from earmark.core.arrays import Floats, Ints
 from earmark.core.options import DetectorName, Norm
 from earmark.detectors.paper.front_end import features
 from earmark.detectors.paper.supervectors import SessionCovariance
-from earmark.numerics.adaptation import Adapted, Alignment
+from earmark.numerics.adaptation import AdaptedGmms, Alignment
 from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.gmm import Gmm
 
@@ -45,7 +45,7 @@ class TwoWireModel:
     impostors: Cohort  # for Z-norm
     calibrations: dict[str, tuple[float, ...]] = field(default_factory=dict)  # scale and offset
 
-    def nap(self, mixtures: Adapted) -> Floats:
+    def nap(self, mixtures: AdaptedGmms) -> Floats:
         return (self.nuisance or self.covariances[0]).projected(mixtures.supervectors)
 
     def calibrated(self, scores: Floats, detector: DetectorName, norm: Norm, *, one_side: bool) -> Floats:
@@ -57,8 +57,8 @@ def calibration_key(detector: DetectorName, norm: Norm, *, one_side: bool) -> st
     return f"{detector} {norm} {'side' if one_side else 'summed'}"
 
 
-def adapt(ubm: Gmm, statistics: BaumWelchStatistics, relevance: float = RELEVANCE) -> Adapted:
-    return Adapted.from_statistics(ubm, statistics, relevance, WEIGHT_RELEVANCE)
+def adapt(ubm: Gmm, statistics: BaumWelchStatistics, relevance: float = RELEVANCE) -> AdaptedGmms:
+    return AdaptedGmms.from_statistics(ubm, statistics, relevance, WEIGHT_RELEVANCE)
 
 
 def session_statistics(ubm: Gmm, sessions: Sequence[Floats]) -> BaumWelchStatistics:

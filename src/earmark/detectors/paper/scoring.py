@@ -11,7 +11,7 @@ from earmark.detectors.paper.model import TwoWireModel
 from earmark.detectors.paper.systems import PAPER_SYSTEMS, Enrolment, ScoredSession, TargetModels
 
 
-class Panel:
+class SystemBank:
     """Some of the paper's systems, with the same voices enrolled in each."""
 
     def __init__(

@@ -7,23 +7,23 @@ from typing import TypeAlias
 import numpy as np
 
 from earmark.core.arrays import Floats
-from earmark.numerics.adaptation import Adapted
+from earmark.numerics.adaptation import AdaptedGmms
 from earmark.numerics.plda import unit
 
-Weighting: TypeAlias = Callable[[Adapted], Floats]
+Weighting: TypeAlias = Callable[[AdaptedGmms], Floats]
 """For each (target, component), its weight in the score over its weight in the UBM."""
 
 
-def unweighted(targets: Adapted) -> Floats:
+def unweighted(targets: AdaptedGmms) -> Floats:
     return np.ones_like(targets.weights)
 
 
-def by_ratio(targets: Adapted) -> Floats:
+def by_ratio(targets: AdaptedGmms) -> Floats:
     """Table 4's first weighting."""
     return _relative((targets.weights - targets.prior) / (targets.weights + targets.prior), targets.prior)
 
 
-def by_difference(targets: Adapted) -> Floats:
+def by_difference(targets: AdaptedGmms) -> Floats:
     """Table 4's second weighting."""
     return _relative(targets.weights - targets.prior, targets.prior)
 
@@ -55,14 +55,14 @@ class SessionCovariance:
 class Distances:
     """Equation 5 for several targets, each under the covariance of the gender that it is nearest to."""
 
-    def __init__(self, targets: Adapted, covariances: Sequence[SessionCovariance], weighting: Weighting) -> None:
+    def __init__(self, targets: AdaptedGmms, covariances: Sequence[SessionCovariance], weighting: Weighting) -> None:
         supervectors, weights = targets.supervectors, weighting(targets)
         genders = np.argmin([np.linalg.norm(supervectors - c.centre, axis=1) for c in covariances], axis=0)
         groups = [(np.flatnonzero(genders == n), covariance) for n, covariance in enumerate(covariances)]
         self._groups = [(own, _Gaussians(supervectors[own], weights[own], c)) for own, c in groups if len(own)]
         self._order = np.argsort(np.concatenate([own for own, _ in self._groups]))
 
-    def scores(self, sessions: Adapted) -> Floats:
+    def scores(self, sessions: AdaptedGmms) -> Floats:
         """`sessions` holds one for all the targets, or one for each: the frames that top-F selection gave it."""
         vectors = sessions.supervectors
         parts = [group.scores(vectors if len(vectors) == 1 else vectors[own]) for own, group in self._groups]

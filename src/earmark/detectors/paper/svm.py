@@ -11,12 +11,12 @@ COST = 10.0
 
 
 @dataclass(frozen=True)
-class Machines:
+class LinearSvms:
     normals: Floats  # (target, dimension)
     biases: Floats
 
     @classmethod
-    def fitted(cls, positives: Sequence[Floats], background: Floats, usable: Mask, weights: Floats) -> "Machines":
+    def fitted(cls, positives: Sequence[Floats], background: Floats, usable: Mask, weights: Floats) -> "LinearSvms":
         """`usable` (target, background) leaves out a target's own sessions. `weights` are (target, component)."""
         from sklearn.svm import SVC  # slow to import
 

@@ -13,8 +13,8 @@ from earmark.detectors.paper.frames import FrameScores
 from earmark.detectors.paper.front_end import features, taking_turns
 from earmark.detectors.paper.model import TwoWireModel, adapt, session_statistics
 from earmark.detectors.paper.supervectors import Distances, Weighting, by_difference, by_ratio, unweighted
-from earmark.detectors.paper.svm import Machines
-from earmark.numerics.adaptation import Adapted, Alignment
+from earmark.detectors.paper.svm import LinearSvms
+from earmark.numerics.adaptation import AdaptedGmms, Alignment
 from earmark.numerics.baum_welch import BaumWelchStatistics
 
 FRAME_RELEVANCE = 8.0
@@ -50,7 +50,7 @@ class TargetModels:
         return [session_statistics(self.model.svm_ubm, own.sessions) for own in self.enrolments]
 
     @cached_property
-    def frame_models(self) -> Adapted:
+    def frame_models(self) -> AdaptedGmms:
         return adapt(self.model.ubm, self.statistics, FRAME_RELEVANCE)
 
 
@@ -65,11 +65,11 @@ class ScoredSession:
         return FrameScores(self._targets.frame_models, self._alignment)
 
     @cached_property
-    def mixture(self) -> Adapted:
+    def mixture(self) -> AdaptedGmms:
         return adapt(self._model.ubm, self._alignment.statistics)
 
     @cached_property
-    def top_mixtures(self) -> Adapted:
+    def top_mixtures(self) -> AdaptedGmms:
         return adapt(self._model.ubm, self._alignment.statistics_of_each(self.frames.best_frames))
 
     @cached_property
@@ -89,7 +89,7 @@ class ScoredSession:
 SessionScorer: TypeAlias = Callable[[ScoredSession], Floats]
 """Gives a raw score for each target."""
 
-SvmTraining: TypeAlias = Callable[[TargetModels], tuple[list[BaumWelchStatistics], list[Adapted]]]
+SvmTraining: TypeAlias = Callable[[TargetModels], tuple[list[BaumWelchStatistics], list[AdaptedGmms]]]
 """Gives each target's statistics, and the mixtures that are its positive examples."""
 
 
@@ -107,17 +107,17 @@ def _supervector_system(
     return lambda session: distances.scores(session.top_mixtures if top_frames else session.mixture)
 
 
-def _on_clean_sessions(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[Adapted]]:
+def _on_clean_sessions(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[AdaptedGmms]]:
     return targets.svm_statistics, [adapt(targets.model.svm_ubm, own) for own in targets.svm_statistics]
 
 
-def _on_summed_calls(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[Adapted]]:
+def _on_summed_calls(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[AdaptedGmms]]:
     ubm, cohort = targets.model.svm_ubm, targets.model.models.sessions
     statistics = [session_statistics(ubm, own.summed or _simulated_calls(own, cohort)) for own in targets.enrolments]
     return statistics, [adapt(ubm, own) for own in statistics]
 
 
-def _on_virtual_sessions(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[Adapted]]:
+def _on_virtual_sessions(targets: TargetModels) -> tuple[list[BaumWelchStatistics], list[AdaptedGmms]]:
     statistics, mixtures = _on_clean_sessions(targets)
     partners = adapt(targets.model.svm_ubm, BaumWelchStatistics.joined(statistics[targets.voices :]))
     return statistics, [_virtual_sessions(partners, own) for own in mixtures]
@@ -132,8 +132,8 @@ def _svm_system(
     background = np.array([own[number % len(own)] for number, own in enumerate(positives[targets.voices :])])
     usable = np.vstack([np.ones((targets.voices, len(speakers)), bool), speakers[:, None] != speakers])
     weights = weighting(adapt(model.svm_ubm, BaumWelchStatistics.joined([own.pooled() for own in statistics])))
-    machines = Machines.fitted(positives, background, usable, weights)
-    return lambda session: machines.margins(session.svm_vector)
+    svms = LinearSvms.fitted(positives, background, usable, weights)
+    return lambda session: svms.margins(session.svm_vector)
 
 
 PAPER_SYSTEMS: dict[DetectorName, Callable[[TargetModels], SessionScorer]] = {
@@ -161,7 +161,7 @@ def _simulated_calls(target: Enrolment, cohort: Sequence[Floats]) -> list[Floats
     return [taking_turns(own, [cohort[n] for n in _draw(len(own), len(cohort), PARTNERS)]) for own in target.sessions]
 
 
-def _virtual_sessions(partners: Adapted, sessions: Adapted) -> Adapted:
+def _virtual_sessions(partners: AdaptedGmms, sessions: AdaptedGmms) -> AdaptedGmms:
     own = np.arange(len(sessions.weights)).repeat(VIRTUAL_SESSIONS)
     chosen = _draw(int(sessions.weights[0].argmax()), len(partners.weights), VIRTUAL_SESSIONS)
     dominance = np.linspace(*DOMINANCE, VIRTUAL_SESSIONS, dtype=np.float32)

@@ -13,7 +13,7 @@ from earmark.core.timeline import Turn, speech_from_turns
 from earmark.core.track import Track
 from earmark.diarization.measures import PAPER_MEASURES
 from earmark.diarization.pipeline import Given
-from earmark.link.constraints import Rules
+from earmark.link.constraints import Constraints
 from earmark.link.linkage import merge_tree
 from earmark.research.metrics.der import Errors
 from earmark.research.metrics.impurity import EqualImpurity, equal_impurity, impurity_curve
@@ -53,7 +53,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Laboratory:
+class PartitioningExperiment:
     plda: PldaScorer  # the paper links on this score itself
     unknown: str
     accept_above: float
@@ -111,10 +111,12 @@ class Laboratory:
         sides = [(speaker, leaf) for speaker, leaf in true_sides(calls) if is_known(speaker, self.unknown)]
         if not (sides and sum(counts)):
             return {}
-        points = self.plda.points(np.array([side.voiceprint for call in calls for side in call.sides]))
+        embeddings = self.plda.project(np.array([side.voiceprint for call in calls for side in call.sides]))
         call_of = np.repeat(np.arange(len(calls)), counts)
         return {
-            linkage: equal_impurity(impurity_curve(merge_tree(points, Rules.from_calls(call_of), linkage), sides))
+            linkage: equal_impurity(
+                impurity_curve(merge_tree(embeddings, Constraints.from_calls(call_of), linkage), sides)
+            )
             for linkage in Linkage
         }
 

@@ -9,14 +9,14 @@ from earmark.archive.records import Call
 from earmark.core.errors import InputError
 from earmark.core.options import Linkage
 from earmark.core.timeline import Seconds, Turn
-from earmark.link.constraints import Rules
+from earmark.link.constraints import Constraints
 from earmark.link.linkage import merge_tree
 from earmark.research.metrics.der import Comparison, Errors
 from earmark.research.metrics.impurity import equal_impurity, impurities, impurity_curve
 from earmark.research.metrics.outcome import is_known
 from earmark.voice.scorer import Scorer
 
-MOST_FOR_ALL_PAIRS = 20_000  # sides: the equal impurity then needs 3 GB
+MAX_FOR_ALL_PAIRS = 20_000  # sides: the equal impurity then needs 3 GB
 TrueSide = tuple[str, str, str | None]  # call, true speaker, and the label that covers most of their speech
 
 
@@ -95,11 +95,11 @@ def score_linking(
     dropped = {call.id for call in calls if call.dropped}
     leaves = [(speaker, leaf_of.get((call, label or ""))) for call, speaker, label in sides if call not in dropped]
     lost = evaluation.speakers - len({speaker for speaker, leaf in leaves if leaf is not None})
-    if not leaves or len(linked) > MOST_FOR_ALL_PAIRS:
+    if not leaves or len(linked) > MAX_FOR_ALL_PAIRS:
         return replace(evaluation, speakers_lost=lost)
-    points = scorer.points_of([call.analysis.sides[side] for call, side in linked])
-    rules = Rules.from_calls(np.array([call.number for call, _ in linked], int))
-    crossing = equal_impurity(impurity_curve(merge_tree(points, rules, linkage), leaves))
+    embeddings = scorer.project_all([call.analysis.sides[side] for call, side in linked])
+    constraints = Constraints.from_calls(np.array([call.number for call, _ in linked], int))
+    crossing = equal_impurity(impurity_curve(merge_tree(embeddings, constraints, linkage), leaves))
     return replace(
         evaluation, equal_impurity=crossing.impurity, equal_impurity_clusters=crossing.clusters, speakers_lost=lost
     )

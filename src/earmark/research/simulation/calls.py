@@ -10,7 +10,7 @@ from earmark.core.arrays import Floats
 from earmark.core.errors import InputError
 from earmark.core.timeline import SAMPLE_RATE, Seconds
 from earmark.research.simulation.conversation import Conversation, Talker, converse
-from earmark.research.simulation.decoded import Speech, by_speaker
+from earmark.research.simulation.decoded import DecodedSession, by_speaker
 from earmark.research.simulation.line import at_speed
 
 SHORTEST_SIDE = 3.0
@@ -19,10 +19,10 @@ SPEECH_SHARE = 0.85  # of a call's length
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class SessionSegment:
     """A stretch of a session, in seconds of speech."""
 
-    speech: Speech
+    speech: DecodedSession
     start: Seconds
     end: Seconds
     speed: float = 1
@@ -33,22 +33,24 @@ class Excerpt:
         return f"{self.speech.speaker} {self.speed}"
 
     def load(self) -> Talker:
-        phrases = self.speech.phrases(self.start, self.end)
-        return Talker(self.speech.speaker, [at_speed(p, self.speed) for p in phrases if len(p) >= SAMPLE_RATE // 10])
+        segments = self.speech.segments(self.start, self.end)
+        return Talker(self.speech.speaker, [at_speed(p, self.speed) for p in segments if len(p) >= SAMPLE_RATE // 10])
 
 
 @dataclass(frozen=True)
 class CallPlan:
-    sides: tuple[Excerpt, ...]
+    sides: tuple[SessionSegment, ...]
     seed: int
 
     def perform(self, noises: Sequence[Floats]) -> Conversation:
         return converse([side.load() for side in self.sides], np.random.default_rng(self.seed), noises)
 
 
-def plan_calls(stock: Sequence[Speech], count: int, typical: Seconds, rng: np.random.Generator) -> list[CallPlan]:
+def plan_calls(
+    decoded: Sequence[DecodedSession], count: int, typical: Seconds, rng: np.random.Generator
+) -> list[CallPlan]:
     """Up to `count` calls of about `typical` seconds; fewer if the speech runs out, since none is used twice."""
-    left, plans = {session: session.seconds for session in stock}, list[CallPlan]()
+    left, plans = {session: session.seconds for session in decoded}, list[CallPlan]()
     while len(plans) < count:
         pool = by_speaker(session for session, seconds in left.items() if seconds >= SHORTEST_SIDE)
         if len(pool) < 2:
@@ -66,20 +68,20 @@ def plan_calls(stock: Sequence[Speech], count: int, typical: Seconds, rng: np.ra
             session = fitting[rng.integers(len(fitting))]
             start, taken = session.seconds - left[session], min(wanted, left[session])
             left[session] -= taken
-            sides.append(Excerpt(session, start, start + taken))
+            sides.append(SessionSegment(session, start, start + taken))
         plans.append(CallPlan(tuple(sides), int(rng.integers(1 << 62))))
     if not plans:
         raise InputError(f"a call needs two speakers, each with {SHORTEST_SIDE:.0f} seconds of speech in one session")
     return plans
 
 
-def plan_practice_calls(
-    stock: Sequence[Speech], count: int, typical: Seconds, rng: np.random.Generator
+def plan_training_calls(
+    decoded: Sequence[DecodedSession], count: int, typical: Seconds, rng: np.random.Generator
 ) -> list[CallPlan]:
     """Exactly `count` calls. When the speech runs out it is used again, on other lines and at other speeds."""
     plans: list[CallPlan] = []
     for speed in cycle(REUSE_SPEEDS):
-        for plan in plan_calls(stock, count - len(plans), typical, rng):
+        for plan in plan_calls(decoded, count - len(plans), typical, rng):
             plans.append(replace(plan, sides=tuple(replace(side, speed=speed) for side in plan.sides)))
         if len(plans) == count:
             break

@@ -30,22 +30,22 @@ class Conversation:
 class Talker:
     """One side, which says its phrases in order and none twice."""
 
-    def __init__(self, name: str, phrases: Sequence[Floats]) -> None:
-        self.name, self.phrases = name, deque(phrases)
+    def __init__(self, name: str, segments: Sequence[Floats]) -> None:
+        self.name, self.segments = name, deque(segments)
         self.said: list[tuple[int, Floats]] = []
         self.busy_until: Seconds = 0
 
     @property
     def seconds_left(self) -> Seconds:
-        return sum(map(len, self.phrases)) / SAMPLE_RATE
+        return sum(map(len, self.segments)) / SAMPLE_RATE
 
     def say(self, at: Seconds, seconds: Seconds) -> Seconds:
         """Speak for about `seconds`, or to the end of the phrase. Returns when it ends."""
-        phrase = self.phrases.popleft()
-        if (cut := cut_near(phrase, seconds)) < len(phrase):
-            self.phrases.appendleft(phrase[cut:])
+        segment = self.segments.popleft()
+        if (cut := cut_near(segment, seconds)) < len(segment):
+            self.segments.appendleft(segment[cut:])
         start = round(max(at, self.busy_until + 0.1) * SAMPLE_RATE)
-        self.said.append((start, faded(phrase[:cut])))
+        self.said.append((start, faded(segment[:cut])))
         self.busy_until = (start + cut) / SAMPLE_RATE
         return self.busy_until
 
@@ -55,7 +55,7 @@ def converse(talkers: Sequence[Talker], rng: np.random.Generator, noises: Sequen
     shares = np.array([talker.seconds_left for talker in talkers])
     paces = 2 * MEDIAN_TURN * shares / shares.sum()
     now, who = rng.uniform(0.2, 1.5), int(rng.integers(len(talkers)))
-    while talkers[who].phrases:
+    while talkers[who].segments:
         listener = talkers[(who + 1) % len(talkers)]
         now = _hold_floor(talkers[who], listener, now, max(paces[who] * rng.lognormal(0, 0.8), 0.4), rng)
         # The reply may begin before the turn is over.
@@ -65,9 +65,9 @@ def converse(talkers: Sequence[Talker], rng: np.random.Generator, noises: Sequen
     dry = np.zeros((len(talkers), length), np.float32)
     turns = []
     for track, talker in zip(dry, talkers, strict=True):
-        for start, piece in talker.said:
-            track[start : start + len(piece)] = piece
-            turns.append(Turn(start / SAMPLE_RATE, (start + len(piece)) / SAMPLE_RATE, talker.name))
+        for start, samples in talker.said:
+            track[start : start + len(samples)] = samples
+            turns.append(Turn(start / SAMPLE_RATE, (start + len(samples)) / SAMPLE_RATE, talker.name))
     return Conversation(np.array([telephone_line(track, rng, noises) for track in dry]), sorted(turns))
 
 
@@ -84,5 +84,5 @@ def _hold_floor(talker: Talker, listener: Talker, now: Seconds, seconds: Seconds
         ):
             listener.say(rng.uniform(now + 0.6, end), rng.uniform(0.3, 0.6))
         now = end + rng.uniform(0.3, 0.9)
-        if now + 0.3 > until or not talker.phrases:
+        if now + 0.3 > until or not talker.segments:
             return end

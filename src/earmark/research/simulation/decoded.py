@@ -15,13 +15,13 @@ from earmark.core.parallel import in_parallel
 from earmark.core.progress import Progress, counted
 from earmark.core.timeline import SAMPLE_RATE, Seconds
 from earmark.research.simulation.corpus import Session
-from earmark.research.simulation.segments import load_phrases
+from earmark.research.simulation.segments import load_segments
 
-MOST_SESSION_SECONDS = 900
+MAX_SESSION_SECONDS = 900
 
 
 @dataclass(frozen=True)
-class Speech:
+class DecodedSession:
     """One session's phrases, end to end."""
 
     speaker: str
@@ -30,38 +30,40 @@ class Speech:
     seconds: Seconds
     gender: str = ""
 
-    def phrases(self, start: Seconds = 0, end: Seconds = math.inf) -> list[Floats]:
+    def segments(self, start: Seconds = 0, end: Seconds = math.inf) -> list[Floats]:
         first, last = round(start * SAMPLE_RATE), round(min(end, self.seconds) * SAMPLE_RATE)
         samples = np.fromfile(self.path, np.float16, last - first, offset=2 * first).astype(np.float32)
         edges = np.load(self.path.with_suffix(".npy"))
         return np.split(samples, edges[(first < edges) & (edges < last)] - first)
 
 
-def take_stock(sessions: Sequence[Session], scratch: Path, jobs: int | None, progress: Progress) -> list[Speech]:
+def decode_sessions(
+    sessions: Sequence[Session], scratch: Path, jobs: int | None, progress: Progress
+) -> list[DecodedSession]:
     """The sessions that hold any speech."""
     stored = in_parallel(partial(_store, Path(tempfile.mkdtemp(dir=scratch))), list(enumerate(sessions)), jobs)
     return [speech for speech in counted(stored, "Finding the speech", len(sessions), progress) if speech.seconds]
 
 
-def by_speaker(stock: Iterable[Speech]) -> dict[str, list[Speech]]:
+def by_speaker(decoded: Iterable[DecodedSession]) -> dict[str, list[DecodedSession]]:
     grouped = defaultdict(list)
-    for speech in stock:
+    for speech in decoded:
         grouped[speech.speaker].append(speech)
     return dict(grouped)
 
 
-def total_seconds(stock: Iterable[Speech]) -> Seconds:
-    return sum(speech.seconds for speech in stock)
+def total_seconds(decoded: Iterable[DecodedSession]) -> Seconds:
+    return sum(speech.seconds for speech in decoded)
 
 
-def _store(folder: Path, numbered: tuple[int, Session]) -> Speech:
+def _store(folder: Path, numbered: tuple[int, Session]) -> DecodedSession:
     number, session = numbered
     path, lengths = folder / f"{number}.samples", [0]
     with path.open("wb") as file:
-        for phrase in load_phrases(session):
-            file.write(phrase.astype(np.float16).tobytes())
-            lengths.append(lengths[-1] + len(phrase))
-            if lengths[-1] >= MOST_SESSION_SECONDS * SAMPLE_RATE:
+        for segment in load_segments(session):
+            file.write(segment.astype(np.float16).tobytes())
+            lengths.append(lengths[-1] + len(segment))
+            if lengths[-1] >= MAX_SESSION_SECONDS * SAMPLE_RATE:
                 break
     np.save(path.with_suffix(".npy"), lengths)
-    return Speech(session.speaker, session.name, path, lengths[-1] / SAMPLE_RATE, session.gender)
+    return DecodedSession(session.speaker, session.name, path, lengths[-1] / SAMPLE_RATE, session.gender)

@@ -18,7 +18,7 @@ SHORTEST_PAUSE = 25  # frames
 FADE = 80  # samples
 
 
-def load_phrases(session: Session) -> Iterator[Floats]:
+def load_segments(session: Session) -> Iterator[Floats]:
     for path, clips in groupby(session.clips, key=lambda clip: clip.path):
         recording = load_mono(path)
         for clip in clips:
@@ -43,18 +43,18 @@ def find_speech(samples: Floats) -> Mask:
     return widen(drop_short(fill_gaps(speech, SHORTEST_PAUSE), 15), 2)
 
 
-def cut_near(phrase: Floats, seconds: Seconds) -> int:
-    """The sample at which to end `phrase` after about `seconds`: its quietest spot there, or its end."""
+def cut_near(segment: Floats, seconds: Seconds) -> int:
+    """The sample at which to end `segment` after about `seconds`: its quietest spot there, or its end."""
     first, last = (round(share * seconds * SAMPLE_RATE / HOP) for share in (0.7, 1.3))
-    if (last + SHORTEST_PAUSE) * HOP >= len(phrase):
-        return len(phrase)
-    return (first + int(uniform_filter1d(_frame_powers(phrase[first * HOP : (last + 1) * HOP]), 3).argmin())) * HOP
+    if (last + SHORTEST_PAUSE) * HOP >= len(segment):
+        return len(segment)
+    return (first + int(uniform_filter1d(_frame_powers(segment[first * HOP : (last + 1) * HOP]), 3).argmin())) * HOP
 
 
-def faded(piece: Floats) -> Floats:
+def faded(samples: Floats) -> Floats:
     """Without the clicks that cutting leaves."""
-    ramp = np.minimum(np.arange(1, len(piece) + 1, dtype=np.float32) / FADE, 1)
-    return piece * ramp * ramp[::-1]
+    ramp = np.minimum(np.arange(1, len(samples) + 1, dtype=np.float32) / FADE, 1)
+    return samples * ramp * ramp[::-1]
 
 
 def _frame_powers(samples: Floats) -> Floats:

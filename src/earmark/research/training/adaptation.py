@@ -11,18 +11,18 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from earmark.core.arrays import Floats, Mask
-from earmark.diarization.confidence import Odds
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.numerics.logistic import Logistic
 from earmark.numerics.plda import ClassStatistics, Projection
 from earmark.research.training.calibration import fit_threshold, rescored
 from earmark.research.training.trials import Trials, fit_calibration
-from earmark.research.training.user_calls import Heard
+from earmark.research.training.user_calls import LabelledCall
 from earmark.voice.scorer import Scorer
 
 PRIOR_SPEAKERS = 20  # what the old mean is worth
 FRESH_PRIOR_SPEAKERS = 8  # and no mean at all: centred on a handful of people, the commonest voice would vanish
 PRIOR_CALLS = 10  # and the old calibration
-LEAST_REPEATS_FOR_THRESHOLD = 100
+MIN_REPEATS_FOR_THRESHOLD = 100
 
 
 def with_cohort(scorer: Scorer, cohort: Floats, *, fresh: bool) -> Scorer:
@@ -36,10 +36,10 @@ def adapt_scorer(scorer: Scorer, trials: Trials, *, fresh: bool = False) -> Scor
     scorer = _adapt_projection(scorer, trials, fresh=fresh)
     pull = PRIOR_CALLS / len(set(trials.calls.tolist()))
     scorer = replace(scorer, calibration=fit_calibration([trials.measured(scorer)], scorer.calibration, pull))
-    if trials.gap != 1 or len(trials.sides) - len(set(trials.speakers.tolist())) < LEAST_REPEATS_FOR_THRESHOLD:
+    if trials.gap != 1 or len(trials.sides) - len(set(trials.speakers.tolist())) < MIN_REPEATS_FOR_THRESHOLD:
         return scorer  # the threshold is a likelihood ratio, so it has moved with the calibration
     return replace(
-        scorer, single_threshold=fit_threshold(scorer.points_of(trials.sides), trials.calls, trials.speakers)
+        scorer, single_threshold=fit_threshold(scorer.project_all(trials.sides), trials.calls, trials.speakers)
     )
 
 
@@ -55,15 +55,17 @@ def _adapt_projection(scorer: Scorer, trials: Trials, *, fresh: bool) -> Scorer:
     return replace(scorer, projection=Projection(mean, old.matrix @ wccn), cohort=(scorer.cohort - old(mean)) @ wccn)
 
 
-def confidence_loss(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> float | None:
+def confidence_loss(regressions: ConfidenceRegressions, scorer: Scorer, calls: Sequence[LabelledCall]) -> float | None:
     """The log loss of the confidence that a split is clean, in bits. None if no call has two voices."""
-    log_odds, clean = _clean_trials(odds.clean, scorer, calls)
+    log_odds, clean = _clean_trials(regressions.clean, scorer, calls)
     return float(np.logaddexp(0, np.where(clean, -log_odds, log_odds)).mean() / np.log(2)) if len(clean) else None
 
 
-def adapt_odds(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> Odds:
+def adapt_confidence(
+    regressions: ConfidenceRegressions, scorer: Scorer, calls: Sequence[LabelledCall]
+) -> ConfidenceRegressions:
     """A new slope and bias on the old regression."""
-    log_odds, clean = _clean_trials(odds.clean, scorer, calls)
+    log_odds, clean = _clean_trials(regressions.clean, scorer, calls)
 
     def cost(line: Floats) -> tuple[float, Floats]:
         moved, change = line[0] * log_odds + line[1], (line - [1, 0]) * [2, 0.5]
@@ -72,11 +74,11 @@ def adapt_odds(odds: Odds, scorer: Scorer, calls: Sequence[Heard]) -> Odds:
         return float(np.logaddexp(0, np.where(clean, -moved, moved)).sum() + change @ change / 2), slope
 
     scale, shift = minimize(cost, [1, 0], jac=True, bounds=[(0.1, None), (None, None)]).x.tolist()
-    weights = {name: scale * weight for name, weight in odds.clean.weights.items()}
-    return replace(odds, clean=Logistic(weights, scale * odds.clean.bias + shift))
+    weights = {name: scale * weight for name, weight in regressions.clean.weights.items()}
+    return replace(regressions, clean=Logistic(weights, scale * regressions.clean.bias + shift))
 
 
-def _clean_trials(model: Logistic, scorer: Scorer, calls: Sequence[Heard]) -> tuple[Floats, Mask]:
+def _clean_trials(model: Logistic, scorer: Scorer, calls: Sequence[LabelledCall]) -> tuple[Floats, Mask]:
     split = [call.outcome for call in calls if call.outcome.measures and len(call.outcome.side_of) == 2]
     chances = np.clip([model.probability(rescored(outcome, scorer)) for outcome in split], 1e-4, 1 - 1e-4)
     return logit(chances), np.array([outcome.confusion.is_clean for outcome in split], bool)

@@ -17,12 +17,12 @@ from earmark.core.track import Track
 from earmark.numerics.plda import Projection
 from earmark.research.simulation.corpus import Session, load_corpus
 from earmark.research.simulation.line import telephone_line, through_codec
-from earmark.research.simulation.segments import load_phrases
+from earmark.research.simulation.segments import load_segments
 from earmark.research.training.calibration import FIRST_GUESS
 from earmark.voice.scorer import Scorer
 
-LEAST_VOICES, MOST_VOICES = 100, 2000
-LEAST_SECONDS, MOST_SECONDS = 2, 20
+MIN_VOICES, MAX_VOICES = 100, 2000
+MIN_SECONDS, MAX_SECONDS = 2, 20
 RECORDERS = [Codec("libmp3lame", "mp3", bit_rate) for bit_rate in (8000, 16000)]
 RECORDED_SHARE = 0.3  # of calls are saved by a lossy recorder, after the line's own codec
 
@@ -41,7 +41,7 @@ def embed_cohort(
     parts: int = 1,
 ) -> dict[Session, Floats]:
     """For each session with enough speech, the voiceprints of so many parts of it, each down a line of its own."""
-    chosen = sessions[:: -(-len(sessions) // MOST_VOICES)]
+    chosen = sessions[:: -(-len(sessions) // MAX_VOICES)]
     done = in_batches(partial(_embed, load_voice, noises, parts), list(enumerate(chosen)), jobs)
     voiceprints = list(counted(done, "Embedding the cohort", len(chosen), progress))
     cohort = {session: own for session, own in zip(chosen, voiceprints, strict=True) if len(own)}
@@ -50,12 +50,12 @@ def embed_cohort(
 
 
 def uncalibrated_scorer(projection: Projection, cohort: Floats) -> Scorer:
-    return Scorer(projection, projection(cohort[:: len(cohort) // MOST_VOICES + 1]), FIRST_GUESS)
+    return Scorer(projection, projection(cohort[:: len(cohort) // MAX_VOICES + 1]), FIRST_GUESS)
 
 
 def _require_enough(sessions: int) -> None:
-    if sessions < LEAST_VOICES:
-        raise InputError(f"a cohort needs {LEAST_VOICES} sessions of speech, and there are {sessions}")
+    if sessions < MIN_VOICES:
+        raise InputError(f"a cohort needs {MIN_VOICES} sessions of speech, and there are {sessions}")
 
 
 def _embed(
@@ -63,9 +63,9 @@ def _embed(
 ) -> list[Floats]:
     voice, voiceprints = load_voice(), []
     for number, session in batch:
-        speech = np.concatenate([np.empty(0, np.float32), *load_phrases(session)])[: MOST_SECONDS * SAMPLE_RATE]
+        speech = np.concatenate([np.empty(0, np.float32), *load_segments(session)])[: MAX_SECONDS * SAMPLE_RATE]
         rng, tracks = np.random.default_rng([parts, number]), []
-        for part in np.array_split(speech, parts) if len(speech) >= parts * LEAST_SECONDS * SAMPLE_RATE else ():
+        for part in np.array_split(speech, parts) if len(speech) >= parts * MIN_SECONDS * SAMPLE_RATE else ():
             heard = telephone_line(part, rng, noises)
             if rng.random() < RECORDED_SHARE:
                 heard = through_codec(heard, RECORDERS[rng.integers(len(RECORDERS))])

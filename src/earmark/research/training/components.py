@@ -14,7 +14,7 @@ from earmark.numerics.factors import FactorModel
 from earmark.numerics.plda import ClassStatistics, Projection, fit_lda, fit_plda, fit_wccn, unit
 from earmark.research.training.examples import Shard
 from earmark.research.training.presets import SIMPLIFIED_FACTORS, Preset
-from earmark.research.training.subspaces import Workbench, load_statistics
+from earmark.research.training.subspaces import ShardSet, load_statistics
 from earmark.voice.ivector import Extractor, IVectors
 from earmark.voice.plda import PldaScorer
 
@@ -22,20 +22,20 @@ WINDOW = HOP * WINDOW_HOPS
 WINDOWED_EXAMPLES = 150  # of each shard
 
 
-def train_speaker_spaces(bench: Workbench, preset: Preset, seed: int) -> tuple[SpeakerSpace, SpeakerSpace]:
+def train_speaker_spaces(shard_set: ShardSet, preset: Preset, seed: int) -> tuple[SpeakerSpace, SpeakerSpace]:
     """The complete diarizer's space, and the simplified one's, which has no compensation."""
-    ubm = bench.fit_ubm("Eigenvoices", factor_features, preset.factor_gaussians, seed)
-    bench.collect_statistics("Eigenvoices", factor_features, ubm)
-    model = bench.fit_factors("Eigenvoices", ubm, preset.factors, preset.iterations, seed)
-    windows = reduce(add, bench.each("Eigenvoices: LDA and WCCN", partial(_window_statistics, model)))
-    simplified = bench.fit_factors("Simplified eigenvoices", ubm, SIMPLIFIED_FACTORS, preset.iterations, seed)
+    ubm = shard_set.fit_ubm("Eigenvoices", factor_features, preset.factor_gaussians, seed)
+    shard_set.collect_statistics("Eigenvoices", factor_features, ubm)
+    model = shard_set.fit_factors("Eigenvoices", ubm, preset.factors, preset.iterations, seed)
+    windows = reduce(add, shard_set.each("Eigenvoices: LDA and WCCN", partial(_window_statistics, model)))
+    simplified = shard_set.fit_factors("Simplified eigenvoices", ubm, SIMPLIFIED_FACTORS, preset.iterations, seed)
     unchanged = Projection(np.zeros(SIMPLIFIED_FACTORS), np.eye(SIMPLIFIED_FACTORS))
     return SpeakerSpace(model, fit_lda(windows, preset.lda_rank)), SpeakerSpace(simplified, unchanged)
 
 
-def train_ivectors(bench: Workbench, preset: Preset, seed: int) -> tuple[IVectors, PldaScorer, Floats]:
+def train_ivectors(shard_set: ShardSet, preset: Preset, seed: int) -> tuple[IVectors, PldaScorer, Floats]:
     """The extractors, and one PLDA over all their i-vectors. Last comes one i-vector of each training voice."""
-    extractors = tuple(_train_extractor(bench, preset, number, seed) for number in range(len(preset.front_ends)))
+    extractors = tuple(_train_extractor(shard_set, preset, number, seed) for number in range(len(preset.front_ends)))
 
     def load(shard: Path) -> Floats:
         return np.hstack([np.load(_ivectors_beside(shard, number)) for number in range(len(extractors))])
@@ -43,23 +43,23 @@ def train_ivectors(bench: Workbench, preset: Preset, seed: int) -> tuple[IVector
     def gather(transform: Callable[[Floats], Floats], shard: Path) -> ClassStatistics:
         return ClassStatistics.from_vectors(transform(load(shard)), Shard.load_voices(shard))
 
-    whitening = fit_wccn(reduce(add, bench.each("Whitening", partial(gather, lambda vectors: vectors))))
-    normalised = reduce(add, bench.each("PLDA", partial(gather, lambda vectors: unit(whitening(vectors)))))
-    voices = [load(shard)[np.unique(Shard.load_voices(shard), return_index=True)[1]] for shard in bench.shards]
+    whitening = fit_wccn(reduce(add, shard_set.each("Whitening", partial(gather, lambda vectors: vectors))))
+    normalised = reduce(add, shard_set.each("PLDA", partial(gather, lambda vectors: unit(whitening(vectors)))))
+    voices = [load(shard)[np.unique(Shard.load_voices(shard), return_index=True)[1]] for shard in shard_set.shards]
     plda = PldaScorer(whitening, *fit_plda(normalised, preset.plda_rank).diagonalised())
     return IVectors(extractors), plda, np.concatenate(voices)
 
 
-def _train_extractor(bench: Workbench, preset: Preset, number: int, seed: int) -> Extractor:
+def _train_extractor(shard_set: ShardSet, preset: Preset, number: int, seed: int) -> Extractor:
     name, front_end = f"I-vectors {number + 1} of {len(preset.front_ends)}", preset.front_ends[number]
-    ubm = bench.fit_ubm(name, front_end, preset.ivector_gaussians, seed)
-    bench.collect_statistics(name, front_end, ubm)
-    model = bench.fit_factors(name, ubm, preset.ivector_rank, preset.iterations, seed)
+    ubm = shard_set.fit_ubm(name, front_end, preset.ivector_gaussians, seed)
+    shard_set.collect_statistics(name, front_end, ubm)
+    model = shard_set.fit_factors(name, ubm, preset.ivector_rank, preset.iterations, seed)
 
     def extract(shard: Path) -> None:
         np.save(_ivectors_beside(shard, number), model.factors(load_statistics(shard)))
 
-    list(bench.each(f"{name}: extracting", extract))
+    list(shard_set.each(f"{name}: extracting", extract))
     return Extractor(front_end, model)
 
 

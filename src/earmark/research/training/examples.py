@@ -9,16 +9,16 @@ import numpy as np
 from earmark.core.arrays import Floats, Ints
 from earmark.core.timeline import SAMPLE_RATE
 from earmark.core.track import Track
-from earmark.research.simulation.decoded import Speech
+from earmark.research.simulation.decoded import DecodedSession
 from earmark.research.simulation.line import at_speed, telephone_line
 
-MOST_SPEAKER_SECONDS = 600  # so that a few talkative speakers do not shape the model
+MAX_SPEAKER_SECONDS = 600  # so that a few talkative speakers do not shape the model
 SHORTEST, LONGEST = 4.0, 16.0  # seconds in an example
-LEAST_EXAMPLES = 6
-MOST_SESSIONS = 200
+MIN_EXAMPLES = 6
+MAX_SESSIONS = 200
 SESSION_SPEEDS = (1, 0.9, 1.1)  # the cohorts take the first
 SESSION_SECONDS = 30
-LEAST_SESSIONS = 4
+MIN_SESSIONS = 4
 LEVEL_SPREAD = 0.8  # log power: the two sides of a call are not equally loud
 
 
@@ -46,7 +46,7 @@ class Shard:
 
 
 def make_shard(
-    speakers: Sequence[Sequence[Speech]],
+    speakers: Sequence[Sequence[DecodedSession]],
     speeds: Sequence[float],
     most: int,
     noises: Sequence[Floats],
@@ -64,7 +64,7 @@ def make_shard(
 
 
 def make_session_shard(
-    speakers: Sequence[Sequence[Speech]], most: int, noises: Sequence[Floats], seed: Sequence[int]
+    speakers: Sequence[Sequence[DecodedSession]], most: int, noises: Sequence[Floats], seed: Sequence[int]
 ) -> Shard:
     """Up to `most` sessions of each speaker at each speed, as long as a side of a call and with a pause.
 
@@ -77,7 +77,7 @@ def make_session_shard(
         length = min(len(speech), SESSION_SECONDS * SAMPLE_RATE)
         for variant, speed in enumerate(SESSION_SPEEDS):
             for start in rng.integers(
-                len(speech) - length + 1, size=np.clip(len(speech) // length, LEAST_SESSIONS, most)
+                len(speech) - length + 1, size=np.clip(len(speech) // length, MIN_SESSIONS, most)
             ):
                 said = np.pad(at_speed(speech[start : start + length], speed), (0, length // 6))
                 mels.append(Track.from_samples(telephone_line(said, rng, noises)).mel)
@@ -86,22 +86,22 @@ def make_session_shard(
 
 
 def examples_of(
-    sessions: Sequence[Speech], speed: float, most: int, noises: Sequence[Floats], rng: np.random.Generator
+    sessions: Sequence[DecodedSession], speed: float, most: int, noises: Sequence[Floats], rng: np.random.Generator
 ) -> list[Track]:
     """Excerpts of one speaker, each down a line of its own."""
-    excerpts = _excerpts(_all_speech(sessions), most, rng)
-    return [Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in excerpts]
+    segments = _segments(_all_speech(sessions), most, rng)
+    return [Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in segments]
 
 
-def _all_speech(sessions: Sequence[Speech]) -> Floats:
-    chosen = sessions[:: -(-len(sessions) // MOST_SESSIONS)]
-    return np.concatenate([phrase for one in chosen for phrase in one.phrases(0, MOST_SPEAKER_SECONDS / len(chosen))])
+def _all_speech(sessions: Sequence[DecodedSession]) -> Floats:
+    chosen = sessions[:: -(-len(sessions) // MAX_SESSIONS)]
+    return np.concatenate([segment for one in chosen for segment in one.segments(0, MAX_SPEAKER_SECONDS / len(chosen))])
 
 
-def _excerpts(speech: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
+def _segments(speech: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
     """Spread evenly, so that two examples of a speaker share words only if there are too few."""
     seconds = len(speech) / SAMPLE_RATE
-    count = int(np.clip(seconds / 10, LEAST_EXAMPLES, most))
+    count = int(np.clip(seconds / 10, MIN_EXAMPLES, most))
     length = round(np.clip(seconds / count, SHORTEST, LONGEST) * SAMPLE_RATE)
     starts = rng.integers(len(speech)) + np.arange(count) * (len(speech) // count)
     return [speech.take(np.arange(start, start + length), mode="wrap") for start in starts]

@@ -12,17 +12,17 @@ from earmark.core.options import DiarizerName
 from earmark.core.parallel import in_batches, in_parallel
 from earmark.core.progress import Progress, counted
 from earmark.detectors.paper.model import TwoWireModel
-from earmark.diarization.confidence import Odds
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.formats import model_file
 from earmark.research.metrics.outcome import Outcome
-from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, plan_practice_calls
+from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, plan_training_calls
 from earmark.research.simulation.corpus import Session
-from earmark.research.simulation.decoded import Speech, by_speaker, total_seconds
+from earmark.research.simulation.decoded import DecodedSession, by_speaker, total_seconds
 from earmark.research.training.calibration import (
     UNFITTED,
-    Practice,
+    SimulatedPopulation,
     calibrate_scorer,
-    fit_odds,
+    fit_confidence,
     try_call,
 )
 from earmark.research.training.cohort import embed_cohort, uncalibrated_scorer
@@ -30,35 +30,35 @@ from earmark.research.training.components import train_ivectors, train_speaker_s
 from earmark.research.training.examples import Shard, make_session_shard, make_shard
 from earmark.research.training.presets import Preset
 from earmark.research.training.speech import fit_speech_detector, labelled_frames
-from earmark.research.training.subspaces import Workbench
+from earmark.research.training.subspaces import ShardSet
 from earmark.research.training.two_wire import calibrate_detectors, call_sessions, train_two_wire
 from earmark.systems.assembly import assemble
 from earmark.systems.models import TrainedModel, load_trained
 from earmark.voice.ivector import IVectors
 
 TRAINED_DIARIZERS = [name for name in DiarizerName if name is not DiarizerName.NEURAL]
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 100
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.15, 100
 SPEAKERS_PER_SHARD = 16
 DETECTOR_CALL_SECONDS = 30
-KNOWN_GENDER_SHARE, LEAST_OF_GENDER = 0.8, 2
+KNOWN_GENDER_SHARE, MIN_OF_GENDER = 0.8, 2
 
 
-def usable_speech(stock: Sequence[Speech]) -> list[Speech]:
+def usable_speech(decoded: Sequence[DecodedSession]) -> list[DecodedSession]:
     """Without the speakers who have too little for even one side of a call."""
-    return [speech for own in by_speaker(stock).values() if total_seconds(own) >= SHORTEST_SIDE for speech in own]
+    return [speech for own in by_speaker(decoded).values() if total_seconds(own) >= SHORTEST_SIDE for speech in own]
 
 
-def hold_out(stock: Sequence[Speech], seed: int) -> list[Speech]:
+def hold_out(decoded: Sequence[DecodedSession], seed: int) -> list[DecodedSession]:
     """A random few of the speakers who have the most to say."""
-    grouped = by_speaker(stock)
-    count = int(np.clip(HELD_OUT_SHARE * len(grouped), 2, MOST_HELD_OUT))
+    grouped = by_speaker(decoded)
+    count = int(np.clip(HELD_OUT_SHARE * len(grouped), 2, MAX_HELD_OUT))
     talkative = sorted(grouped, key=lambda speaker: -total_seconds(grouped[speaker]))[: 3 * count]
     chosen = np.random.default_rng(seed).choice(talkative, count, replace=False)
     return [speech for speaker in sorted(chosen) for speech in grouped[speaker]]
 
 
 def train_components(
-    stock: Sequence[Speech],
+    decoded: Sequence[DecodedSession],
     preset: Preset,
     noises: Sequence[Floats],
     scratch: Path,
@@ -66,24 +66,24 @@ def train_components(
     jobs: int,
     progress: Progress,
 ) -> TrainedModel:
-    plans = plan_practice_calls(stock, preset.speech_calls, DETECTOR_CALL_SECONDS, np.random.default_rng(seed))
+    plans = plan_training_calls(decoded, preset.speech_calls, DETECTOR_CALL_SECONDS, np.random.default_rng(seed))
     frames = in_parallel(partial(labelled_frames, noises=noises), plans, jobs)
     detector = fit_speech_detector(
         counted(frames, "Making calls for the speech detector", len(plans), progress), seed, progress
     )
 
     make = partial(make_shard, speeds=preset.speeds, most=preset.examples, noises=noises)
-    bench = Workbench(_write_shards(make, stock, scratch / "examples", seed, jobs, progress), jobs, progress)
-    space, simplified = train_speaker_spaces(bench, preset, seed)
-    voice, plda, cohort = train_ivectors(bench, preset, seed)
+    shard_set = ShardSet(_write_shards(make, decoded, scratch / "examples", seed, jobs, progress), jobs, progress)
+    space, simplified = train_speaker_spaces(shard_set, preset, seed)
+    voice, plda, cohort = train_ivectors(shard_set, preset, seed)
     scorer = uncalibrated_scorer(plda.projection(plda.whitening.mean), cohort)
-    two_wire = train_detectors(stock, preset, noises, scratch, seed, jobs, progress)
-    odds: dict[str, Odds] = dict.fromkeys(TRAINED_DIARIZERS, UNFITTED)
-    return TrainedModel(detector, space, simplified, voice, plda, scorer, odds, two_wire, {})
+    two_wire = train_detectors(decoded, preset, noises, scratch, seed, jobs, progress)
+    regressions: dict[str, ConfidenceRegressions] = dict.fromkeys(TRAINED_DIARIZERS, UNFITTED)
+    return TrainedModel(detector, space, simplified, voice, plda, scorer, regressions, two_wire, {})
 
 
 def train_detectors(
-    stock: Sequence[Speech],
+    decoded: Sequence[DecodedSession],
     preset: Preset,
     noises: Sequence[Floats],
     scratch: Path,
@@ -94,10 +94,10 @@ def train_detectors(
     make = partial(make_session_shard, most=preset.examples // 2, noises=noises)
     by_gender = {
         gender: _write_shards(make, own, scratch / f"sessions{gender}", seed, jobs, progress)
-        for gender, own in _by_gender(stock).items()
+        for gender, own in _by_gender(decoded).items()
     }
-    bench = Workbench([shard for shards in by_gender.values() for shard in shards], jobs, progress)
-    return train_two_wire(bench, by_gender, preset, seed)
+    shard_set = ShardSet([shard for shards in by_gender.values() for shard in shards], jobs, progress)
+    return train_two_wire(shard_set, by_gender, preset, seed)
 
 
 def attach_cohort(
@@ -128,36 +128,45 @@ def calibrate_model(
     done = counted(in_batches(partial(_try_calls, draft, noises), plans, jobs), "Calibrating", len(plans), progress)
     results, sessions = zip(*done, strict=True)
     outcomes = dict(zip(TRAINED_DIARIZERS, zip(*results, strict=True), strict=True))
-    scorer = calibrate_scorer(model.scorer, [Practice(plans, outcomes[DiarizerName.BUILTIN], model.scorer)])
-    odds: dict[str, Odds] = {name: fit_odds([Practice(plans, own, scorer)]) for name, own in outcomes.items()}
+    scorer = calibrate_scorer(model.scorer, [SimulatedPopulation(plans, outcomes[DiarizerName.BUILTIN], model.scorer)])
+    regressions: dict[str, ConfidenceRegressions] = {
+        name: fit_confidence([SimulatedPopulation(plans, own, scorer)]) for name, own in outcomes.items()
+    }
     two_wire = calibrate_detectors(model.two_wire, plans[:detector_calls], sessions[:detector_calls], jobs, progress)
-    return replace(model, scorer=scorer, odds=odds, two_wire=two_wire)
+    return replace(model, scorer=scorer, regressions=regressions, two_wire=two_wire)
 
 
 def _load_voice(draft: Path) -> IVectors:
     return load_trained(draft).voice
 
 
-def _by_gender(stock: Sequence[Speech]) -> dict[str, list[Speech]]:
+def _by_gender(decoded: Sequence[DecodedSession]) -> dict[str, list[DecodedSession]]:
     """Two groups if the list gives enough speakers of each gender, and otherwise one."""
-    groups = {gender: [speech for speech in stock if speech.gender == gender] for gender in "fm"}
+    groups = {gender: [speech for speech in decoded if speech.gender == gender] for gender in "fm"}
     counts = [len(by_speaker(own)) for own in groups.values()]
-    mostly_known = sum(counts) >= KNOWN_GENDER_SHARE * len(by_speaker(stock))
-    return groups if mostly_known and min(counts) >= LEAST_OF_GENDER else {"": list(stock)}
+    mostly_known = sum(counts) >= KNOWN_GENDER_SHARE * len(by_speaker(decoded))
+    return groups if mostly_known and min(counts) >= MIN_OF_GENDER else {"": list(decoded)}
 
 
 def _write_shards(
-    make: Callable[..., Shard], stock: Sequence[Speech], folder: Path, seed: int, jobs: int, progress: Progress
+    make: Callable[..., Shard],
+    decoded: Sequence[DecodedSession],
+    folder: Path,
+    seed: int,
+    jobs: int,
+    progress: Progress,
 ) -> list[Path]:
     folder.mkdir()
-    speakers = list(by_speaker(stock).values())
+    speakers = list(by_speaker(decoded).values())
     count = -(-len(speakers) // SPEAKERS_PER_SHARD)
     tasks = [(number, speakers[number::count]) for number in range(count)]
     shards = in_parallel(partial(_write_shard, make, folder, seed), tasks, jobs)
     return list(counted(shards, "Sending speech down simulated lines", count, progress))
 
 
-def _write_shard(make: Callable[..., Shard], folder: Path, seed: int, task: tuple[int, list[list[Speech]]]) -> Path:
+def _write_shard(
+    make: Callable[..., Shard], folder: Path, seed: int, task: tuple[int, list[list[DecodedSession]]]
+) -> Path:
     number, speakers = task
     make(speakers, seed=[seed, number]).save(folder / f"{number}.npz")
     return folder / f"{number}.npz"

@@ -12,8 +12,8 @@ from earmark.core.timeline import SAMPLE_RATE
 from earmark.core.track import Track
 from earmark.formats import model_file
 from earmark.numerics.plda import Projection
-from earmark.research.training.adaptation import adapt_odds, adapt_scorer, confidence_loss
-from earmark.research.training.user_calls import Heard, has_repeat_callers, trials_from_calls
+from earmark.research.training.adaptation import adapt_confidence, adapt_scorer, confidence_loss
+from earmark.research.training.user_calls import LabelledCall, has_repeat_callers, trials_from_calls
 from earmark.systems.choice import System
 from earmark.systems.models import (
     NetworkCalibration,
@@ -45,7 +45,7 @@ class Calibrated:
 
 
 def fit_to_calls(
-    system: System, scorer: Scorer, heard: Sequence[Heard], target: Path, *, fresh: bool, refit: bool
+    system: System, scorer: Scorer, heard: Sequence[LabelledCall], target: Path, *, fresh: bool, refit: bool
 ) -> Calibrated:
     """With `refit`, the scorer has no calibration that could be kept."""
     order = np.random.default_rng(0).permutation(len(heard)) % HELD_BACK
@@ -56,19 +56,22 @@ def fit_to_calls(
     tried, fitting, every = (trials_from_calls(own, across_calls=across) for own in (held, rest, heard))
     if not (tried.usable and fitting.usable):
         raise InputError("too few of the calls have two people who each speak for four seconds: give more calls")
-    odds = system.pipeline().judge.odds
+    regressions = system.pipeline().confidence_model.regressions
 
     before, after = (tried.detection(own).cllr for own in (scorer, adapt_scorer(scorer, fitting, fresh=fresh)))
     scores = Change(None if refit else before, after, refit or after < before)
-    judged_with = adapt_scorer(scorer, fitting, fresh=fresh) if scores.kept else scorer
-    losses = [confidence_loss(own, judged_with, held) for own in (odds, adapt_odds(odds, judged_with, rest))]
+    final_scorer = adapt_scorer(scorer, fitting, fresh=fresh) if scores.kept else scorer
+    losses = [
+        confidence_loss(own, final_scorer, held)
+        for own in (regressions, adapt_confidence(regressions, final_scorer, rest))
+    ]
     confidence = Change(losses[0], losses[1], (losses[1] or 0) < (losses[0] or 0))
 
     # What proved better is fitted again on all the calls.
     scorer = adapt_scorer(scorer, every, fresh=fresh) if scores.kept else scorer
-    odds = adapt_odds(odds, scorer, heard) if confidence.kept else odds
+    regressions = adapt_confidence(regressions, scorer, heard) if confidence.kept else regressions
     with replacing(target) as partial_file:
-        partial_file.write_bytes(model_file.to_bytes(system.recalibrated(scorer, odds)))
+        partial_file.write_bytes(model_file.to_bytes(system.recalibrated(scorer, regressions)))
     return Calibrated(target, len(heard), len(held), across, scores, confidence)
 
 
@@ -79,5 +82,7 @@ def draft_calibration(graph: Path, path: Path) -> Path:
     hiss = Track.from_samples(np.random.default_rng(0).standard_normal(2 * SAMPLE_RATE, np.float32))
     size, start = len(SpeakerNetwork(graph).embed(hiss, [np.arange(hiss.frames)])[0]), load_campplus_calibration()
     scorer = replace(start.scorer, projection=Projection(np.zeros(size), np.eye(size)), cohort=np.empty((0, size)))
-    path.write_bytes(model_file.to_bytes(NetworkCalibration(scorer, start.odds, str(graph.resolve()), sha256(graph))))
+    path.write_bytes(
+        model_file.to_bytes(NetworkCalibration(scorer, start.regressions, str(graph.resolve()), sha256(graph)))
+    )
     return path

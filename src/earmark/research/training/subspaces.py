@@ -25,7 +25,7 @@ SAMPLE_PARTS = 8
 
 
 @dataclass(frozen=True)
-class Workbench:
+class ShardSet:
     """The shards on disk, and the means to go through them."""
 
     shards: Sequence[Path]

@@ -11,7 +11,7 @@ from scipy.stats import gmean
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.results import Side
 from earmark.research.metrics.detection import Detection, measure_detection
-from earmark.voice.scorer import TEMPER, Calibration, Scorer, closeness, noisiness
+from earmark.voice.scorer import RATIO_EXPONENT, Calibration, Scorer, duration_term, negative_log_distance
 
 PRIOR = 0.1  # of a target: low, since it is the rare high scores that decide
 STRONG_DENSITY = 0.3  # of strangers. A model with a higher one is weak
@@ -38,12 +38,15 @@ class Trials:
     def usable(self) -> bool:
         return bool((self.fair & self.same).any() and (self.fair & ~self.same).any())
 
-    def measured(self, scorer: Scorer) -> "Measured":
-        points, pairs = scorer.points_of(self.sides), np.argwhere(np.triu(self.fair))
-        same, cosines = self.same[*pairs.T], (points.shared @ points.shared.T)[*pairs.T].astype(float)
+    def measured(self, scorer: Scorer) -> "PairFeatures":
+        embeddings, pairs = scorer.project_all(self.sides), np.argwhere(np.triu(self.fair))
+        same, cosines = self.same[*pairs.T], (embeddings.vectors @ embeddings.vectors.T)[*pairs.T].astype(float)
         cosines[same] = 1 - self.gap * (1 - cosines[same])
-        return Measured(
-            same, cosines, points.shortness[pairs].sum(axis=1), scorer.cohort_likeness(points.shared)[pairs]
+        return PairFeatures(
+            same,
+            cosines,
+            embeddings.inverse_duration[pairs].sum(axis=1),
+            scorer.top_cohort_mean(embeddings.vectors)[pairs],
         )
 
     def detection(self, scorer: Scorer) -> Detection:
@@ -53,17 +56,17 @@ class Trials:
 
 
 @dataclass(frozen=True)
-class Measured:
+class PairFeatures:
     """What the calibration reads of each pair."""
 
     same: Mask
     cosines: Floats
-    shortness: Floats
-    likeness: Floats  # (pair, 2): to the cohort
+    inverse_duration: Floats
+    similarity: Floats  # (pair, 2): to the cohort
     weight: float = 1  # of this population among others
 
     def scores(self, curve: Calibration) -> Floats:
-        scores: Floats = curve(self.cosines, self.shortness) + curve.cohort_offsets(self.likeness).sum(axis=1)
+        scores: Floats = curve(self.cosines, self.inverse_duration) + curve.cohort_offsets(self.similarity).sum(axis=1)
         return scores
 
     @property
@@ -72,25 +75,27 @@ class Measured:
         return self.weight * shares
 
 
-def fit_calibration(populations: Sequence[Measured], start: Calibration, pull: float = 0) -> Calibration:
+def fit_calibration(populations: Sequence[PairFeatures], start: Calibration, pull: float = 0) -> Calibration:
     """The least cross-entropy, with one set of weights for all populations.
 
     `pull` draws the result towards `start`, for when the pairs are few.
     """
-    same, cosines, shortness, likeness = (
+    same, cosines, inverse_duration, similarity = (
         np.concatenate([getattr(own, name) for own in populations])
-        for name in ("same", "cosines", "shortness", "likeness")
+        for name in ("same", "cosines", "inverse_duration", "similarity")
     )
     shares = np.concatenate([own.shares for own in populations])
-    floor = min(float(np.median(own.likeness)) for own in populations)
+    floor = min(float(np.median(own.similarity)) for own in populations)
     # Counted from the floor, the cohort's term does not trade off against the offset.
-    terms = np.column_stack([closeness(cosines), noisiness(shortness), -(likeness - floor).clip(0).sum(axis=1)])
+    terms = np.column_stack(
+        [negative_log_distance(cosines), duration_term(inverse_duration), -(similarity - floor).clip(0).sum(axis=1)]
+    )
     at_floor = start.offset - 2 * start.cohort_weight * max(floor, start.cohort_floor)
 
     # With an offset for each population, the weights are not bent to tell these few populations apart.
     count = len(populations)
     members = np.eye(count).repeat([len(own.same) for own in populations], axis=0)
-    guess = np.array([start.scale, start.lift, start.cohort_weight, *[at_floor] * count])
+    guess = np.array([start.scale, start.duration_weight, start.cohort_weight, *[at_floor] * count])
     stiffness = RIDGE + pull * np.append(STIFFNESS, [OFFSET_STIFFNESS] * count)
     weights, offsets = np.split(_regress(np.hstack([terms, members]), same, shares, guess, stiffness, 3), [3])
     # A user's population is unknown, so the scores are then shrunk until one offset serves all.
@@ -98,14 +103,16 @@ def fit_calibration(populations: Sequence[Measured], start: Calibration, pull: f
     if count > 1:
         scores = np.column_stack([terms @ weights, np.ones(len(same))])
         shrink, offset = _regress(scores, same, shares, np.array([1, offsets.mean()]), np.full(2, RIDGE), 1).tolist()
-    scale, lift, cohort_weight = (shrink * weights).tolist()
-    curve = Calibration(scale, offset + 2 * cohort_weight * floor, lift, cohort_weight, floor)
+    scale, duration_weight, cohort_weight = (shrink * weights).tolist()
+    curve = Calibration(scale, offset + 2 * cohort_weight * floor, duration_weight, cohort_weight, floor)
     # Few pairs seldom hold one of the rare high scores, so they err towards a low density, and so towards caution.
-    densities = [np.exp(TEMPER * own.scores(curve)[~own.same]).mean() for own in populations]
+    densities = [np.exp(RATIO_EXPONENT * own.scores(curve)[~own.same]).mean() for own in populations]
     density = gmean([*densities, start.stranger_density], weights=[*(own.weight for own in populations), pull])
     # A weak model's scores move most from one population to the next, so they are lowered to err towards no match.
     margin = max(float(np.log(density / STRONG_DENSITY)), 0)
-    return replace(curve, offset=curve.offset - margin, stranger_density=float(density * np.exp(-TEMPER * margin)))
+    return replace(
+        curve, offset=curve.offset - margin, stranger_density=float(density * np.exp(-RATIO_EXPONENT * margin))
+    )
 
 
 def _regress(terms: Floats, same: Mask, shares: Floats, guess: Floats, stiffness: Floats, positive: int) -> Floats:

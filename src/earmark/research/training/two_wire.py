@@ -15,7 +15,7 @@ from earmark.core.progress import Progress, counted
 from earmark.core.track import Track
 from earmark.detectors.paper.front_end import features, speech_cepstra
 from earmark.detectors.paper.model import Cohort, TwoWireModel, adapt, calibration_key, session_statistics
-from earmark.detectors.paper.scoring import Panel
+from earmark.detectors.paper.scoring import SystemBank
 from earmark.detectors.paper.supervectors import SessionCovariance
 from earmark.detectors.paper.systems import Enrolment
 from earmark.numerics.gmm import Gmm
@@ -25,7 +25,7 @@ from earmark.research.simulation.conversation import Conversation
 from earmark.research.training.calibration import fair_pairs
 from earmark.research.training.examples import SESSION_SPEEDS, Shard
 from earmark.research.training.presets import Preset
-from earmark.research.training.subspaces import Workbench
+from earmark.research.training.subspaces import ShardSet
 
 POWER_ITERATIONS = 3
 SPARE_DIRECTIONS = 16  # they make the leading ones converge sooner
@@ -34,31 +34,32 @@ CALIBRATION_VOICES = 60
 
 
 def train_two_wire(
-    bench: Workbench, by_gender: Mapping[str, Sequence[Path]], preset: Preset, seed: int
+    shard_set: ShardSet, by_gender: Mapping[str, Sequence[Path]], preset: Preset, seed: int
 ) -> TwoWireModel:
-    """`by_gender` groups the shards of `bench`. The model is not yet calibrated."""
+    """`by_gender` groups the shards of `shard_set`. The model is not yet calibrated."""
     ubms = {
-        size: bench.fit_ubm(f"Detectors, {size} Gaussians", _shard_features, size, seed)
+        size: shard_set.fit_ubm(f"Detectors, {size} Gaussians", _shard_features, size, seed)
         for size in sorted({preset.detector_gaussians, preset.svm_gaussians})
     }
     ubm, svm_ubm = ubms[preset.detector_gaussians], ubms[preset.svm_gaussians]
     covariances = tuple(
-        fit_covariance(replace(bench, shards=shards), ubm, preset.session_rank, seed) for shards in by_gender.values()
+        fit_covariance(replace(shard_set, shards=shards), ubm, preset.session_rank, seed)
+        for shards in by_gender.values()
     )
     shared = svm_ubm is ubm and len(covariances) == 1
-    nuisance = None if shared else fit_covariance(bench, svm_ubm, preset.session_rank, seed)
-    return TwoWireModel(ubm, covariances, svm_ubm, nuisance, *_choose_cohorts(bench, preset.cohort))
+    nuisance = None if shared else fit_covariance(shard_set, svm_ubm, preset.session_rank, seed)
+    return TwoWireModel(ubm, covariances, svm_ubm, nuisance, *_choose_cohorts(shard_set, preset.cohort))
 
 
-def fit_covariance(bench: Workbench, ubm: Gmm, rank: int, seed: int) -> SessionCovariance:
+def fit_covariance(shard_set: ShardSet, ubm: Gmm, rank: int, seed: int) -> SessionCovariance:
     """Probabilistic PCA of the supervectors about their own voice's mean, by subspace iteration over the shards."""
-    totals = list(bench.each("Session variation: supervectors", partial(_store_residuals, ubm)))
+    totals = list(shard_set.each("Session variation: supervectors", partial(_store_residuals, ubm)))
     sessions, sums, squares = (reduce(add, column) for column in zip(*totals, strict=True))
     rank = min(rank, sessions // 4)
     basis = np.random.default_rng(seed).standard_normal((ubm.means.size, rank + SPARE_DIRECTIONS), np.float32)
     for _ in range(POWER_ITERATIONS + 1):
         orthonormal = np.linalg.qr(basis)[0]
-        basis = reduce(add, bench.each("Session variation: directions", partial(_scatter_times, orthonormal)))
+        basis = reduce(add, shard_set.each("Session variation: directions", partial(_scatter_times, orthonormal)))
     variances, rotation = (part[..., ::-1][..., :rank] for part in np.linalg.eigh(orthonormal.T @ basis))
     elsewhere = (squares - variances.sum()) / (ubm.means.size - rank)
     return SessionCovariance(sums / sessions, (orthonormal @ rotation).T, (variances / elsewhere).clip(1))
@@ -73,14 +74,14 @@ def calibrate_detectors(
     model: TwoWireModel, plans: Sequence[CallPlan], sessions: Sequence[list[Floats]], jobs: int, progress: Progress
 ) -> TwoWireModel:
     """Fit each detector's scale and offset under each norm, for summed calls and for single sides."""
-    excerpts = [excerpt for plan in plans for excerpt in plan.sides]
+    segments = [segment for plan in plans for segment in plan.sides]
     sides = [side for own in sessions for side in own[1:]]
-    longest = {excerpts[side].voice: side for side in np.argsort(list(map(len, sides)), kind="stable").tolist()}
+    longest = {segments[side].voice: side for side in np.argsort(list(map(len, sides)), kind="stable").tolist()}
     enrolled = list(longest.values())[:CALIBRATION_VOICES]
-    panel = Panel(model, [Enrolment([sides[side]]) for side in enrolled], PAPER_DETECTORS, jobs)
-    scored = in_threads(lambda call: list(map(panel.raw_scores, call)), sessions, jobs)
+    bank = SystemBank(model, [Enrolment([sides[side]]) for side in enrolled], PAPER_DETECTORS, jobs)
+    scored = in_threads(lambda call: list(map(bank.raw_scores, call)), sessions, jobs)
     raw = np.array(list(counted(scored, "Scoring calls", len(sessions), progress)))  # (call, session, detector, target)
-    same, fair = (pairs[:, enrolled] for pairs in fair_pairs(excerpts, np.arange(len(plans)).repeat(2)))
+    same, fair = (pairs[:, enrolled] for pairs in fair_pairs(segments, np.arange(len(plans)).repeat(2)))
     conditions = {
         False: (raw[:, 0], same[::2] | same[1::2], fair[::2] & fair[1::2]),
         True: (raw[:, 1:].reshape(-1, *raw.shape[2:]), same, fair),
@@ -88,7 +89,7 @@ def calibrate_detectors(
     calibrations: dict[str, tuple[float, ...]] = {}
     for one_side, (scores, targets, tried) in conditions.items():
         for norm in Norm:
-            for name, own in zip(PAPER_DETECTORS, panel.normalised(scores, norm).swapaxes(0, 1), strict=True):
+            for name, own in zip(PAPER_DETECTORS, bank.normalised(scores, norm).swapaxes(0, 1), strict=True):
                 (scale,), offset = fit_log_odds(own[tried][:, None], targets[tried], balanced=True)
                 calibrations[calibration_key(name, norm, one_side=one_side)] = max(float(scale), 1e-6), offset
     return replace(model, calibrations=calibrations)
@@ -117,13 +118,13 @@ def _scatter_times(basis: Floats, shard: Path) -> Floats:
     return residuals.T @ (residuals @ basis)
 
 
-def _choose_cohorts(bench: Workbench, size: int) -> tuple[Cohort, Cohort]:
+def _choose_cohorts(shard_set: ShardSet, size: int) -> tuple[Cohort, Cohort]:
     """Two sets of sessions from different speakers, with as many speakers as can be had."""
-    wanted = -(-size // len(bench.shards))
+    wanted = -(-size // len(shard_set.shards))
 
     def choose(path: Path) -> list[list[tuple[int, Floats]]]:
         shard = Shard.load(path)
-        speakers = bench.shards.index(path) * 1000 + shard.voices // len(SESSION_SPEEDS)
+        speakers = shard_set.shards.index(path) * 1000 + shard.voices // len(SESSION_SPEEDS)
         # Each speaker's longest session at their own speed comes first, and only then any other.
         sessions = [speech_cepstra(mel)[:COHORT_FRAMES] for mel in shard.mels]
         lengths = np.array(list(map(len, sessions)))
@@ -133,6 +134,6 @@ def _choose_cohorts(bench: Workbench, size: int) -> tuple[Cohort, Cohort]:
         chosen = [order[speakers[order] % 2 == half][:wanted] for half in (0, 1)]
         return [[(speakers[n], sessions[n]) for n in half] for half in chosen]
 
-    halves = zip(*bench.each("Choosing cohorts", choose), strict=True)
+    halves = zip(*shard_set.each("Choosing cohorts", choose), strict=True)
     models, impostors = (Cohort.from_sessions([one for part in half for one in part][:size]) for half in halves)
     return models, impostors

@@ -20,14 +20,14 @@ from earmark.research.training.calibration import UNFITTED
 from earmark.research.training.trials import Trials
 from earmark.systems.choice import System
 
-LEAST_HALF_FRAMES = 2 * FRAME_RATE
-LEAST_CROSS_CALL_PAIRS = 10
+MIN_HALF_FRAMES = 2 * FRAME_RATE
+MIN_CROSS_CALL_PAIRS = 10
 # Two days of one person lie this much further apart than two halves of a call do, as measured on read speech.
 ANOTHER_DAY = 1.4
 
 
 @dataclass(frozen=True)
-class Heard:
+class LabelledCall:
     """One of the user's calls, summed and analysed."""
 
     outcome: Outcome
@@ -35,37 +35,37 @@ class Heard:
     named: frozenset[str]  # the speakers whose names hold across calls
 
 
-def analyse_labelled_call(system: System, unknown: str, call: tuple[Path, list[Turn] | None]) -> Heard | None:
+def analyse_labelled_call(system: System, unknown: str, call: tuple[Path, list[Turn] | None]) -> LabelledCall | None:
     path, labels = call
     try:
         channels = load_audio(path)
     except UnreadableAudioError:
         return None
-    pipeline = replace(system.pipeline(), refiner=None, stretches_below=0)
+    pipeline = replace(system.pipeline(), refiner=None, segments_below=0)
     if labels is None:
         by_channel = replace(pipeline, voice=None).analyse(channels) if len(channels) == 2 else None
         if not by_channel or by_channel.layout is not Layout.STEREO:
             return None
     turns = by_channel.turns() if labels is None and by_channel else labels or []
     track = Track.from_samples(channels.mean(axis=0))
-    unjudged = replace(pipeline, judge=replace(pipeline.judge, odds=UNFITTED))
+    uncalibrated = replace(pipeline, confidence_model=replace(pipeline.confidence_model, regressions=UNFITTED))
     if (
         track.frames < FRAME_RATE
-        or not (analysis := unjudged.analyse_mono(track, pipeline.detector.detect(track))).sides
+        or not (analysis := uncalibrated.analyse_mono(track, pipeline.detector.detect(track))).sides
     ):
         return None
     names, rng = sorted({turn.speaker for turn in turns}), np.random.default_rng(track.frames)
     spoken = zip(names, clear_of_others(activity_from_turns(turns, track.frames)), strict=True)
     halves = {
-        name: _halves(pipeline.judge.voice, track.samples.reshape(-1, HOP)[frames], rng)
+        name: _halves(pipeline.confidence_model.voice, track.samples.reshape(-1, HOP)[frames], rng)
         for name, frames in spoken
-        if frames.sum() >= 2 * LEAST_HALF_FRAMES
+        if frames.sum() >= 2 * MIN_HALF_FRAMES
     }
     named = frozenset(name for name in names if labels and is_known(name, unknown))
-    return Heard(Outcome.from_analysis(analysis, turns), halves, named)
+    return LabelledCall(Outcome.from_analysis(analysis, turns), halves, named)
 
 
-def trials_from_calls(calls: Sequence[Heard], *, across_calls: bool) -> Trials:
+def trials_from_calls(calls: Sequence[LabelledCall], *, across_calls: bool) -> Trials:
     if across_calls:
         found = [
             (number, name, call.outcome.sides[side], True)
@@ -89,9 +89,9 @@ def trials_from_calls(calls: Sequence[Heard], *, across_calls: bool) -> Trials:
     return Trials([row[2] for row in found], speakers, numbers, fair, 1 if across_calls else ANOTHER_DAY)
 
 
-def has_repeat_callers(calls: Sequence[Heard]) -> bool:
+def has_repeat_callers(calls: Sequence[LabelledCall]) -> bool:
     counts = Counter(name for call in calls for name in call.named if call.outcome.side_of.get(name) is not None)
-    return sum(count * (count - 1) // 2 for count in counts.values()) >= LEAST_CROSS_CALL_PAIRS and len(counts) > 1
+    return sum(count * (count - 1) // 2 for count in counts.values()) >= MIN_CROSS_CALL_PAIRS and len(counts) > 1
 
 
 def _halves(voice: VoiceModel, frames: Floats, rng: np.random.Generator) -> tuple[Side, Side]:
