@@ -1,4 +1,4 @@
-"""The commands in the guides work as they are written."""
+"""The commands in the guides and in --help work as they are written."""
 
 import re
 import shlex
@@ -6,6 +6,9 @@ import shutil
 
 import pytest
 from support import ROOT, printed
+
+import earmark
+from earmark.cli.main import app
 
 GUIDES = {
     "review": "Took back correction",
@@ -16,13 +19,44 @@ GUIDES = {
 }
 
 
-@pytest.mark.parametrize("guide", GUIDES)
-def test_a_guide(guide, tmp_path, monkeypatch):
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)  # test_review.py drives the page itself
     monkeypatch.setattr("webbrowser.open", lambda _: None)
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def logged_archive(builtin_archive, tmp_path_factory):
+    """What the example of `run` makes."""
+    archive = shutil.copytree(builtin_archive, tmp_path_factory.mktemp("logged") / "archive")
+    earmark.run(ROOT / "examples/calls", archive, metadata=ROOT / "examples/log.csv")
+    return archive
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+def test_a_guide(guide, clone):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / f"{guide}.md").read_text(), re.DOTALL)
     commands = [shlex.split(line, comments=True) for line in "".join(blocks).splitlines()]
     assert {command[0] for command in commands} == {"earmark"}
     assert GUIDES[guide] in "".join(printed(*command[1:]) for command in commands)
+
+
+@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+def test_the_example_in_a_commands_help_works(name, logged_archive, models, clone):
+    lines = printed(name, "--help").partition("Example:\n")[2].splitlines()
+    commands = [shlex.split(line) for line in lines]
+    assert commands[-1][:2] == ["earmark", name]
+    if name != "run":
+        shutil.copytree(logged_archive, clone / "archive")
+    assert all(printed(*command[1:]) for command in commands)
+
+
+def test_help_groups_the_commands_by_task_and_sets_the_papers_options_apart():
+    titles = re.findall(r"^(\w+).*:$", printed("--help"), re.MULTILINE)
+    assert titles == ["Options", "Analyse", "Find", "Correct", "Export", "Research"]
+    for command, options in {"run": {"--diarizer", "--linkage"}, "search": {"--detector", "--norm"}}.items():
+        ours, _, papers = printed(command, "--help").partition("The papers' methods:")
+        assert options <= set(papers.split()) - set(ours.split())

@@ -13,7 +13,7 @@ from earmark.core.errors import InputError
 
 
 def account_of_calls(store: Store, table: SideTable, *, needed: bool) -> list[str]:
-    """For each call, each in one letter case."""
+    """Each call's account, or an empty string. Spellings that differ only in letter case are made the same."""
     accounts = accounts_by_call(store)
     if needed and not accounts:
         raise InputError("the archive knows no accounts: give 'run --metadata' a call log with an 'account' column")
@@ -30,7 +30,7 @@ def caller_sides(table: SideTable) -> Mask:
 
 
 def shared_accounts(table: SideTable, account_of: list[str], calls: Mask) -> set[str]:
-    """Those with calls that have no caller in common. That holds up where an agent was not found."""
+    """The accounts whose calls have no caller in common. Unlike a count of voices, this allows for a missed agent."""
     chosen, heard, common = caller_sides(table) & calls[table.call_of], defaultdict(set), dict[str, set[int]]()
     for row, label in zip(table.call_of[chosen].tolist(), table.labels()[chosen].tolist(), strict=True):
         heard[row].add(label)

@@ -1,4 +1,4 @@
-"""What the user has said of who is who. Each correction is a fact about sides, which every later linking obeys."""
+"""The user's corrections. Each is a statement about sides, which every later linking obeys."""
 
 import json
 from collections import defaultdict
@@ -47,7 +47,7 @@ def load_corrections(store: Store) -> list[StoredCorrection]:
 
 
 def pins(facts: Sequence[StoredCorrection]) -> dict[int, StoredCorrection]:
-    """The fact that names each side. A side that was split off since has left its name behind."""
+    """The correction that names each side. A side that was later split off from the named person loses the name."""
     named: dict[int, StoredCorrection] = {}
     for fact in facts:
         if fact.kind is Kind.NAME:
@@ -60,7 +60,7 @@ def pins(facts: Sequence[StoredCorrection]) -> dict[int, StoredCorrection]:
 
 
 def add_correction(store: Store, fact: StoredCorrection) -> int:
-    """Within a transaction. It returns the correction's number."""
+    """Store a correction and return its number. Call it within a transaction."""
     if fact.joins and store.made_with().linkage is Linkage.SINGLE:
         raise InputError("single linkage cannot obey corrections: run the archive again with --linkage average")
     if earlier := _contradicted(load_corrections(store), fact):
@@ -80,7 +80,7 @@ def add_correction(store: Store, fact: StoredCorrection) -> int:
 
 
 def remove_correction(store: Store, fact: StoredCorrection) -> None:
-    """Within a transaction. The sides get back the ids that they had."""
+    """Delete a correction, and give its sides the speaker ids that they had before. Call it within a transaction."""
     _link_again(store, fact)
     if fact.joins:
         store.database.execute(
@@ -121,7 +121,8 @@ def _link_again(store: Store, fact: StoredCorrection) -> None:
 
 
 def _contradicted(facts: Sequence[StoredCorrection], new: StoredCorrection) -> StoredCorrection | None:
-    # Everyone whom the new fact makes one person, and the facts that tie them.
+    """An earlier correction that `new` contradicts, if there is one."""
+    # First find all the sides that the new correction would make one person, and the corrections that join them.
     person, ties, loose = set(new.sides), list[StoredCorrection](), [fact for fact in facts if fact.joins]
     while reached := [fact for fact in loose if not person.isdisjoint(fact.sides)]:
         person.update(*(fact.sides for fact in reached))

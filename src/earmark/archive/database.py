@@ -42,12 +42,13 @@ def open_for_writing(folder: Path) -> Iterator[Store]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if (folder / DATABASE).exists():
         with _connect(folder) as store:
-            _version(store)  # what is refused is left untouched
+            _version(store)  # checked before the lock file is made, so that a refused folder is left untouched
     elif not any(folder.iterdir()):
         folder.chmod(0o700)
     try:
         with filelock.FileLock(folder / ".earmark.lock", blocking=False, mode=0o600):
-            os.close(os.open(folder / DATABASE, os.O_CREAT | os.O_APPEND, 0o600))  # voiceprints are biometric data
+            # Owner only: voiceprints are biometric.
+            os.close(os.open(folder / DATABASE, os.O_CREAT | os.O_APPEND, 0o600))
             remove_partials(folder)
             with _connect(folder) as store:
                 _migrate(store)

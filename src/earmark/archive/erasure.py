@@ -13,7 +13,7 @@ from earmark.audio.source import IN_MEMORY
 from earmark.core.errors import InputError
 from earmark.core.results import Analysis, Side
 
-MAX_SHARED = 0.5  # of a side that is read again, with one that was forgotten
+MAX_SHARED = 0.5  # a side of a reread call is dropped if this share of it overlaps a forgotten one
 
 
 def calls_to_erase(store: Store, calls: list[str], day: str | None) -> list[int]:
@@ -33,7 +33,7 @@ def calls_to_erase(store: Store, calls: list[str], day: str | None) -> list[int]
 
 
 def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
-    """Within a transaction, like the next."""
+    """Delete whole calls, and keep only their digests. Call it within a transaction."""
     for recording in recordings:
         store.database.execute("INSERT INTO forgotten VALUES (?, ?, NULL)", (recording.digest, _place(recording)))
         for table in ("calls", "log"):
@@ -42,7 +42,7 @@ def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
 
 
 def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> None:
-    """The rest of each call stays, but for its row in the log, which may say who it was."""
+    """Delete some sides, and their calls' rows in the log, which may name the person. Call it within a transaction."""
     for call in calls:
         gone = [side for side, member in zip(call.analysis.sides, call.members, strict=True) if member.side_id in ids]
         store.database.execute("INSERT INTO forgotten VALUES (?, '', ?)", (call.recording.digest, to_blobs(gone)[0]))
@@ -59,7 +59,10 @@ def compact(store: Store) -> None:
 
 
 def is_forgotten(store: Store, recording: Recording) -> bool:
-    """Known by its content or, before it is read, by its place, size and date."""
+    """Whether this call was erased.
+
+    It is recognised by its digest or, before it is read, by its path, size and date.
+    """
     query = "SELECT 1 FROM forgotten WHERE spans IS NULL AND (place = ?1 OR digest = ?2 AND ?2 != '')"
     return bool(store.value(query, _place(recording), recording.digest))
 
@@ -85,7 +88,7 @@ def _with_only(analysis: Analysis, sides: Sequence[Side]) -> Analysis:
 
 
 def _without_labels(recording: Recording) -> Recording:
-    """Turns that the user gave may carry names."""
+    """The recording, with numbers in place of the speakers' names in any turns that the user gave."""
     if not recording.given:
         return recording
     given = json.loads(recording.given)

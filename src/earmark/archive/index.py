@@ -1,4 +1,4 @@
-"""The index: every stored vector, ready to score, in a file that is mapped and never parsed."""
+"""The search index: every voiceprint, already projected, in a file that is memory-mapped."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +18,16 @@ BLOCK = 4096
 
 
 class Index:
-    """The last file's rows that still hold, and those of the calls stored since. No call number is used twice."""
+    """The up-to-date rows: those of the last file that are still valid, and those of the calls stored since.
+
+    A call that is read again gets a new number, so a row is valid for as long as its call number exists.
+    """
 
     def __init__(self, store: Store, table: SideTable) -> None:
         self._table, self._scorer = table, store.scorer()
         old = _mapped(store, store.value("SELECT indexed FROM archive"))
         numbers = np.empty(0, int) if old is None else np.array(old["call"])
-        # The last place in each is for row -1, a call that has gone.
+        # Each array has one extra element, which row -1, a call that has gone, indexes.
         wanted, filed = np.zeros((2, len(table.calls) + 1), bool)
         wanted[table.call_of[table.indexed]] = True
         filed[table.call_rows(numbers)] = True
@@ -38,7 +41,7 @@ class Index:
         self._is_side = np.concatenate([part["is_segment"] for part in self._parts])[self._order] == 0
 
     def embeddings(self, sides: Ints) -> ProjectedEmbeddings:
-        """Of these rows of the roster, which must be indexed."""
+        """The embeddings of these rows of the side table, which must be in `table.indexed`."""
         wanted = self._order[self._is_side][self._table.indexed.searchsorted(sides)]
         width = self._parts[0]["vectors"].shape[1]
         vectors, (offsets, inverse_duration) = (
@@ -55,7 +58,7 @@ class Index:
         return ProjectedEmbeddings(vectors, offsets, inverse_duration, self._scorer.calibration)
 
     def rows(self, block: slice) -> np.ndarray:
-        """With today's speakers. A call that is not yet linked stands for itself."""
+        """The rows, with the present speakers. A side that is not yet linked gets minus its call's number."""
         rows, is_side = self._take(self._order[block]), self._is_side[block]
         first = np.count_nonzero(self._is_side[: block.start or 0])
         sides = self._table.sides[self._table.indexed[first : first + is_side.sum()]]
@@ -80,7 +83,7 @@ class Index:
 
 @contextmanager
 def updating(store: Store, table: SideTable) -> Iterator[None]:
-    """Another core writes the file while the block runs, which must change no link."""
+    """Write the index in another thread while the block runs. The block must not change any link."""
     if is_current(store):
         yield
         return
@@ -102,7 +105,7 @@ def remove_old_indexes(store: Store) -> None:
 
 
 def load_rows(store: Store) -> np.ndarray:
-    """After a run that was cut short, or while one goes on, what the file lacks comes from the database."""
+    """The index's rows. If the file is out of date, as during a run, the missing ones come from the database."""
     rows = _mapped(store, store.revision())
     return Index(store, SideTable.load(store)).rows(slice(None)) if rows is None else rows
 

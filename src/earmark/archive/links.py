@@ -19,10 +19,10 @@ from earmark.link.identity import carry_ids, successors
 from earmark.link.linkage import EXACT_UP_TO, link
 from earmark.link.probability import link_probabilities
 
-WHOLE_UP_TO = EXACT_UP_TO  # sides: so few are linked afresh in about a second
+WHOLE_UP_TO = EXACT_UP_TO  # sides. An archive this small is linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5
-SUREST = 0.99  # only the user's word is certain
-DRIFT, DRIFT_FROM_SIDES = 0.025, 20_000  # in a smaller archive, the exports are soon written again
+SUREST = 0.99  # a probability of 1 is kept for links that the user confirmed
+DRIFT, DRIFT_FROM_SIDES = 0.025, 20_000  # past that size, a smaller change of probability is not stored
 
 
 def link_archive(store: Store, table: SideTable) -> None:
@@ -35,7 +35,7 @@ def link_archive(store: Store, table: SideTable) -> None:
     links = _link(store, table, _among(constraints, linked))
     clusters, terms = np.arange(len(sides)), sides["archive_term"].copy()
     clusters[linked], terms[linked] = len(sides) + links.clusters, links.terms
-    # Sides of an earlier model cannot be compared with these, so only a correction moves them.
+    # Sides of an earlier model cannot be scored against these, so only a correction changes their speaker.
     corrected = np.bincount(constraints.must_link)[constraints.must_link] > 1
     corrected[table.side_rows(np.array([side for fact in facts if fact.others for side in fact.sides], int))] = True
     moving = table.calls["comparable"][table.call_of] | (previous == 0) | corrected
@@ -54,13 +54,14 @@ def rate_links(store: Store, table: SideTable) -> None:
     chances, linked, people = np.full(len(table.sides), np.nan), table.linked, renumbered(table.labels())
     embeddings = Index(store, table).embeddings(linked).shifted(table.sides["archive_term"][linked])
     chances[linked] = link_probabilities(embeddings, people[linked]).round(2).clip(max=SUREST)
-    # Sides that the user said are one person share the best of their chances, and are certain if they are the most.
+    # Sides that the user joined share their highest probability, or get 1 if they are most of the speaker's sides.
     tied = constraints_of(table, load_corrections(store)).must_link
     best, count = np.full(len(tied), np.nan), np.bincount(tied)[tied]
     np.fmax.at(best, tied, chances)
     chances = np.where((count > 1) & (2 * count > np.bincount(people)[people]), 1, best[tied])
     if len(chances) > DRIFT_FROM_SIDES:
-        # Each new call moves thousands a little, and every change is a call to write again in the exports.
+        # Each new call changes thousands of probabilities slightly, and each change means lines to rewrite in the
+        # exports.
         stored = table.sides["link_probability"]
         chances = np.where((np.abs(chances - stored) < DRIFT) & (np.maximum(chances, stored) < 1), stored, chances)
     with store.database:
@@ -74,7 +75,7 @@ def links_whole(store: Store) -> bool:
 
 
 def constraints_of(table: SideTable, facts: Sequence[StoredCorrection]) -> Constraints:
-    """For every side of the roster."""
+    """The constraints from the calls and the corrections, over every side of the table."""
     ties, parted = [np.empty((0, 2), int)], [np.empty((0, 2), int)]
     for fact in facts:
         if fact.joins and fact.sides:
@@ -86,7 +87,10 @@ def constraints_of(table: SideTable, facts: Sequence[StoredCorrection]) -> Const
 
 
 def _among(constraints: Constraints, linked: Ints) -> Constraints:
-    """What is said of a side that takes no part holds for one that does and is the same person."""
+    """The constraints among the `linked` sides.
+
+    A cannot-link on any other side passes to one that must link with it.
+    """
     stand_in = np.full(len(constraints.must_link), -1)
     stand_in[constraints.must_link[linked]] = linked
     apart = stand_in[constraints.must_link[constraints.cannot_link]]

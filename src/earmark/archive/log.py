@@ -27,7 +27,7 @@ KNOWN_COLUMNS = {"date": "day", "agent": "agent", "account": "account"}
 
 
 def save_log(store: Store, log: CallLog, entries: Mapping[str, Entry]) -> None:
-    """A call's new row adds to its old one. A call that was forgotten, or has a forgotten speaker, gets none."""
+    """Merge the log's rows into the stored ones. A call that was forgotten, or has a forgotten speaker, gets none."""
     before = store.log_columns()
     present = set(
         store.column("SELECT call FROM calls WHERE digest = '' OR digest NOT IN (SELECT digest FROM forgotten)")
@@ -70,7 +70,7 @@ def calls_where(store: Store, conditions: Sequence[str]) -> Ints:
 
 
 def _holds(value: str, compare: Callable[[Any, Any], bool], wanted: str) -> bool:
-    """Equality is of text, since 007 and 7 may be two accounts. Order is of numbers, if both are."""
+    """Test one cell. Equality compares text, since 007 and 7 may be two accounts. Order compares numbers if it can."""
     if compare in (operator.eq, operator.ne):
         return compare(name_key(value), name_key(wanted))
     try:

@@ -44,14 +44,14 @@ def name_speakers(store: Store, table: SideTable) -> None:
         places = assign_names(embeddings, table.linked, known, sides["speaker"], place_of[pin], apart)
         name = numbers[places + 1]
 
-        # An agent who takes over another's call is no customer.
+        # A side with an agent's name is an agent in any logged call, such as after a transfer.
         attended = np.isin(table.call_of, table.call_of[is_agent]) & ~sides["recorded"]
         is_agent |= attended & np.isin(name, name[is_agent])
         table.update(store, {"name": name, "role": np.select([is_agent, attended], [Role.AGENT, Role.CUSTOMER])})
 
 
 def _logged_agents(store: Store, table: SideTable) -> tuple[Ints, list[str]]:
-    """Each call's place among the agents' names, or -1."""
+    """For each call, the index of its logged agent or -1; and the agents' names."""
     agent_of, places, names = np.full(len(table.calls), -1), dict[str, int](), list[str]()
     rows = store.database.execute("SELECT number, agent FROM log JOIN calls USING (call) WHERE agent != ''").fetchall()
     place_of = dict.fromkeys(sorted({agent for _, agent in rows}), -1)
@@ -67,7 +67,10 @@ def _logged_agents(store: Store, table: SideTable) -> tuple[Ints, list[str]]:
 def _pin_agents(
     store: Store, table: SideTable, embeddings: ProjectedEmbeddings, agent_of: Ints, agents: list[str]
 ) -> Ints:
-    """Each side's name, if it is the logged agent's side. The log's names are kept only while they have one."""
+    """For each side, the number of its name if it is the logged agent, or else 0.
+
+    Names with no such side are removed.
+    """
     sides, calls = table.sides[table.linked], table.call_of[table.linked]
     telling = ~sides["recorded"] & ~table.calls["duplicate"][calls]
     found, pin = (

@@ -1,4 +1,4 @@
-"""Settling an archive after any change: links, marks and names, and then every file beside the database."""
+"""Bringing an archive up to date after any change: its links, repeats and names, and then every output file."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -26,7 +26,7 @@ def is_settled(store: Store) -> bool:
 
 
 def publish(store: Store) -> Totals:
-    """Every step can be cut short and done again."""
+    """Do whatever is out of date. Every step can be interrupted and done again."""
     if not is_settled(store):
         _settle(store, SideTable.load(store))
     index.remove_old_indexes(store)

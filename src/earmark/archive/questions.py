@@ -1,4 +1,4 @@
-"""What most needs an ear, and random links from which to estimate how many are wrong."""
+"""The review page's questions: what is most likely wrong, and random links from which to estimate the error rate."""
 
 import math
 from collections.abc import Iterator
@@ -22,7 +22,8 @@ from earmark.link.neighbours import nearest
 from earmark.link.prior import Prior
 from earmark.link.probability import probability
 
-WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2  # the probability of one person
+# The probabilities of one person under which a link is weak, and over which a miss is near.
+WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2
 MAX_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
 Z_95 = 1.959964
 
@@ -36,12 +37,12 @@ class QuestionKind(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """Are these two sides, given as rows of the roster, one person?"""
+    """Are these two sides, given as rows of the side table, one person?"""
 
     doubt: QuestionKind
     first: int
     second: int
-    probability: float | None = None  # that they are, where the scores say
+    probability: float | None = None  # that they are, if the scores give one
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class ErrorEstimate:
 
 
 def queue(store: Store, table: SideTable, calls: Mask, most: int) -> list[Question]:
-    """The three kinds in turn, each in order of the probability that the archive is wrong. None has been answered."""
+    """Unanswered weak links, doubtful calls and near misses, in turn.
+
+    Within a kind, the likeliest errors come first.
+    """
     facts, sides, wanted = load_corrections(store), table.linked, calls[table.call_of]
     judged = np.isin(table.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
     embeddings = Index(store, table).embeddings(sides).shifted(table.sides["archive_term"][sides])
@@ -69,7 +73,7 @@ def queue(store: Store, table: SideTable, calls: Mask, most: int) -> list[Questi
 
 
 def random_links(table: SideTable, calls: Mask, count: int, rng: np.random.Generator) -> list[Question]:
-    """A linked side at random, and at random another of its speaker's."""
+    """Spot checks: random linked sides, each paired with a random other side of its speaker."""
     speakers = table.sides["speaker"]
     linked = np.flatnonzero((np.bincount(speakers)[speakers] > 1) & (speakers > 0) & calls[table.call_of])
     return [

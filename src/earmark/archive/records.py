@@ -65,7 +65,7 @@ class Member:
     label: str  # the name, or else the id
     role: Role
     recorded: bool  # the same audio is a side of another call
-    link_probability: float | None  # that it belongs with the rest of its speaker; None if there is no rest
+    link_probability: float | None  # that it belongs with its speaker's other sides; None if there are none
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,11 @@ def mark_repair_tried(store: Store, numbers: Iterable[int]) -> None:
 
 
 def trusted_voices(store: Store) -> ProjectedEmbeddings | None:
-    """A large archive's speakers serve as they stood. Any other is linked first."""
+    """The mean embedding of each speaker's sides in calls that are not doubtful.
+
+    A small archive is linked first, so that its new calls count. A large one would take too long, so its index is used
+    as it is. So is the index of a repair that was interrupted.
+    """
     query = "SELECT 1 FROM sides CROSS JOIN calls USING (number) WHERE fresh AND repair = ?"
     begun, unlinked = store.value(query, Repair.REPAIRED), store.value("SELECT 1 FROM sides WHERE fresh")
     if not (index.has_file(store) and (begun or (unlinked and not links_whole(store)))):

@@ -12,16 +12,16 @@ from earmark.core.results import Analysis, Side
 from earmark.link.constraints import components, first_of_each
 
 NEIGHBOURS = 3
-MIN_LENGTH_RATIO = 0.7  # of two sides that are one recording
+MIN_LENGTH_RATIO = 0.7  # the shorter over the longer, for two sides to be the same recording
 DUPLICATE_SECONDS = 0.5
 MIN_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
 STALE_CALLS = (
-    "SELECT number, call, digest FROM stale CROSS JOIN calls USING (call)"  # CROSS fixes the order of the loops
+    "SELECT number, call, digest FROM stale CROSS JOIN calls USING (call)"  # CROSS makes SQLite start from `stale`
 )
 
 
 def mark_repeats(store: Store, table: SideTable) -> None:
-    """Compare the stale calls with their likes. A duplicate points to the first of its kind, by id."""
+    """Compare the changed calls with those of similar length. A duplicate points to the copy with the first id."""
     stale = np.isin(table.calls["number"], store.column(STALE_CALLS))
     found = list(_repeats(store, table, stale[table.call_of]))
     with store.changing() as database:
@@ -46,7 +46,7 @@ def mark_repeats(store: Store, table: SideTable) -> None:
 
 
 def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int, int, bool]]:
-    """Two sides' ids, and whether their whole calls are one."""
+    """Each repeat that is found, as two sides' ids and whether their whole calls are duplicates."""
     yield from store.database.execute(
         f"""SELECT one.id, other.id, 1 FROM ({STALE_CALLS}) AS late
         CROSS JOIN sides AS other ON other.number = late.number AND other.side = 0
@@ -71,7 +71,7 @@ def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int,
 
 
 def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
-    """A repeat has the same speaker and the same length, so each side is paired with only a few others."""
+    """The pairs of sides to compare. A repeat has the same speaker and length, so only the nearest in length are."""
     speakers = table.sides["speaker"]
     order = np.flatnonzero(np.isin(speakers, speakers[stale]))
     order = order[np.lexsort((lengths[order], speakers[order]))]
@@ -81,7 +81,10 @@ def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
 
 
 def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
-    """No two conversations have the same rhythm. Another line may blur it, and then the sound must tell."""
+    """Whether two calls are duplicates.
+
+    Their turns start at the same times, or their speakers and fingerprints agree.
+    """
     both = [np.sort(np.concatenate([side.spans[:, 0] for side in own.sides])) for own in (one, other)]
     starts, others = sorted(both, key=len)
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)

@@ -1,4 +1,4 @@
-"""The whole archive in outline, as arrays: small enough to hold for millions of calls."""
+"""The side table: the small columns of every call and side, as arrays that fit in memory for millions of calls."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class SideTable:
         return cls(settings, calls, sides[order], call_of[order])
 
     def call_rows(self, numbers: Ints) -> Ints:
-        """-1 for a call that is not there, as for a side in `side_rows`."""
+        """The rows of the calls with these numbers. A call that is not there gets -1, as a side does in `side_rows`."""
         return _rows(self.calls["number"], numbers)
 
     def side_rows(self, ids: Ints) -> Ints:
@@ -77,12 +77,12 @@ class SideTable:
 
     @cached_property
     def linked(self) -> Ints:
-        """Those of them that take part in the linking."""
+        """The indexed sides that take part in the linking: all but those of dropped calls."""
         dropped = self.having(Status.DOUBTFUL) & self.settings.drop_doubtful
         return self.indexed[~dropped[self.call_of[self.indexed]]]
 
     def labels(self) -> Ints:
-        """Each side's speaker or, below zero, its name."""
+        """Each side's speaker number or, if it has a name, minus the name's number."""
         return np.where(self.sides["name"] > 0, -self.sides["name"], self.sides["speaker"])
 
     def update(self, store: Store, columns: Mapping[str, np.ndarray]) -> None:

@@ -28,7 +28,7 @@ class Speaker:
 
 
 class Speakers:
-    """Those with the most calls first. `calls` may choose some of the roster's."""
+    """The speakers, ranked by their number of calls. `calls` is a mask that chooses some of the table's calls."""
 
     def __init__(self, table: SideTable, names: Mapping[int, str], calls: Mask | None = None) -> None:
         self._table, self._names = table, names
@@ -62,19 +62,19 @@ class Speakers:
         return label_text(int(self.labels[rank]), self._names)
 
     def longest_side(self, rank: int) -> int:
-        """Its row in the roster."""
+        """The row, in the side table, of this speaker's longest side."""
         own = self.sides[self.rank_of == rank]
         return int(own[self._table.sides["frames"][own].argmax()])
 
     def partners(self, rank: int) -> Ints:
-        """Their ranks."""
+        """The ranks of the speakers whom this one talked to."""
         start, end = self._talker.searchsorted([rank, rank + 1])
         return self._partner[start:end]
 
     def rows(
         self, ranks: Ints | slice = slice(None)
     ) -> Iterator[tuple[str, int, float, int, str, int, str, float | None]]:
-        """As COLUMNS."""
+        """The rows of speakers.csv, in the order of COLUMNS."""
         words = [role.word for role in Role]
         return zip(
             [label_text(label, self._names) for label in self.labels[ranks].tolist()],

@@ -62,7 +62,7 @@ class Store:
         raise ArchiveError("the archive is empty: its first run did not get under way, so run it again")
 
     def revision(self) -> str:
-        """Changes with any call, link or the scorer."""
+        """A random id that changes whenever a call, a link or the scorer does. The index file is named after it."""
         return str(self.value("SELECT revision FROM archive"))
 
     def scorer(self) -> Scorer:
@@ -73,7 +73,10 @@ class Store:
         return columns
 
     def configure(self, settings: Settings, scorer: Scorer, *, outdate: bool = False, relink: bool = False) -> None:
-        """`outdate` marks every call to be read again. Like `relink`, that survives an interrupted run."""
+        """Store the settings.
+
+        `outdate` marks every call to be read again; like `relink`, it survives an interruption.
+        """
         before, data, text = (
             self.settings(),
             model_file.to_bytes(scorer, compressed=False),
@@ -101,7 +104,10 @@ class Store:
         ]
 
     def methods(self) -> list[str]:
-        """Each is one step along the index, however many calls there are."""
+        """The distinct methods of the calls.
+
+        Each takes one index lookup, where SELECT DISTINCT would scan every call.
+        """
         methods = [""]
         while (method := self.value("SELECT min(method) FROM calls WHERE method > ?", methods[-1])) is not None:
             methods.append(method)
@@ -135,7 +141,7 @@ class Store:
             self.replace_call(recording, analysis, repair)
 
     def replace_call(self, recording: Recording, analysis: Analysis, repair: Repair) -> None:
-        """Within a transaction. If the audio is the same as before, each side inherits an id and a speaker."""
+        """Store a call, within a transaction. If its audio is unchanged, each side keeps its id and its speaker."""
         earlier = self.database.execute(
             """SELECT id, speaker, spans FROM calls JOIN sides USING (number) JOIN prints USING (id)
             WHERE call = ? AND digest = ?""",

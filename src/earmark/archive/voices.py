@@ -18,20 +18,21 @@ from earmark.core.words import name_key
 from earmark.voice.scorer import ProjectedEmbeddings, Scorer, Voiceprinted
 
 LONGEST_NAME = 100
-MAX_SIDES = 200  # the longest sides stand for a speaker who has more
+MAX_SIDES = 200  # of a speaker with more sides, only the longest are used
 
 
 @dataclass(frozen=True)
 class Voice:
-    """Someone to look for."""
+    """A known person, as their samples and their sides in the archive."""
 
     name: str
     samples: Sequence[Sample] = ()
     sides: Sequence[tuple[int, int, Side]] = ()  # in the archive, the longest first: call number, place, side
-    fallback: Sequence[tuple[int, int, Side]] = ()  # sides that bear its name, for a call that holds all the rest
+    # Other sides with its name, to score a call that holds all of `sides`.
+    fallback: Sequence[tuple[int, int, Side]] = ()
 
     def embedding(self, scorer: Scorer) -> ProjectedEmbeddings | None:
-        """None if no part of it has a voiceprint of the archive's present model."""
+        """Its mean embedding, or None if no sample or side has a voiceprint of the archive's present model."""
         parts: list[Voiceprinted] = [*self.samples, *(side for *_, side in self.sides)]
         usable = [part for part in parts if part.voiceprint is not None]
         return scorer.project_all(usable).pooled() if usable else None
@@ -51,12 +52,15 @@ def all_names(store: Store) -> dict[int, str]:
 
 
 def name_number(store: Store, name: str) -> int | None:
-    """In whatever case and spacing it is typed."""
+    """The number of an enrolled name, in whatever letter case and spacing it is typed."""
     return {name_key(text): number for number, text in all_names(store).items()}.get(name_key(name))
 
 
 def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
-    """Within a transaction. A name that the user gives outlives the call log."""
+    """The name's number, adding it if it is new. Call it within a transaction.
+
+    Once the user has given a name, it stays even if the call log no longer has it.
+    """
     if (number := name_number(store, name)) is None:
         return store.database.execute("INSERT INTO names VALUES (NULL, ?, ?)", (name, from_log)).lastrowid or 0
     store.database.execute("UPDATE names SET from_log = from_log AND ? WHERE name = ?", (from_log, number))
@@ -64,7 +68,7 @@ def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
 
 
 def remove_name(store: Store, number: int) -> None:
-    """Within a transaction."""
+    """Delete a name with its samples and corrections. Call it within a transaction."""
     store.database.execute("DELETE FROM names WHERE name = ?", [number])
     store.database.execute("UPDATE sides SET name = 0, pin = 0 WHERE name = ?", [number])
 
@@ -148,7 +152,7 @@ def sides_of(store: Store, label: str) -> list[int]:
 
 
 def sides_in_call(store: Store, call: str) -> list[int]:
-    """Their ids. `call:2` stands for the call's second side alone."""
+    """The ids of a call's sides. `call:2` stands for its second side alone."""
     query = "SELECT id FROM sides JOIN calls USING (number) WHERE call = ?1 AND ?2 IN (0, side + 1)"
     one = re.fullmatch(r"(.+):([0-9]{1,4})", call)
     return store.column(query, call, 0) or (store.column(query, one[1], int(one[2])) if one else [])
@@ -164,7 +168,7 @@ def count_speakers(store: Store, sides: Sequence[int]) -> int:
 
 
 def label_of_side(store: Store, side: int) -> str:
-    """Its name, or else its speaker's id."""
+    """A side's name, or else its speaker's id."""
     query = "SELECT text, speaker FROM sides LEFT JOIN names USING (name) WHERE id = ?"
     name, speaker = store.database.execute(query, [side]).fetchone()
     return str(name or speaker_label(speaker))
@@ -183,7 +187,7 @@ def near_names(store: Store, name: str) -> str:
 
 
 def _longest_sides(store: Store, column: Literal["name", "pin", "speaker"], value: int) -> list[tuple[int, int, Side]]:
-    """A voiceprint of an earlier model is left out."""
+    """The longest sides with this value in `column`. Those of an earlier model come without their voiceprints."""
     rows = store.database.execute(
         f"""SELECT number, side, spans, iif(method GLOB ?, voiceprint, NULL), track
         FROM (SELECT * FROM sides WHERE {column} = ? AND {column} > 0 ORDER BY frames DESC LIMIT ?)

@@ -18,9 +18,9 @@ from earmark.core.timeline import HOP, SAMPLE_RATE, Seconds
 MAX_CHANNELS = 8
 MIN_RATE, MAX_RATE = 4000, 384_000
 MAX_HOURS = 24
-FEW_PACKETS, BAD_SHARE = 10, 0.05  # that may fail to decode
+FEW_PACKETS, BAD_SHARE = 10, 0.05  # how many packets may fail to decode: a number, plus a share of the good ones
 LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
-LONGEST_WHOLE, CHUNK = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in parts
+LONGEST_WHOLE, CHUNK = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in chunks
 CUT_WITHIN = 15 * SAMPLE_RATE
 BLOCK = 1 << 16
 
@@ -38,7 +38,7 @@ def load_audio(audio: Audio) -> Floats:
 
 
 def read_chunks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
-    """`load_audio` in parts of a few minutes, cut where it is quiet, so that any length fits in memory."""
+    """`load_audio` in chunks of a few minutes, cut where it is quiet, so that any length fits in memory."""
     blocks, held, most = [], 0, LONGEST_WHOLE
     for block in read_blocks(source, files):
         blocks.append(block)
@@ -53,7 +53,7 @@ def read_chunks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
 
 
 def read_again(source: Source, digest: str) -> Iterator[Floats]:
-    """`read_chunks` of the very recording that had `digest`, whatever may since have taken its place."""
+    """`read_chunks` of a recording that was read before. It is refused if its content no longer has `digest`."""
     with source.opened() as files:
         if digest_of(files) != digest:
             raise UnreadableAudioError(source.path, "it has changed")
@@ -61,7 +61,7 @@ def read_again(source: Source, digest: str) -> Iterator[Floats]:
 
 
 def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
-    """At least one, all of one length but the last."""
+    """The audio as (channel, sample) blocks. There is at least one, and all but the last have the same length."""
     try:
         streams = [_blocks(file, layout_of(source)) for file in files]
         yield from streams[0] if len(streams) == 1 else _side_by_side(streams)
@@ -127,7 +127,7 @@ def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
         first = next(frames, None)
         # A header can be wrong about these; the first frame cannot.
         channels, rate = (first.layout.nb_channels, first.sample_rate) if first else (codec.channels, codec.sample_rate)
-        # A WAV header that was never finished claims any length, so that is believed only of a file large enough.
+        # An unfinished WAV header can claim any length, so the length is capped by what the file's size allows.
         stated = (container.duration or 0) / av.time_base
         _check_limits(
             channels, rate, min(stated, 8 * (container.size or 0) / codec.bit_rate) if codec.bit_rate else stated
@@ -149,9 +149,10 @@ def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
 
 
 def _frames(container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
-    """A packet that cannot be decoded becomes silence, which keeps the times after it right.
+    """The decoded frames. A packet that cannot be decoded becomes silence, which keeps the later times right.
 
-    A file that was cut off ends in one, and a stray tag is another. In AMR they are the pauses: FFmpeg lacks its DTX.
+    Such packets come from a file that was cut off, from a stray tag, and from the pauses in AMR, whose discontinuous
+    transmission FFmpeg does not decode.
     """
     damage, good, bad, owed = None, 0, 0, 0.0
     try:

@@ -24,7 +24,7 @@ NOTE_NAMES = frozenset({"readme", "license", "licence", "notes"})
 
 @dataclass
 class Found:
-    """Recordings by absolute path or URL, each with the id that it asks for."""
+    """The recordings that were found, by absolute path or URL, each with the call id that its name suggests."""
 
     ids: dict[str, str] = field(default_factory=dict)
     stamps: dict[str, Stamp] = field(default_factory=dict)

@@ -30,7 +30,7 @@ def to_pcm(samples: Floats) -> bytes:
 
 
 def wav_writer(target: Path | IO[bytes]) -> wave.Wave_write:
-    """For one channel from `to_pcm`."""
+    """A mono 16-bit WAV writer, for the bytes that `to_pcm` gives."""
     writer = wave.open(str(target) if isinstance(target, Path) else target, "wb")  # noqa: SIM115
     writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
     return writer
@@ -50,7 +50,7 @@ def encode(channels: Floats, codec: Codec) -> bytes:
     return file.getvalue()
 
 
-FULL_SCALE = 16384  # a track's loud speech is at 0.1, so this leaves room for its peaks
+FULL_SCALE = 16384  # of an enrolment sample. A track's loud speech is at 0.1, so this leaves room for its peaks
 
 
 def sample_track(audio: Ints) -> Track:

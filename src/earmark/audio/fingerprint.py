@@ -6,7 +6,9 @@ from scipy.ndimage import uniform_filter1d
 
 from earmark.core.arrays import Floats, Mask
 
-PLACES = (0.03, 0.55)  # shares of a side's speech. Two, since a live agent may open with a recorded greeting
+# Where the fingerprints are taken, as shares of a side's speech. There are two, so that a live agent who opens with a
+# recorded greeting is not taken for a recording.
+PLACES = (0.03, 0.55)
 STEP, STEPS, BITS = 2, 150, 16
 MIN_FRAMES = 300
 LONGEST_LAG = 60  # steps
@@ -26,7 +28,7 @@ def fingerprint(mel: Floats, frames: Mask) -> bytes:
 
 
 def agreement(first: bytes, second: bytes) -> float:
-    """0 for unrelated sound and 1 for the same: the worse of the places, each at its best lag."""
+    """From 0 for unrelated sound to 1 for the same. Each place is compared at its best lag, and the worse counts."""
     one, other = (np.frombuffer(data, np.uint16).reshape(len(PLACES), STEPS) for data in (first, second))
     differing = np.bitwise_count((one[:, None] ^ _at_each_lag(other)) & _OVERLAP).sum(axis=2, dtype=np.uint16)
     return float(1 - 2 * (differing / _OVERLAP_BITS).min(axis=1).max())

@@ -28,7 +28,7 @@ class RawLayout:
         return {"sample_rate": str(self.rate), "ch_layout": f"{self.channels}c"} if self.rate else {}
 
 
-# What Asterisk means by each. FFmpeg would guess 44.1 kHz for some.
+# The layout that Asterisk means by each extension. FFmpeg would guess 44.1 kHz for some.
 BY_EXTENSION = {
     **dict.fromkeys((".ulaw", ".ul", ".ulw", ".mu"), RawLayout("mulaw", 8000)),
     **dict.fromkeys((".alaw", ".al", ".alw"), RawLayout("alaw", 8000)),

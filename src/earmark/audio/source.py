@@ -31,11 +31,12 @@ class Source:
     path: str
     partner: str = ""  # the file with the other side, if each has its own
     raw: str = ""  # the layout of a file that has no header to give it
-    contents: tuple[bytes, ...] = field(default=(), compare=False, repr=False)  # if so, the files are not opened
+    # The files' bytes, if they are in memory. The paths are then not opened.
+    contents: tuple[bytes, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, audio: "Audio", name: str = "audio") -> "Source":
-        """`name` is for samples, which have none."""
+        """A source for a path or an array. `name` is what messages call an array."""
         if isinstance(audio, Source | str | os.PathLike):
             return audio if isinstance(audio, Source) else cls(os.fspath(audio))
         return cls(IN_MEMORY + name, contents=(_as_wav(audio),))
@@ -49,11 +50,11 @@ class Source:
         return PurePath(PurePath(self.path.removeprefix(IN_MEMORY)).name)
 
     def is_there(self) -> bool:
-        """A URL is taken on trust."""
+        """Whether the file exists. A URL is assumed to, since checking costs a request."""
         return bool(self.contents) or is_url(self.path) or Path(self.path).is_file()
 
     def why_gone(self) -> str:
-        """For a source that no longer holds what was read from it."""
+        """The message for a source that no longer holds what was read from it."""
         if self.path.startswith(IN_MEMORY):
             return f"{self.name} was given as an array, and the archive keeps no audio"
         return f"{self.path} has moved, gone or changed: give 'earmark run' the folder that it is in now"
@@ -75,7 +76,7 @@ class Source:
             yield files
 
     def digest(self) -> str:
-        """Empty if it cannot be opened."""
+        """The SHA-256 of its content, or an empty string if it cannot be opened."""
         try:
             with self.opened() as files:
                 return digest_of(files)

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from earmark.core.options import DiarizerName
 
-SOME_UNREADABLE, REFUSED = 1, 2
+SOME_UNREADABLE, REFUSED = 1, 2  # exit statuses
+FROM_PAPERS = "The papers' methods"  # the title of a section of --help
 
 
 class ScoresFormat(StrEnum):
@@ -33,7 +34,15 @@ Model = Annotated[
     str | None,
     Option(metavar="NAME|FILE", help="campplus (the default), builtin, a file from 'train' or 'calibrate', or ONNX."),
 ]
-Diarizer = Annotated[DiarizerName | None, Option(help="The default is neural with campplus, and otherwise builtin.")]
+Diarizer = Annotated[
+    DiarizerName | None,
+    Option(
+        metavar="NAME",
+        help="factors, simplified, bic or som, in place of ours. Ours are neural, the default with campplus, "
+        "and builtin.",
+        rich_help_panel=FROM_PAPERS,
+    ),
+]
 Speakers = Annotated[
     int | None,
     Option(metavar="N", help="Force this many voices in each call. By default, or with 0, they are counted."),

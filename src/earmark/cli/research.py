@@ -28,10 +28,7 @@ def evaluate(
     det: Annotated[Path | None, Option(metavar="PLOT", help="With --trials, write a DET plot to this file.")] = None,
     style: Annotated[ScoresFormat, Option("--format")] = ScoresFormat.TEXT,
 ) -> None:
-    """Score turns and links against a reference, or a search against a trial list.
-
-    Example: earmark evaluate archive examples/reference.rttm
-    """
+    """Score turns and links against a reference, or a search against a trial list."""
     from earmark.cli.summaries import describe_evaluation
 
     given: dict[str, Any] = {"collar": collar, "overlap": overlap, "unknown": unknown, "trials": trials, "det": det}
@@ -53,10 +50,7 @@ def train(
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Train a model on recordings of one speaker each.
-
-    Example: earmark train LibriSpeech/train-clean-100 -o model.npz
-    """
+    """Train a model on recordings of one speaker each."""
     from earmark.cli.summaries import describe_training
 
     with progress_bar() as progress:
@@ -85,10 +79,7 @@ def calibrate(
     unknown: Unknown = options.UNKNOWN,
     jobs: Jobs = None,
 ) -> None:
-    """Fit the scores and the confidence to your own lines.
-
-    Example: earmark calibrate examples/calls --reference examples/reference.rttm -o mine.npz
-    """
+    """Fit the scores and the confidence to your own lines."""
     from earmark.cli.summaries import describe_calibration
 
     with progress_bar() as progress:
@@ -117,10 +108,7 @@ def simulate(
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Make labelled phone calls from recordings of one speaker each.
-
-    Example: earmark simulate LibriSpeech/dev-clean -o simulated
-    """
+    """Make labelled phone calls from recordings of one speaker each."""
     from earmark.cli.summaries import describe_simulation
 
     with progress_bar() as progress:
@@ -143,10 +131,7 @@ def experiment(
     unknown: Unknown = options.UNKNOWN,
     jobs: Jobs = None,
 ) -> None:
-    """Repeat a paper's experiments on labelled calls.
-
-    Example: earmark experiment examples/calls examples/reference.rttm -o findings
-    """
+    """Repeat a paper's experiments on labelled calls."""
     with progress_bar() as progress:
         done = earmark.experiment(
             calls,

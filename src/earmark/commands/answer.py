@@ -12,14 +12,14 @@ from earmark.core.files import PathLike
 
 
 def answer(archive: PathLike, doubt: QuestionKind, first: int, second: int, *, same: bool) -> Correction:
-    """A verdict on two sides, by id, that were heard one after the other."""
+    """Record whether two sides, given by id, are the same person."""
     with open_for_changing(Path(archive)) as store:
         own, others = voices.sides_linked_with(store, first), voices.sides_linked_with(store, second)
         if not (own and others) or first == second:
             raise InputError("those sides are no longer in the archive")
         if same and doubt is QuestionKind.MISS:
             return apply_correction(store, StoredCorrection(Kind.MERGE, sorted({*own, *others})))
-        if not same and doubt is QuestionKind.LINK:  # the first was the weak one, so it is the one to leave
+        if not same and doubt is QuestionKind.LINK:  # the first side is the weak link, so it is the one to leave
             return apply_correction(
                 store, StoredCorrection(Kind.SPLIT, [first], [side for side in others if side != first])
             )

@@ -38,7 +38,10 @@ def calls(
     status: Status | str | None = None,
     several_voices: bool = False,
 ) -> list[ListedCall]:
-    """In order of id. `several_voices` keeps the accounts on which more than one voice called, one after another."""
+    """List the calls in order of id.
+
+    `several_voices` keeps only accounts on which several voices called, by account.
+    """
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
         chosen = choose_calls(store, table, where, speaker, parse_choice(Status, status))

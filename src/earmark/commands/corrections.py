@@ -9,6 +9,6 @@ from earmark.core.files import PathLike
 
 
 def corrections(archive: PathLike) -> list[Correction]:
-    """Those that stand, oldest first."""
+    """List the corrections that are in force, oldest first."""
     with open_for_reading(Path(archive)) as store:
         return [describe_correction(store, fact) for fact in load_corrections(store)]

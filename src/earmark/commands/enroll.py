@@ -24,7 +24,7 @@ MISMATCH_BELOW = -3.0
 @dataclass(frozen=True)
 class Enrolled:
     name: str
-    samples: int  # that the name now has
+    samples: int  # the number that the name now has
     seconds: Seconds  # of speech in them
     calls: int  # in which a side now bears the name
 
@@ -88,7 +88,7 @@ def _add(
 
 
 def _warnings(store: Store, name: str, parts: list[Voice]) -> list[str]:
-    """The user's word stands, but a slip is easier to mend now."""
+    """Warnings that a new sample sounds unlike its name, or like another. The enrolment goes ahead either way."""
     scorer, doubts = store.scorer(), []
     enrolled = {
         text: voices.named_voice(store, n, text).embedding(scorer) for n, text in voices.all_names(store).items()

@@ -22,7 +22,7 @@ class Exported:
     calls: int
     speakers: int
     seconds: Seconds  # of speech
-    lost: dict[str, int]  # speakers, by the filter that took the last of their speech
+    lost: dict[str, int]  # the speakers that each filter removed entirely
     missing: list[str]  # calls whose recordings have gone or changed, and which the formats with audio lack
 
 

@@ -33,7 +33,7 @@ def forget(
     before: date | str | None = None,
     notify: Notify = warn,
 ) -> Forgotten:
-    """It cannot be undone, and leaves the recordings themselves alone.
+    """Remove speakers or calls from the archive for good. The recordings themselves are left alone.
 
     A call's date is the one in the call log, or else the day on which its file was last changed.
     """
@@ -58,7 +58,7 @@ def forget(
 
 
 def _names(store: Store, labels: list[str], sides: set[int], notify: Notify) -> dict[int, str]:
-    """Those given, and those that nobody would bear any more."""
+    """The names to remove: those that were given, and those that no side would bear any more."""
     known = voices.all_names(store)
     names = {number: known[number] for label in labels if (number := voices.name_number(store, label))}
     for number, borne_elsewhere in voices.names_on_sides(store, sides).items():

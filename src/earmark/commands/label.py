@@ -27,7 +27,7 @@ class Labelled:
 def label(
     archive: PathLike, transcripts: PathLike | Iterable[PathLike], output: PathLike, *, call: str | None = None
 ) -> Labelled:
-    """Write each transcript to the folder `output`, under its own name. Its name says which call it is of."""
+    """Write each transcript to the folder `output`, with speakers on it. Its file name says which call it is of."""
     targets, done = _targets(transcripts, Path(output)), Labelled({}, {})
     if call and len(targets) > 1:
         raise InputError("--call is for one transcript")
@@ -45,7 +45,7 @@ def label(
 
 
 def _targets(transcripts: PathLike | Iterable[PathLike], output: Path) -> dict[Path, Path]:
-    """Those in a folder keep their place below it."""
+    """The output path of each transcript. Those that are found in a folder keep their path below it."""
     targets: dict[Path, Path] = {}
     for given in map(Path, [transcripts] if isinstance(transcripts, str | os.PathLike) else transcripts):
         if given.is_dir():

@@ -12,7 +12,7 @@ from earmark.core.files import PathLike, replacing
 
 
 def report(archive: PathLike, output: PathLike, *, audio: bool = False) -> Path:
-    """`audio` adds a few seconds of each of the main speakers."""
+    """Write the report to a new HTML file. `audio` adds a few seconds of each of the main speakers."""
     if (target := Path(output)).exists():
         raise InputError(f"{target} exists: choose another name")
     with open_for_reading(Path(archive)) as store:

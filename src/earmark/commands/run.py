@@ -155,7 +155,7 @@ def _checked_changes(
 def _reader(system: System, jobs: int, scheduler: str | None, notify: Notify) -> AbstractContextManager[Reader]:
     if not scheduler:
         return nullcontext(local_reader(system, jobs))
-    from earmark.ingest.cluster import cluster_reader  # an extra
+    from earmark.ingest.cluster import cluster_reader  # Dask is an optional dependency
 
     return cluster_reader(system, scheduler, notify)
 

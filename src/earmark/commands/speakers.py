@@ -17,7 +17,7 @@ from earmark.core.files import PathLike
 
 
 def speakers(archive: PathLike, *, where: str | Iterable[str] = (), several_accounts: bool = False) -> list[Speaker]:
-    """Those with the most calls first. `several_accounts` keeps the voices that called on more than one."""
+    """List the speakers, those with the most calls first. `several_accounts` keeps those heard on more than one."""
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
         people = Speakers(table, all_names(store), choose_calls(store, table, where))

@@ -28,7 +28,7 @@ def verify(
     progress: Progress = silent,
     notify: Notify = warn,
 ) -> Hit:
-    """The score that `search` would give. `voice` holds one person, and `call` may hold two."""
+    """Score one voice against one call, as `search` would. `voice` holds one person, and `call` may hold two."""
     name, norm = choose_detector(detector, norm, by_side)
     sample, source = Source.of(voice, "voice"), Source.of(call, "call").require_file()
     system, _ = choose_system(model, None, progress=progress, notify=notify)

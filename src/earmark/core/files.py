@@ -27,7 +27,7 @@ def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
             partial.touch(0o600)
         yield partial
         with partial.open("r+b") as file:
-            os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
+            os.fsync(file.fileno())  # without this, a power cut could leave an empty file under the new name
         partial.replace(target)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -38,14 +38,17 @@ def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
 
 
 def remove_partials(folder: Path) -> None:
-    """What `replacing` left when its process was killed. Only a folder's one writer may do this."""
+    """Delete the temporary files that a killed `replacing` left. Only the folder's one writer may call this."""
     for path in folder.glob(".*.earmark-partial"):
         path.unlink(missing_ok=True)
 
 
 @contextmanager
 def scratch_beside(target: Path) -> Iterator[Path]:
-    """A private folder for work files. The system's temporary folder may be held in memory."""
+    """A private folder for work files.
+
+    It is beside the target, since the system's temporary folder may be in memory.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".earmark-", dir=target.parent) as scratch:
         yield Path(scratch)

@@ -35,12 +35,12 @@ class Filterbank:
 
     def __getitem__(self, frames: Ints) -> Floats:
         width, energies = self._width, np.empty((len(frames), self._bank.shape[1]), np.float32)
-        offset = np.full(width, (1 - PRE_EMPHASIS) / width, np.float32)  # what is left of a frame's mean
+        offset = np.full(width, (1 - PRE_EMPHASIS) / width, np.float32)  # removes the frame's DC offset
         buffer = np.zeros((BLOCK_FRAMES, 2 * len(self._bank) - 2), np.float32)
         for start in range(0, len(frames), BLOCK_FRAMES):
             chosen = frames[start : start + BLOCK_FRAMES] * self._hop
             plain, block = (sliding_window_view(own, width)[chosen] for own in (self._padded, self._emphasised))
-            block[:, 0] = (1 - PRE_EMPHASIS) * plain[:, 0]  # Kaldi looks no further back than the frame
+            block[:, 0] = (1 - PRE_EMPHASIS) * plain[:, 0]  # Kaldi's pre-emphasis does not read the previous frame
             block -= np.vecdot(plain, offset)[:, None]
             np.multiply(block, self._window, out=buffer[: len(block), :width])
             spectrum = fft.rfft(buffer[: len(block)])

@@ -23,7 +23,7 @@ BATCH = 10
 IDLE_SECONDS = 60
 ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 ENVIRONMENT["PYTHONFAULTHANDLER"] = ""  # the parent reports a crash, in one line
-MAX_THREADS = 8  # each holds a set of accumulators
+MAX_THREADS = 8  # each thread holds its own accumulators, so this bounds the memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int 
 def in_batches(
     work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Result]:
-    """Like `in_parallel`, for work that has something to load before it can start."""
+    """Like `in_parallel`, but `work` takes several items at once, so that it loads its model less often."""
     batches = [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
     return chain.from_iterable(in_parallel(work, batches, jobs))
 
@@ -68,14 +68,14 @@ def count_workers(jobs: int | None) -> int:
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
-    """The same arithmetic everywhere keeps results independent of the number of jobs."""
+    """Limit BLAS to one thread. The order of sums is then fixed, so results do not depend on the number of jobs."""
     with _thread_pools().limit(limits=1):
         yield
 
 
 @contextmanager
 def lending_cores() -> Iterator[None]:
-    """For a command with a single call, which would leave the other cores idle."""
+    """Let `on_lent_cores` use every core. This is for a command on a single call, which has no other parallel work."""
     with ThreadPoolExecutor(min(count_workers(None), MAX_THREADS)) as pool:
         token = _lent.set(pool.map)
         try:
@@ -85,6 +85,7 @@ def lending_cores() -> Iterator[None]:
 
 
 def on_lent_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` of each item: in threads within `lending_cores`, and otherwise one after another."""
     return list(_lent.get()(work, items))
 
 
@@ -95,6 +96,8 @@ def _work_alone(work: Callable[[Item], Result], folder: Path, item: Item) -> Res
 
 
 def _end_with_parent() -> None:
+    """Make a worker exit when its parent dies, so that a killed run leaves no process behind."""
+
     def watch(parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.2)

@@ -44,7 +44,7 @@ class Side:
         return int((ends - starts).clip(0).sum())
 
     def longest_turns(self, count: int) -> tuple[tuple[Seconds, Seconds], ...]:
-        """Their starts and ends, in order of time."""
+        """The start and end of its `count` longest turns, in order of time."""
         longest = np.sort(np.argsort(self.spans[:, 0] - self.spans[:, 1], kind="stable")[:count])
         return tuple((start, end) for start, end in (self.spans[longest] / FRAME_RATE).tolist())
 
@@ -65,7 +65,7 @@ class Analysis:
     confidence: float | None = None  # the probability that under 1% of the speech has the wrong speaker
     reason: str = ""  # why there are no sides, or else the weakest point of the split
     measures: dict[str, float] = field(default_factory=dict)
-    segments: tuple[Side, ...] = ()  # where the split is unsure: single turns, each with a voiceprint of its own
+    segments: tuple[Side, ...] = ()  # single turns with voiceprints of their own, kept when the split is unsure
     readable: bool = True  # False after any failure, so that the next run tries the call again
     traceback: str = ""  # if the failure was a bug in earmark, and no fault of the file
 
@@ -77,7 +77,7 @@ class Analysis:
         return Status.DOUBTFUL if self.confidence < doubtful_below else Status.OK
 
     def heard_alone(self) -> Mask:
-        """(side, frame), up to the end of the last turn."""
+        """(side, frame): where each side speaks and no other is near, up to the end of the last turn."""
         frames = max(int(side.spans.max()) for side in self.sides)
         return clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in self.sides]))
 
@@ -90,7 +90,7 @@ class Analysis:
 
 
 def matching_sides(sides: Sequence[Side], earlier: Sequence[Side]) -> list[int | None]:
-    """For each side of a call that was split again, the earlier side that it covers."""
+    """For each side of a new diarization, the index of the earlier side that it overlaps most, one to one."""
     matches: list[int | None] = [None] * len(sides)
     shared = [
         (side.shared_frames(other), new, old) for new, side in enumerate(sides) for old, other in enumerate(earlier)

@@ -39,10 +39,16 @@ class Diarizer(Protocol):
 
 class Refiner(Protocol):
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
-        """A dearer split. `seeds` (2, frame), if given, marks some speech of each voice to start from."""
+        """A slower, more thorough split.
+
+        `seeds` (2, frame), if given, marks some speech of each voice to start from.
+        """
 
     def split_off_rare(self, track: Track, speech: Mask) -> Split:
-        """A split that starts from the speech least like the rest. Others tend to halve whoever talks most."""
+        """A split that starts from the speech least like the rest.
+
+        It finds a voice that says little, where other starts tend to cut the main voice in two.
+        """
 
 
 class VoiceModel(Protocol):
@@ -50,4 +56,4 @@ class VoiceModel(Protocol):
         """The vector of the one voice that speaks in `frames`."""
 
     def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
-        """The vectors of a few parts of `frames`."""
+        """The embeddings of a few segments of `frames`, which show whether they are one voice throughout."""

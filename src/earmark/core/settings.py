@@ -7,7 +7,7 @@ from earmark.core.options import DOUBTFUL_BELOW, DiarizerName, Linkage
 
 @dataclass(frozen=True)
 class Settings:
-    """How the archive is made. They hold for later runs until the user changes them."""
+    """How the archive is made. These hold for later runs until the user changes them."""
 
     model: str  # "campplus", "builtin" or a path
     model_digest: str
@@ -21,10 +21,10 @@ class Settings:
 
     @property
     def method(self) -> str:
-        """Calls analysed by another method are out of date."""
+        """A key for how a call is analysed. A call that was stored under another key is read again."""
         return f"{self.method_prefix} {self.diarizer} {self.speakers or 'counted'}"
 
     @property
     def method_prefix(self) -> str:
-        """The voiceprints of calls whose methods begin alike can be compared."""
+        """The part of `method` that names the model. Voiceprints can be compared only if they share it."""
         return self.model_digest[:16]

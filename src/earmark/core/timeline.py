@@ -22,7 +22,7 @@ class Turn:
     start: Seconds
     end: Seconds
     speaker: str
-    confidence: float | None = field(default=None, compare=False)  # that the speaker is right
+    confidence: float | None = field(default=None, compare=False)  # the probability that the speaker is right
 
 
 def to_frames(seconds: Seconds) -> int:
@@ -30,7 +30,7 @@ def to_frames(seconds: Seconds) -> int:
 
 
 def runs(mask: Mask) -> Ints:
-    """The (start, end) of each stretch of True, end excluded."""
+    """The (start, end) of each run of True, with the end excluded."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
@@ -47,7 +47,7 @@ def drop_short(mask: Mask, shortest: int) -> Mask:
 
 
 def fill_gaps(mask: Mask, longest: int) -> Mask:
-    """Join stretches that lie at most `longest` frames apart."""
+    """Join runs that lie at most `longest` frames apart."""
     gaps = runs(mask).ravel()[1:-1].reshape(-1, 2)
     return mask | mask_from_runs(gaps[gaps[:, 1] - gaps[:, 0] <= longest], len(mask))
 
@@ -57,7 +57,7 @@ def widen(mask: Mask, frames: int) -> Mask:
 
 
 def clear_of_others(activity: Mask) -> Mask:
-    """Each voice's frames that lie a tenth of a second from any other voice. Both are (voice, frame)."""
+    """Each voice's frames that lie over 0.1 s from any other voice. The argument and the result are (voice, frame)."""
     near = np.array([widen(voice, 10) for voice in activity])
     clear: Mask = activity & (near.sum(axis=0) == 1)
     return clear

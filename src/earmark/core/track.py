@@ -31,12 +31,12 @@ class Track:
         return cls((frames.ravel() - frames.mean()) * _gain(frames))
 
     def speech_mel(self, speech: Mask) -> Floats:
-        """The log mel energies of `speech`, at the level that a track of nothing else would have."""
+        """The log mel energies of the `speech` frames, with the gain set from those frames alone."""
         gain = _gain(self.samples.reshape(-1, HOP)[speech])
         return self.mel[speech] + np.float32(2 * np.log(gain))
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
-        """Lets stages that know nothing of each other share a dear result."""
+        """Cache a slow result on the track, so that stages which know nothing of each other can share it."""
         if key not in self._results:
             self._results[key] = compute()
         result: Result = self._results[key]

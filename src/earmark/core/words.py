@@ -17,7 +17,7 @@ def as_list(words: str | Iterable[str]) -> list[str]:
 
 
 def name_key(name: str) -> str:
-    """Names with the same key are one name."""
+    """The form in which names are compared: it ignores letter case and spacing."""
     return one_word(name).casefold()
 
 

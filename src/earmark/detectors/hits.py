@@ -29,7 +29,7 @@ class Hit:
 
 
 def unsearched_score(status: Status) -> float:
-    """A call without speech holds nobody. One that could not be searched is no evidence either way."""
+    """The score of a call with no voiceprint. No speech is strong evidence against; an unread call is no evidence."""
     return NO_SPEECH_SCORE if status is Status.NO_SPEECH else 0.0
 
 

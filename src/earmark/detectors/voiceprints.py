@@ -16,7 +16,10 @@ FALSE_SHARE = 0.5
 
 
 def to_rows(calls: Iterable[tuple[int, Analysis, Sequence[int]]], scorer: Scorer) -> np.ndarray:
-    """A record for each voiceprint: a call's sides', then its stretches'. A call comes with its speakers' numbers."""
+    """The index's rows: one record for each voiceprint, with a call's sides before its segments.
+
+    Each call is given as its number, its analysis, and the number of each side's speaker.
+    """
     found = [
         (call, place, is_segment, analysis.confidence, 0 if is_segment else speakers[place], part)
         for call, analysis, speakers in calls
@@ -64,7 +67,7 @@ class VoiceprintIndex:
     def score(
         self, voice: ProjectedEmbeddings, instead: Mapping[int, ProjectedEmbeddings | None] | None = None
     ) -> CallScores:
-        """`instead` holds, by call number, another point to score that call with. With None, the call scores 0."""
+        """`instead` holds, by call number, another embedding to score that call with. With None, the call scores 0."""
         ratios, instead = self._ratios(voice, slice(None)), instead or {}
         for place in np.flatnonzero(np.isin(self.calls, list(instead))).tolist():
             if embedding := instead[self.calls[place]]:
@@ -72,7 +75,7 @@ class VoiceprintIndex:
                 ratios[rows] = self._ratios(embedding, rows)
         sides, segments = self._tables(ratios)
         scores = combine_sides(sides)
-        # A split is believed as far as its confidence goes. For the rest, the stretches decide.
+        # A doubtful call mixes two likelihood ratios: its sides', weighted by the confidence, and its segments'.
         by_sides = np.log(self._confidence) + scores[self._doubtful]
         by_segments = self._scorer.segment_scale * top_mean(segments) + self._scorer.segment_offset
         by_segments += np.log1p(-self._confidence)
@@ -85,11 +88,11 @@ class VoiceprintIndex:
         return CallScores(self.calls, scores, penalty, sides, segment_rows, segments)
 
     def segment_scores(self, voice: ProjectedEmbeddings) -> Floats:
-        """For each call with stretches, its score from them before calibration."""
+        """For each call that has segments, its score from them before calibration."""
         return top_mean(self._tables(self._ratios(voice, slice(None)))[1])
 
     def _ratios(self, voice: ProjectedEmbeddings, rows: slice) -> Floats:
-        # Unlike BLAS, einsum sums every row in the same order, wherever it lies.
+        # BLAS rounds a row differently depending on its place in the matrix. einsum does not.
         cosines = np.einsum("rd,d->r", self._vectors[rows], voice.vectors[0]).astype(float)
         ratios: Floats = (
             self._scorer.calibration(cosines, self._inverse_duration[rows] + voice.inverse_duration)
@@ -153,7 +156,7 @@ def best_segments(scores: CallScores, row: int) -> list[int]:
 
 
 def top_mean(segments: Floats) -> Floats:
-    """The two-wire paper's top-F, then its expected-LLR weights: the chance that a stretch is the voice's."""
+    """A score from (call, segment) scores, as in the two-wire paper: the top 30%, weighted by their posteriors."""
     ranked = -np.sort(-segments, axis=1)
     ranked = np.where(np.arange(ranked.shape[1]) < _top_counts(ranked)[:, None], ranked, -np.inf)
     weights = np.exp(-np.logaddexp(0, -ranked))

@@ -8,7 +8,7 @@ from earmark.core.arrays import Floats, Ints, Mask
 STEP, REACH = 10, 10  # frames between candidate changes; steps compared on each side of one
 MAX_SEGMENTS = 400
 PENALTY = 1.0
-PRIOR_FRAMES = 10  # of the whole call's covariance, which keeps a short segment's from being singular
+PRIOR_FRAMES = 10  # covariances are smoothed with this many frames of the call's, so that none is singular
 
 
 def bic_clustering(features: Floats, pauses: Ints) -> Mask:
@@ -60,7 +60,7 @@ def _change_points(terms: Floats) -> Ints:
 
 
 def _misfit(moments: Floats) -> Floats:
-    """Frames times half the log-determinant of their covariance."""
+    """The negative log-likelihood under a Gaussian, less a constant: frames times half the log-determinant."""
     counts, sums = moments[..., :1, :1], moments[..., :1, 1:]
     scatter = moments[..., 1:, 1:] - sums.swapaxes(-1, -2) * sums / counts
     covariance = (scatter + PRIOR_FRAMES * np.eye(scatter.shape[-1])) / (counts + PRIOR_FRAMES)

@@ -16,8 +16,8 @@ from earmark.numerics import hmm
 
 ROUNDS = 3
 STARTS = 4
-RARE_STEPS = 150 // HOP  # a second voice stands out for at least so long
-# Log odds for each frame.
+RARE_STEPS = 150 // HOP  # the shortest span in which a rare second voice is looked for
+# The weights of the two kinds of evidence, in log odds for each frame.
 MIXTURE_WEIGHT = 0.14
 FACTOR_WEIGHT = 0.08
 
@@ -31,7 +31,7 @@ class BuiltinDiarizer:
         return self._resegment(track, speech, stream, [principal_split(stream)])
 
     def resplit(self, track: Track, speech: Mask, seeds: Mask | None) -> Split:
-        """Without seeds, it tries the next principal directions too: the first may be a rare voice's loudness."""
+        """Without seeds, it starts from the later principal directions, since the first may only follow loudness."""
         stream = self.space.stream(track, speech)
         if seeds is None:
             return self._resegment(track, speech, stream, [principal_split(stream, axis) for axis in range(1, STARTS)])

@@ -1,4 +1,4 @@
-"""Judging a split: is it one voice after all, and if not, how likely is it to be clean?"""
+"""The confidence model: whether a split is one voice after all, and if not, how likely it is to be clean."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -24,9 +24,9 @@ SHORT_SIDE_FRAMES = 5 * FRAME_RATE
 class ConfidenceRegressions:
     """One diarizer's fitted regressions."""
 
-    clean: Logistic  # that under 1% of the speech has the wrong speaker
+    clean: Logistic  # gives the probability that under 1% of the speech has the wrong speaker
     one_voice: Logistic
-    turn: Logistic  # that a turn has the right speaker
+    turn: Logistic  # gives the probability that a turn has the right speaker
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class ConfidenceModel:
     def assess(self, track: Track, split: Split) -> Verdict:
         clear = clear_of_others(split.activity)
         if not split.measures or clear.sum(axis=1).min() < MIN_FRAMES:
-            # With no second side to measure, the odds are even: one voice, or a split that failed.
+            # There is no second side to measure. One voice and a failed split are taken to be equally likely.
             return Verdict(True, 0.5, "no second voice was found")
         voiceprints = [self.voice.voiceprint(track, side) for side in clear]
         sides = self.scorer.project(voiceprints, split.activity.sum(axis=1) / FRAME_RATE)

@@ -1,4 +1,4 @@
-"""Finding the voices beyond the first two: a side that changes hands is split again."""
+"""Counting the voices beyond the first two. A side that seems to hold two people is split again."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -15,7 +15,7 @@ from earmark.diarization.confidence import ConfidenceModel
 MIN_VOICE_FRAMES = 350
 ALONE_SHARE = 0.7
 ONE_VOICE_ABOVE = 0.1
-# Log-likelihood ratios. Within a call one person scores far above them, having one line and one day.
+# Thresholds on the log-likelihood ratio. Within a call, one person scores far above them, as the line is the same.
 SUSPECT_BELOW, DISTINCT_BELOW, SAME_ABOVE = 3.0, 1.0, 3.0
 
 
@@ -43,11 +43,11 @@ class VoiceCounter:
             ((*self.least_internal_score(track, own), side) for side, own in enumerate(clear)), key=lambda row: row[0]
         )
         uneven = [(side, seeds) for score, seeds, side in rated if score < (np.inf if forced else SUSPECT_BELOW)]
-        # If a greeting was split from the conversation, the other side is two people all the way through.
+        # If the first split only parted a greeting from the conversation, the long side holds two people throughout.
         return [*uneven, *((side, None) for side in range(len(clear)) if _talks_alone(clear, side))]
 
     def least_internal_score(self, track: Track, clear: Mask) -> tuple[float, Mask]:
-        """The lowest score between two parts of a side, and those parts."""
+        """The lowest score between two groups of a side's segments, and the frames of those two groups."""
         seeds = np.zeros((2, len(clear)), bool)
         if (
             clear.sum() < 2 * MIN_VOICE_FRAMES
@@ -55,7 +55,7 @@ class VoiceCounter:
         ):
             return np.inf, seeds
         order, centred = np.arange(len(embedded.frames)), embedded.vectors - embedded.vectors.mean(axis=0)
-        # Someone takes over at some moment, or comes and goes.
+        # The candidates are every cut in time, for a transfer, and a cut along the first principal direction.
         cuts = np.array([*(order > last for last in order[:-1]), np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0])
         cuts = cuts[cuts.any(axis=1) & ~cuts.all(axis=1)]
         before, after = (
@@ -72,7 +72,7 @@ class VoiceCounter:
     def _split_off_voice(
         self, track: Track, activity: Mask, side: int, seeds: Mask | None, certainty: Floats, *, forced: bool
     ) -> tuple[Mask, Floats] | None:
-        """One more voice, out of `side`; None if it is one person after all."""
+        """The activity and certainty with `side` split into two voices, or None if it is one person after all."""
         least = FRAME_RATE if forced else MIN_VOICE_FRAMES
         grown = np.vstack([activity, np.zeros_like(activity[0])])
         split, grown, certainty = self._share(track, grown, (side, len(activity)), seeds, certainty)
@@ -121,7 +121,7 @@ class VoiceCounter:
 
 
 def _talks_alone(clear: Mask, side: int) -> bool:
-    """Whether there are other voices, and most of this one's speech comes in one stretch without them."""
+    """Whether there are other voices, and most of this one's speech comes in one span without them."""
     others = drop_short(clear.sum(axis=0) > clear[side], FRAME_RATE)
     alone = np.bincount(others.cumsum(), clear[side])
     return len(clear) > 1 and alone.max() >= max(ALONE_SHARE * alone.sum(), 3 * MIN_VOICE_FRAMES)

@@ -16,10 +16,10 @@ MAX_EVIDENCE = 8.0
 
 
 class HeldOutMixtures:
-    """Scores each three-second block with voice models adapted on all the other blocks.
+    """Scores each three-second block with GMMs of the voices that were MAP-adapted on all the other blocks.
 
-    A model that has seen a frame votes for that frame's old label, so ordinary resegmentation
-    keeps its mistakes. Holding the block out costs only a subtraction of its statistics.
+    A model that was fitted on a frame favours that frame's old label, so ordinary resegmentation keeps its mistakes.
+    Holding the block out costs only a subtraction of its statistics.
     """
 
     def __init__(self, mel: Floats) -> None:
@@ -60,13 +60,13 @@ class HeldOutMixtures:
 
 
 def held_out_gain(evidence: Floats, second: Floats) -> float:
-    """Log-likelihood for each frame, of a model for each voice over the two mixed. It stands for the paper's BIC."""
+    """The gain in log-likelihood per frame from a model for each voice, over their mixture. It replaces BIC."""
     share = float(np.clip(second.mean(), 1e-6, 1 - 1e-6))
     return float((second * evidence - np.logaddexp(np.log1p(-share), np.log(share) + evidence)).mean())
 
 
 def spread_to_frames(values: Floats, frames: Ints, count: int) -> Floats:
-    """Values known only at `frames`, for all `count` frames."""
+    """Interpolate values that are known only at `frames` to all `count` frames."""
     spread: Floats = np.interp(np.arange(count), frames, values)
     return spread
 

@@ -1,4 +1,4 @@
-"""Embedded pieces of the segmentation network's local voices, and their first split in two."""
+"""Segments of the segmentation network's local voices, their embeddings, and their first clustering in two."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ SAME_WINDOW_PENALTY = 0.2
 
 @dataclass(frozen=True)
 class LocalSegments:
-    """Embedded excerpts, each of one local voice."""
+    """Embedded segments, each of one local voice: a voice that is known only within one window of the network."""
 
     voices: Ints  # window * 3 + local voice
     frames: list[Ints]
@@ -32,14 +32,14 @@ class LocalSegments:
         return split_in_two(self.embeddings, self.weights, self.voices)
 
     def outliers(self) -> Mask:
-        """The piece least like the whole, allowing for short ones being noisy, and those nearer to it than to that."""
+        """A cluster around the segment that is least like the call's mean. Short segments count less, being noisy."""
         similarity = self.embeddings @ unit(self.weights @ self.embeddings)
         odd = (self.weights * (np.median(similarity) - similarity)).argmax()
         near: Mask = self.embeddings @ self.embeddings[odd] > similarity
         return near
 
     def preference(self, second: Floats) -> Floats:
-        """How much nearer each piece is to the second voice than the first, judged by the other pieces."""
+        """Each segment's cosine to the second voice less that to the first. The segment is left out of both."""
         similarities = []
         for share in (self.weights * (1 - second), self.weights * second):
             others = share @ self.embeddings - share[:, None] * self.embeddings
@@ -58,27 +58,27 @@ class LocalSegments:
         }
 
     def by_voice(self, values: Floats, count: int) -> Floats:
-        """Each local voice's weighted mean of its pieces' `values`; 0 if it has none."""
+        """Each local voice's weighted mean of its segments' `values`, or 0 if it has none."""
         total, weight = (np.bincount(self.voices, own, count) for own in (self.weights * values, self.weights))
         means: Floats = total / weight.clip(1e-9)
         return means
 
     def shares(self, second: Floats) -> Floats:
-        """Each piece's mean of a value for every frame."""
+        """Each segment's mean of a value that is given for every frame."""
         return np.array([second[frames].mean() for frames in self.frames])
 
 
 def choose_segments(segmentation: Segmentation, speech: Mask, budget: float) -> list[tuple[int, Ints]]:
-    """Local voices and their frames, about `budget` frames in all."""
+    """The segments to embed, each as its local voice and its frames. They have about `budget` frames in all."""
     windows = []
     for window, (start, end) in enumerate(zip(segmentation.edges, segmentation.edges[1:], strict=False)):
         lone = (segmentation.lone[start:end] > 0.5).T
-        # A piece that is wanted whole stays as it was, so that its embedding can be used again.
+        # A local voice that lies nearly all within `speech` is kept whole, so that its cached embedding is used again.
         lone &= speech[start:end] | ((lone & speech[start:end]).sum(axis=1) > 0.9 * lone.sum(axis=1))[:, None]
         windows.append([(window * LOCAL_VOICES + v, start + np.flatnonzero(mask)) for v, mask in enumerate(lone)])
     spoken = [(voice, frames) for voices in windows for voice, frames in voices if len(frames) >= SHORTEST_SEGMENT]
     if sum(len(frames) for _, frames in spoken) <= budget:
-        # Phrase by phrase, which can also undo the network's taking two people for one.
+        # All of it can be embedded. Cutting at pauses also parts two people whom the network took for one.
         return [(voice, segment) for voice, frames in spoken for segment in _cut_at_pauses(frames)]
     # Windows in which two voices both have plenty to say tell the most about who is who.
     windows.sort(key=lambda voices: -sorted(len(frames) for _, frames in voices)[-2])
@@ -98,9 +98,9 @@ def _cut_at_pauses(frames: Ints) -> list[Ints]:
 
 
 def split_in_two(embeddings: Floats, weights: Floats, voices: Ints) -> Mask:
-    """Spherical 2-means from several spectral starts. Voices of one window are likely two people."""
+    """Spherical 2-means from several spectral starts, with a penalty for joining two local voices of one window."""
     windows = voices // LOCAL_VOICES
-    # With several phrases of each voice, their embeddings know better than the network does.
+    # If local voices have several segments each, the embeddings are more reliable than the network's labels.
     penalty = SAME_WINDOW_PENALTY * (len(set(voices.tolist())) == len(voices))
     rivals = penalty * (windows[:, None] == windows) * np.outer(weights, weights)
     centred = weights[:, None] * (embeddings - np.average(embeddings, axis=0, weights=weights))
@@ -126,5 +126,5 @@ def split_in_two(embeddings: Floats, weights: Floats, voices: Ints) -> Mask:
 
 
 def _log_spread(embeddings: Floats) -> float:
-    """There are fewer pieces than dimensions, so the eigenvalues are those of their products."""
+    """`log_spread` from the Gram matrix, since there are fewer segments than dimensions."""
     return log_spread(embeddings.T - embeddings.mean(axis=0)[:, None])

@@ -1,4 +1,4 @@
-"""Three of the partitioning paper's confidence measures (section 2.2). The judge adds the fourth, PLDA."""
+"""Three of the partitioning paper's confidence measures (section 2.2). `ConfidenceModel` adds the fourth, PLDA."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def paper_measures(mel: Floats, stream: Floats, second: Mask) -> dict[str, float
 
 
 def bic_gain(features: Floats, second: Mask) -> float:
-    """Log-likelihood for each frame, of a mixture per side over one twice as large: the penalties cancel."""
+    """Delta BIC per frame: a GMM for each side against one of twice the size for both, so that the penalties cancel."""
     apart = sum(fit_to_call(features[own]).log_likelihoods(features[own]).sum() for own in (~second, second))
     together = fit_to_call(features, 2 * COMPONENTS).log_likelihoods(features).sum()
     return float(apart - together) / len(features)

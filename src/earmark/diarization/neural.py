@@ -1,4 +1,4 @@
-"""The default diarizer: local voices from the segmentation network, sorted by CAM++, then resegmented."""
+"""The default diarizer: local voices from the segmentation network, clustered by CAM++, and then resegmented."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,12 +17,12 @@ from earmark.speech.segmentation import LOCAL_VOICES, Segmentation, Segmenter
 from earmark.voice.network import SpeakerNetwork
 
 OVERLAP_PROBABILITY = 0.65
-EMBEDDED_FRAMES = 3500  # for each five minutes; the mixtures carry the labels to the rest
+EMBEDDED_FRAMES = 3500  # for each five minutes of audio. Resegmentation labels the frames that are not embedded
 THOROUGH_FRAMES = 14_000  # in a second pass
 SEED_FRAMES = 600
 ROUNDS = 3
 
-# Log odds that a unit of each kind of evidence is worth.
+# The weight of each kind of evidence, in log odds for each of its units.
 EMBEDDING_WEIGHT = 20.0
 POOLED_MIXTURE_WEIGHT = 0.03
 FRAME_MIXTURE_WEIGHT = 0.14
@@ -50,7 +50,7 @@ class NeuralDiarizer:
         return nearer
 
     def _split(self, track: Track, speech: Mask, start: Callable[[LocalSegments], Mask], budget: float) -> Split:
-        """`start` picks the pieces that the second voice begins with."""
+        """`start` picks the segments that the second voice begins with, and `budget` is the frames to embed."""
         segmentation = self._segmenter.segment(track)
         chosen = choose_segments(segmentation, speech, budget * max(1, track.frames / 30_000))
         if len(chosen) < 2:
@@ -67,7 +67,7 @@ class NeuralDiarizer:
 def _resegment(
     track: Track, segmentation: Segmentation, frames: Ints, segments: LocalSegments, labels: Floats
 ) -> tuple[Floats, float]:
-    """The probability, for each of `frames`, that the second voice has it, and how much two voices explain."""
+    """HMM resegmentation. Returns the second voice's probability at each of `frames`, and `held_out_gain`."""
     lone = segmentation.lone[frames]
     single = lone.sum(axis=1)
     window = segmentation.edges.searchsorted(frames, "right") - 1
@@ -106,13 +106,13 @@ def _resegment(
 
 
 def _sample(frames: Ints) -> Ints:
-    """Whole seconds from all over."""
+    """At most SEED_FRAMES of `frames`, as whole seconds that are spread evenly."""
     starts = np.linspace(0, len(frames) - 100, SEED_FRAMES // 100).astype(int)
     return frames if len(frames) <= SEED_FRAMES else frames[(starts[:, None] + np.arange(100)).ravel()]
 
 
 def _switch_costs(lone: Floats, breaks: Mask) -> Floats:
-    """Changing speaker is cheap across a pause, and where the network hears a new voice or two at once."""
+    """The HMM's transition costs. They are low across a pause, and where the network finds a new voice or overlap."""
     direction = unit(lone + 1e-6)
     change = np.pad(1 - (direction[2:] * direction[:-2]).sum(axis=1), 1, constant_values=1)
     change[1:][breaks] = 1

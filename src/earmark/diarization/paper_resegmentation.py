@@ -17,7 +17,7 @@ LONGEST_SEGMENT = 200
 
 
 def switch_costs(frames: Ints) -> Floats:
-    """For each speech frame. Speakers change far more readily across a pause."""
+    """The HMM's transition cost at each speech frame. Speakers change far more often across a pause."""
     return np.where(np.diff(frames, prepend=-2) > 1, PAUSE_SWITCH_COST, SWITCH_COST)
 
 
@@ -36,7 +36,7 @@ def viterbi_resegment(features: Floats, second: Mask, costs: Floats, rounds: int
 
 
 def soft_cluster(features: Floats, second: Mask, costs: Floats, rounds: int = 5) -> Mask:
-    """Kenny, Reynolds and Castaldo (2010): keep the segments, and put off deciding whose they are."""
+    """Soft clustering (Kenny, Reynolds and Castaldo, 2010): fixed segments get posteriors for the two speakers."""
     cuts = np.flatnonzero(np.diff(second, prepend=~second[0]) | (costs < SWITCH_COST))
     starts = cut_evenly(cuts, len(second), LONGEST_SEGMENT)
     shared = fit_to_call(features)
@@ -45,7 +45,7 @@ def soft_cluster(features: Floats, second: Mask, costs: Floats, rounds: int = 5)
     belief = np.column_stack([~second[starts], second[starts]]).astype(np.float32)
     for _ in range(rounds):
         shifts = belief.T @ sums / (belief.T @ counts + RELEVANCE)  # MAP means, less the shared ones
-        # Fitted to one call, the shared mixture gives each voice components of its own, so weights adapt too.
+        # A GMM that is fitted to one call gives each voice components of its own, so the weights are adapted too.
         weights = belief.T @ statistics.counts + RELEVANCE * len(shared.weights) * shared.weights
         scores = sums @ shifts.T - counts @ (shifts**2).T / 2
         scores += statistics.counts @ np.log(weights / weights.sum(axis=1, keepdims=True)).T

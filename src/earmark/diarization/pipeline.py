@@ -55,7 +55,7 @@ class Pipeline:
     channel_detector: SpeechDetector | None = None  # a quicker one, for stereo
     speakers: int | None = None  # in each call, if the user knows
     second_pass_below: float = SECOND_PASS_BELOW
-    segments_below: float = SEGMENTS_BELOW  # the confidence under which single stretches get voiceprints too
+    segments_below: float = SEGMENTS_BELOW  # the confidence under which single turns get voiceprints too
 
     def analyse(
         self, channels: Floats, given: Given | None = None, *, seeds: Sequence[Ints] = (), single_pass: bool = False
@@ -127,6 +127,7 @@ class Pipeline:
     def _best_split(
         self, track: Track, speech: Mask, seeds: Sequence[Ints], *, single_pass: bool
     ) -> tuple[Split, Verdict]:
+        """The diarizer's split or, if that is unsure, the best of up to two more from the refiner."""
         if self.refiner and seeds:
             seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds])
             return self._assessed(track, self.refiner.resplit(track, speech, seeded))
@@ -135,7 +136,7 @@ class Pipeline:
             tries.append(self._assessed(track, self.refiner.resplit(track, speech, None)))
             if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
                 rare = self._assessed(track, self.refiner.split_off_rare(track, speech))
-                # That another split halved a single voice says nothing against one that found two.
+                # A confident verdict of one voice from another start does not outweigh a sound split in two.
                 if _two_voice_confidence(rare) > max(SOUND_SPLIT, *map(_two_voice_confidence, tries)):
                     return rare
         return max(tries, key=lambda judged: (_two_voice_confidence(judged) > SOUND_SPLIT, judged[1].confidence))
@@ -153,6 +154,7 @@ class Pipeline:
         return VoiceCounter(self.refiner, self.confidence_model).divide(track, activity, certainty, wanted)
 
     def _hides_voices(self, track: Track, activity: Mask) -> bool:
+        """Whether any side seems to hold two people."""
         if not self.refiner or self.speakers:
             return False
         counter = VoiceCounter(self.refiner, self.confidence_model)
@@ -161,7 +163,7 @@ class Pipeline:
     def _analyse_stereo(
         self, tracks: Sequence[Track], activity: Mask, seconds: float, *, single_pass: bool
     ) -> Analysis:
-        """A channel may hold two people in turn."""
+        """Each channel is a side, unless it holds two people in turn."""
         wanted: list[int | None] = [None, None]
         if self.speakers and self.refiner:
             counter = VoiceCounter(self.refiner, self.confidence_model)
@@ -196,7 +198,10 @@ class Pipeline:
         )
 
     def _segments(self, track: Track, activity: Mask) -> tuple[Side, ...]:
-        """Unbroken speech from all over the call. The split says only where a voice may change, not whose it is."""
+        """Single turns from all over the call, each with its own voiceprint.
+
+        Search and repair use them if the split is bad.
+        """
         spans = []
         for start, end in sorted(span for voice in clear_of_others(activity) for span in runs(voice).tolist()):
             edges = np.linspace(start, end, 1 - (start - end) // LONGEST_SEGMENT).astype(int)
@@ -216,12 +221,15 @@ def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:
 
 
 def _probability_clean(doubt: Floats) -> float:
-    """For the splits that no regression was fitted to: even, where 2% of the frames are expected to be wrong."""
+    """A confidence for splits that no regression was fitted to.
+
+    It is 0.5 if 2% of the frames are expected to be wrong.
+    """
     return float(1 / (1 + (doubt.mean() / 0.02) ** 2))
 
 
 def side_tracks(channels: Floats, analysis: Analysis) -> list[tuple[Track, Mask]]:
-    """For each side of an earlier analysis of `channels`: its track, and the frames in which only it is heard there."""
+    """For each side of an earlier analysis of `channels`: its track, and the frames in which it speaks alone there."""
     tracks = (
         [Track.from_samples(channels.mean(axis=0))] if analysis.layout is Layout.GIVEN else distinct_tracks(channels)
     )

@@ -32,7 +32,7 @@ def som_clustering(features: Floats, costs: Floats) -> Mask:
 
 
 def fit_map(features: Floats) -> Floats:
-    """Kohonen's batch rule, from a flat sheet along the two principal directions. (cell, feature)."""
+    """The (cell, feature) codebook, by Kohonen's batch rule. It starts as a grid along the two principal directions."""
     features = features[:: max(1, len(features) // FITTING_FRAMES)]
     cells = np.indices(GRID).reshape(2, -1).T
     variances, directions = np.linalg.eigh(np.cov(features.T))
@@ -48,6 +48,6 @@ def fit_map(features: Floats) -> Floats:
 
 
 def _distances(features: Floats, codebook: Floats) -> Floats:
-    """Squared, less each frame's own squared length, which is the same for every cell of every map."""
+    """Squared distances to the cells, without the frame's own squared length, which is the same for all of them."""
     distances: Floats = (codebook**2).sum(axis=1) - 2 * features @ codebook.T
     return distances

@@ -14,12 +14,12 @@ from earmark.numerics.plda import Projection, shrunk
 CEPSTRA = 19
 HOP, WINDOW_HOPS = 10, 10  # a one-second window, ten times a second
 STEP_WEIGHT, SWITCH_COST = 0.3, 2.0
-SHRINKAGE = 0.9  # a call holds only about one independent window for each second
+SHRINKAGE = 0.9  # of the covariances, which is strong because a call has only one independent window a second
 MAX_ROUNDS = 10
 
 
 def factor_features(mel: Floats) -> Floats:
-    """19 MFCCs with C0, and deltas. Not normalised: within a call, the line tells the sides apart too."""
+    """19 MFCCs with C0, and deltas. They are not normalised, since within a call the line tells the sides apart too."""
     return with_deltas(cepstra(mel, CEPSTRA))
 
 

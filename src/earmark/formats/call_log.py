@@ -29,7 +29,7 @@ SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
 @dataclass(frozen=True)
 class Entry:
-    """None stands for a column that the log lacks."""
+    """A call's row in the log. None stands for a column that the log lacks."""
 
     day: str | None  # like 2024-06-30
     agent: str | None
@@ -44,7 +44,10 @@ class CallLog:
     rows: list[tuple[str, Entry]]  # with the file that each names
 
     def entries(self, calls: Iterable[str]) -> tuple[dict[str, Entry], list[str]]:
-        """By call, and the files that name none of `calls`, or several. The legs of one call become one entry."""
+        """The entries by call id, and the listed files that match no call or several.
+
+        Several rows for one call, such as the legs of a transfer, become one entry.
+        """
         finder, found, unmatched = CallFinder(calls), defaultdict(list), []
         for file, entry in self.rows:
             if len(named := finder.find(file)) == 1:
@@ -63,7 +66,7 @@ class CallFinder:
             self._by_stem[name_key(re.sub(r"~\d+$", "", call).rpartition("/")[2])].append(call)
 
     def find(self, path: str) -> list[str]:
-        """Those that share the longest ending with it."""
+        """The calls whose ids share the longest ending with `path`."""
         path = (unquote(path.partition("?")[0]) if "://" in path else path).replace("\\", "/")
         for name in dict.fromkeys([call_id(f"{path}.x"), call_id(path), call_id(call_id(path))]):
             parts = name_key(name).split("/")
@@ -111,7 +114,7 @@ def _tidy(cell: str | None) -> str | None:
 
 
 def _shared_ending(first: list[str], second: list[str]) -> tuple[int, bool]:
-    """How many folders they share, and whether that is all of the first's."""
+    """How many trailing folders two paths share, and whether those are all of the first path's folders."""
     pairs = list(zip(first[-2::-1], second[-2::-1], strict=False))
     count = next((n for n, (one, other) in enumerate(pairs) if one != other), len(pairs))
     return count, count == len(first) - 1
@@ -156,7 +159,7 @@ def _day(cell: str, day_first: bool) -> str:
         return datetime.fromtimestamp(int(match[1][:10]), UTC).date().isoformat()
     from dateutil import parser
 
-    # With two defaults, whatever the cell leaves out shows as a difference.
+    # dateutil fills in missing fields from a default. Parsing with two defaults reveals an incomplete date.
     first, second = (parser.parse(cell, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (4, 8))
     if first != second:
         raise ValueError(cell)

@@ -16,7 +16,7 @@ import numpy as np
 from earmark.core.errors import ModelError
 from earmark.formats.model_migrations import MIGRATIONS, Arrays, stored_array
 
-LARGE_ARRAY = 500_000  # only subspaces and cohorts are larger, and a byte for each value is plenty for them
+LARGE_ARRAY = 500_000  # values. A larger array is a subspace or a cohort, and int8 is precise enough for those
 
 Model = TypeVar("Model")
 
@@ -44,7 +44,7 @@ def kind_of(data: bytes, name: str) -> str:
 
 @contextmanager
 def _opened(data: bytes, name: str) -> Iterator[tuple[Any, Arrays]]:
-    """The zip format's checksums reveal any damage."""
+    """The outline and the arrays, migrated to the present format. The zip format's checksums reveal any damage."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as file:
             arrays = ChainMap({}, cast(Arrays, file))  # what a migration adds stays in memory

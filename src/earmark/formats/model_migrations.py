@@ -13,12 +13,12 @@ def _to_cosine_scoring(outline: dict[str, Any], arrays: Arrays) -> None:
     old = outline["model"] if outline["kind"] == "Scorer" else outline["model"]["scorer"]
     spreads, curve = arrays[old["spreads"]], old["calibration"]
     whitening, axes = (stored_array(arrays, old[name]["matrix"]) for name in ("whitening", "plda"))
-    # PLDA's own weights, with its widest axes damped: undamped, they make a cosine pass six times as many strangers.
+    # PLDA's axis weights, damped on the widest axes. Without the damping, six times as many strangers would match.
     arrays["projection"] = whitening @ (axes * np.sqrt(spreads / (1 + 2 * spreads) / np.cbrt(1 + spreads)))
     arrays["cohort"] = np.empty((0, len(spreads)), np.float32)
     # A network's score was a third of the cosine, plus a constant. PLDA's strangers have a cosine near 0.
     distance = 3 * (curve["identical"] - curve["stranger"]) if (spreads == 1).all() else 1
-    # The old terms in shortness are met at two sides of 50 s, and at two of 7 s.
+    # The new duration term is fitted to the old one at two points: two sides of 50 s, and two of 7 s.
     shortness = np.array([0.04, 0.3])
     damped = 1 / (1 + curve["damping"] * shortness.mean())
     offsets = damped * (curve["offset"] + curve["scale"] * np.log(distance) + curve["lift"] * shortness)
@@ -43,5 +43,5 @@ MIGRATIONS: tuple[Callable[[dict[str, Any], Arrays], None], ...] = (_to_cosine_s
 
 
 def stored_array(arrays: Arrays, name: str) -> Any:
-    """A large array is stored as bytes, with a step for each row."""
+    """An array by name. A large one is stored as int8, with a scale for each row."""
     return arrays[name] * arrays[f"{name}.step"] if f"{name}.step" in arrays else arrays[name]

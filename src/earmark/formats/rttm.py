@@ -39,7 +39,7 @@ def to_rttm(call: str, turns: Iterable[Turn]) -> str:
 
 
 def rows_to_rttm(call: str, rows: Iterable[tuple[float, float, str, float | None]]) -> str:
-    """From turns as plain tuples, with speakers that are single words: an archive has too many to make objects of."""
+    """RTTM from plain tuples, whose speakers are single words. An archive has too many turns to build objects for."""
     return "".join(
         [
             f"SPEAKER {call} 1 {start:.3f} {end - start:.3f} <NA> <NA> {speaker} "

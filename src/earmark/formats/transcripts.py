@@ -36,7 +36,7 @@ def speaker_at(turns: Sequence[Turn]) -> Who:
 
 
 def labelled(path: Path, who: Who, names: Collection[str] = ()) -> str:
-    """Labels from an earlier time are replaced: WhisperX's, speakers' ids, and `names`."""
+    """The transcript with speakers on it. Earlier labels are replaced: WhisperX's, speakers' ids, and `names`."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path} is not a transcript: give JSON from Whisper or WhisperX, SRT or VTT")
     text = load_text(path)
@@ -54,7 +54,7 @@ def _label_json(text: str, path: Path, who: Who) -> str:
     for number, segment in enumerate(_items(parts, "segments"), 1):
         if not (span := _span(segment)):
             raise InputError(f"{path}: segment {number} has no 'start' and 'end' in seconds")
-        # A segment's own times take in its pauses, and so whatever the other voice said in them.
+        # The words vote, since a segment's own times include its pauses, in which the other person may speak.
         speakers = _label_words(list(_items(segment, "words")), who, who(*span))
         segment["speaker"] = max(speakers, key=speakers.count) if speakers else who(*span)
     for key in ("word_segments", "words"):
@@ -63,7 +63,7 @@ def _label_json(text: str, path: Path, who: Who) -> str:
 
 
 def _label_words(words: Sequence[dict[str, Any]], who: Who, otherwise: str) -> list[str]:
-    """WhisperX gives figures no times, so such a word follows the one before it."""
+    """Give each word a speaker. WhisperX gives numerals no times, so those take the previous word's speaker."""
     speakers = [span and _word_speaker(*span, who) for span in map(_span, words)]
     last = next(filter(None, speakers), otherwise)
     for word, speaker in zip(words, speakers, strict=True):

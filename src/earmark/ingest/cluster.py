@@ -28,7 +28,7 @@ TASKS_FOR_EACH_THREAD = 3
 
 
 class Models(distributed.WorkerPlugin):
-    """Dask hands this to every worker, also to one that joins later."""
+    """The model files. Dask sends this plugin to every worker, also to one that joins later."""
 
     def __init__(self, system: System) -> None:
         self.name, self._version, self._system = f"earmark-{uuid.uuid4().hex}", __version__, system

@@ -13,7 +13,7 @@ from earmark.ingest.reading import Read
 
 @dataclass(frozen=True)
 class Estimate:
-    """For the calls that are still to be read."""
+    """What the calls that are still to be read will cost."""
 
     calls: int
     audio_seconds: Seconds
@@ -22,7 +22,10 @@ class Estimate:
 
 
 class SampleRun:
-    """`recordings` are in order of size, so an even spread has every length. With no `count`, all are chosen."""
+    """Chooses `count` recordings, or else all, and times them.
+
+    They come sorted by size, so the sample has every length.
+    """
 
     def __init__(self, folder: Path, recordings: Sequence[Recording], count: int | None) -> None:
         self._folder, self._all, self._disk = folder, recordings, _disk(folder)
@@ -43,5 +46,5 @@ class SampleRun:
 
 
 def _disk(folder: Path) -> int:
-    """The report does not grow with the archive."""
+    """The bytes of the files that grow with the archive, which the report does not."""
     return sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".sqlite", ".npy", ".csv", ".rttm"))

@@ -1,4 +1,4 @@
-"""Recordings too long to hold in memory: each part is analysed alone, and its sides are then joined to the others'."""
+"""Recordings too long to hold in memory. Each chunk is analysed alone, and the chunks' sides are then clustered."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,14 +15,15 @@ from earmark.link.constraints import Constraints, first_of_each
 from earmark.link.linkage import link, merge_tree
 from earmark.voice.scorer import MIN_MATCH, Scorer
 
-# A part with a change of voice, or an unsure split, takes several times as long. So only so many get that care.
+# A chunk with a third voice or an unsure split takes several times as long. This many chunks, plus this share of the
+# rest, get the full analysis, and later ones get a single pass.
 HARD_CHUNKS, HARD_SHARE = 3, 0.04
 
 
 def analyse_chunks(
     pipeline: Pipeline, scorer: Scorer, chunks: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
 ) -> Analysis:
-    """`scorer` is for the pipeline's voiceprints. The confidence is the mean of the parts'."""
+    """One analysis from those of the chunks. `scorer` is for the pipeline's voiceprints. The confidence is a mean."""
     analyses, names, start, hard = list[Analysis](), [], 0, 0
     for channels in chunks:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
@@ -80,7 +81,7 @@ def _voices(sides: Sequence[Side], chunk_of: Ints, scorer: Scorer, forced: int |
         voices[heard] = heard[first_of_each(scipy.cluster.hierarchy.cut_tree(tree, [min(forced, len(heard))]).ravel())]
     else:
         voices[heard] = heard[link(embeddings, Constraints.from_calls(chunk_of[heard]), Linkage.AVERAGE, MIN_MATCH)]
-    # A word too brief to recognise goes to the nearest voice on its channel that is not otherwise in its part.
+    # A side too brief for a voiceprint joins the voice nearest in time on its channel, if that is not in its chunk.
     for brief in np.setdiff1d(np.arange(len(sides)), heard).tolist() if len(heard) else ():
         busy = np.isin(voices[heard], voices[chunk_of == chunk_of[brief]])
         elsewhere = np.array([sides[n].track != sides[brief].track for n in heard.tolist()])
@@ -95,7 +96,7 @@ def _joined(sides: Sequence[Side]) -> Side:
     order, heard = np.argsort(spans[:, 0], kind="stable"), [side for side in sides if side.voiceprint is not None]
     prints, weights = np.array([side.voiceprint for side in heard]), [side.seconds for side in heard]
     voiceprint = None
-    if heard:  # a mean is shorter than its parts, and the scorer expects their length
+    if heard:  # a mean vector is shorter than its terms, so their length is restored
         mean = np.average(prints, axis=0, weights=weights)
         voiceprint = (mean / np.linalg.norm(mean) * np.linalg.norm(prints, axis=1).mean()).astype(np.float32)
     longest = max(sides, key=lambda side: side.seconds)

@@ -58,7 +58,7 @@ def find_calls(
         nothing = f"no recordings in {', '.join(map(str, sources)) or 'an empty list'}"
         if not (store and store.settings()):
             raise InputError(nothing)
-        notify(f"There are {nothing}, so the archive is only brought up to date.")  # it outlives its recordings
+        notify(f"There are {nothing}, so the archive is only brought up to date.")  # an archive outlives its audio
     return list(from_files(found, raw, store, jobs)), found.passed_over
 
 
@@ -150,7 +150,10 @@ def _pairs(sources: Mapping[str, Source], store: Store | None, jobs: int) -> lis
 
 
 def _are_one_length(pair: tuple[Source, Source]) -> bool:
-    """check-in.wav and check-out.wav are two calls, and would differ."""
+    """Whether two files are about as long, as the sides of one call are.
+
+    check-in.wav and check-out.wav would not be.
+    """
     first, second = watched(map(stated_length, pair), STALL_SECONDS)
     return first is not None and second is not None and abs(first - second) <= PAIR_SECONDS + PAIR_SHARE * first
 

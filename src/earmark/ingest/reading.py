@@ -34,12 +34,12 @@ class Task:
 class Read:
     recording: Recording
     analysis: Analysis
-    busy: Seconds = 0  # that it took a worker
+    busy: Seconds = 0  # the time that it took a worker
 
 
 @dataclass(frozen=True)
 class Reader:
-    read: Callable[[Sequence[Task]], Iterator[Read]]  # in any order
+    read: Callable[[Sequence[Task]], Iterator[Read]]  # gives the results in any order
     workers: Callable[[], int]
 
 
@@ -52,7 +52,10 @@ def local_reader(system: System, jobs: int) -> Reader:
 
 
 def read_call(system: System, task: Task) -> Read:
-    """For a worker only: if the decoder stalls, the process ends."""
+    """Analyse one recording, and turn any failure into a result.
+
+    Only for a worker: a stalled decoder ends the process.
+    """
     source, pipeline = task.recording.source, system.pipeline()
     recording, began = _unopened(task.recording), time.monotonic()
     try:
@@ -73,11 +76,11 @@ def read_call(system: System, task: Task) -> Read:
 
 
 def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
-    """In this process."""
+    """Analyse one recording in this process, on all cores. Errors are raised."""
     with source.opened() as files, on_one_thread(), lending_cores():
         chunks = read_chunks(source, files)
         first = list(islice(chunks, 2))
-        # The parts of a long recording are joined by their voiceprints.
+        # The chunks of a long recording are joined by their voiceprints, so it needs them anyway.
         pipeline = system.pipeline() if voiceprints or len(first) > 1 else replace(system.pipeline(), voice=None)
         return analyse_chunks(pipeline, system.scorer(), chain(first, chunks), given)
 

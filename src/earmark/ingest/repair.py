@@ -18,7 +18,7 @@ from earmark.voice.scorer import ProjectedEmbeddings, Scorer
 STAGE = "Repairing doubtful calls"
 MIN_SEGMENTS = 4
 LONGEST_SECONDS = 600
-NEAREST = 3  # speakers for each stretch
+NEAREST = 3  # candidate speakers for each segment
 MIN_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
@@ -59,7 +59,11 @@ def _tasks(calls: Sequence[Call], voices: ProjectedEmbeddings, scorer: Scorer) -
 
 
 def _second_voice(scores: Floats) -> Mask:
-    """From (speaker, stretch) scores: the stretches of a second speaker, or else those least like the first."""
+    """Which segments seed the second voice, from (speaker, segment) scores.
+
+    They are those that a second known speaker explains better than the best one does. If there is no such speaker, they
+    are the half that is least like the best one.
+    """
     first = scores[top_mean(scores).argmax()]
     gains = np.maximum(scores, first).clip(0).sum(axis=1) - first.clip(0).sum()
     second: Mask = scores[gains.argmax()] > first if gains.max() > MIN_GAIN else first < np.median(first)

@@ -22,7 +22,7 @@ from earmark.diarization.pipeline import Pipeline, side_tracks
 from earmark.systems.choice import System
 
 MIN_SECONDS, MAX_SECONDS = 3, 180
-# A sample is meant to hold one voice, so a second must be plain, and more than a word.
+# A sample is meant to hold one voice, so it is refused only if a second is certain and says more than a word.
 ONE_VOICE_BELOW, SCORE_BELOW = 0.03, 2.0  # the probability of one voice, and the score between the two
 MIN_SECOND_SECONDS, MIN_SECOND_SHARE = 1.5, 0.05
 

@@ -35,7 +35,7 @@ class ReadingTotals:
 
 
 def read_and_save(recordings: Sequence[Recording], reader: Reader, store: Store, progress: Progress) -> Iterator[Read]:
-    """It leaves out a file that turns out to be a forgotten one, under another name."""
+    """Read the recordings and store each result. A forgotten call that turns up under another name is left out."""
     done, total = 0, sum(recording.size + 1 for recording in recordings)
     if total:
         progress(STAGE, done, total)
@@ -50,7 +50,7 @@ def read_and_save(recordings: Sequence[Recording], reader: Reader, store: Store,
 
 
 def _replaces_stored_result(store: Store, failed: Read) -> bool:
-    """A file that has gone or cannot be read never costs the result that it gave before."""
+    """Whether to store a failure. It never replaces a good result, and the same failure is not stored twice."""
     stored = store.calls(store.call_numbers([failed.recording.call]))
     return not stored or not (
         stored[0].analysis.readable

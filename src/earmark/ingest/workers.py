@@ -1,4 +1,4 @@
-"""Worker processes for files that cannot be trusted: one that kills its worker costs only itself."""
+"""Worker processes for files that may crash the decoder. Such a file fails alone, and the others go on."""
 
 import faulthandler
 import os
@@ -18,7 +18,11 @@ Result = TypeVar("Result")
 def in_workers(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Iterator[tuple[Item, Result | None]]:
-    """Each item with its result, as they finish. The result is None if it killed a worker that had nothing else."""
+    """Each item with its result, as they finish.
+
+    When a worker dies, the items that were under way are tried again one at a time. The one that kills its worker again
+    gets the result None.
+    """
     waiting, suspects = iter(items), deque[Item]()
     while True:
         batch = [suspects.popleft()] if (alone := bool(suspects)) else waiting
@@ -35,7 +39,7 @@ def in_workers(
 def _until_broken(
     pool: Any, work: Callable[[Item], Result], items: Iterator[Item], most: int, lost: list[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    """If a worker dies, all that were under way go to `lost`."""
+    """Run at most `most` items at a time until a worker dies. The items that were then under way go to `lost`."""
     running: dict[Future[Result], Item] = {}
     try:
         while True:
@@ -57,7 +61,10 @@ def _until_broken(
 
 
 def watched(items: Iterator[Item], patience: float) -> Iterator[Item]:
-    """End this process if an item takes longer to come. Nothing else stops a loop inside a C library."""
+    """Yield the items, but end this process if one takes over `patience` seconds.
+
+    Nothing else stops a loop in C code.
+    """
     with Path(os.devnull).open("w") as nowhere:
         while True:
             faulthandler.dump_traceback_later(patience, file=nowhere, exit=True)

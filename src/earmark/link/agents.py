@@ -22,7 +22,7 @@ def find_agents(embeddings: ProjectedEmbeddings, speakers: Ints, calls: Ints, lo
     width = speakers.max() + 1
     keys, counts = np.unique(logged[counted] * width + speakers[counted], return_counts=True)
     agent, speaker = np.divmod(keys, width)
-    # A voice that is mostly in other agents' calls is a regular caller, or a menu.
+    # A voice that is mostly in other agents' calls is a regular caller or a recorded menu, and not this agent.
     counts = np.where(2 * counts > np.bincount(speaker, counts)[speaker], counts, 0)
     order = np.lexsort((-counts, agent))
     agent, speaker, counts = agent[order], speaker[order], counts[order]
@@ -35,7 +35,7 @@ def find_agents(embeddings: ProjectedEmbeddings, speakers: Ints, calls: Ints, lo
     own = speakers == voice_of[logged]
     found[own] = logged[own]
 
-    # In their other calls, it is the side that sounds most like them, if it is likelier to be them than not.
+    # In an agent's other calls, take the side that scores best against them, if that score is positive.
     open_sides = np.flatnonzero((voice_of[logged] >= 0) & ~np.isin(calls, calls[own]))
     labels = np.full(len(speakers), -1)
     labels[own] = renumbered(found[own])

@@ -16,17 +16,17 @@ from earmark.link.tree import Tree
 from earmark.voice.normalisation import archive_terms
 from earmark.voice.scorer import ProjectedEmbeddings
 
-SAMPLE = 3000  # sides, from which the speakers of the cohort are found
+SAMPLE = 3000  # the most sides that are clustered to find the normalisation cohort
 ROUNDS = 3
-# Who the speakers are is estimated at a lower threshold than links are made at. A person who is left in pieces would
-# pass for a crowd of similar voices, and for people who never call again.
+# The cohort and the prior are estimated at a threshold lower by this much. A person who was left as several speakers
+# would otherwise count as several similar strangers, who never call again.
 THRESHOLD_RELAXATION = 1.5
 PARTNER_PAIRS = 1000
 
 
 @dataclass(frozen=True)
 class Speakers:
-    """Each as the mean of its sides."""
+    """Speakers, each as the mean embedding of its sides."""
 
     embeddings: ProjectedEmbeddings
     sizes: Ints
@@ -40,7 +40,7 @@ class Speakers:
 @dataclass(frozen=True)
 class Links:
     clusters: Ints  # a label for each side
-    terms: Floats  # what the archive's normalisation adds to each side's scores
+    terms: Floats  # each side's normalisation offset from the archive
 
 
 def link_speakers(
@@ -49,9 +49,10 @@ def link_speakers(
     others: Speakers | None = None,
     known: Floats | None = None,
 ) -> Links:
-    """`others` are the speakers in the rest of the archive, who count towards the normalisation and the prior.
+    """Cluster sides into speakers.
 
-    `known` holds the terms that sides already have, and 0 for the rest.
+    `others` are the speakers in the rest of the archive, who count towards the normalisation and the prior. `known`
+    holds the normalisation offsets that sides already have, and 0 for the rest.
     """
     others = others or Speakers(embeddings[:0], np.empty(0, int))
     terms = np.zeros(len(embeddings), np.float32) if known is None else known.copy()
@@ -69,7 +70,7 @@ def link_speakers(
 def _learn_cohort(
     embeddings: ProjectedEmbeddings, constraints: Constraints, others: Speakers, partner_scores: Floats
 ) -> ProjectedEmbeddings:
-    """The speakers of a sample of the sides, and the others."""
+    """The normalisation cohort: the speakers that are found in these sides, and the `others`."""
     normalised = embeddings
     for _ in range(ROUNDS):
         clusters = _relaxed_cut(*_tree_and_prior(normalised, constraints, others))

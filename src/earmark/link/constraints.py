@@ -1,4 +1,4 @@
-"""What linking must obey, whatever the scores say."""
+"""The must-link and cannot-link constraints, which linking obeys whatever the scores say."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,11 @@ from earmark.core.arrays import Ints
 class Constraints:
     must_link: Ints  # (side,): sides with one label are one person
     cannot_link: Ints  # (pair, 2): sides that are two people
-    partners: Ints  # those of the pairs that are apart for having talked together
+    partners: Ints  # the cannot-link pairs that are two sides of one call
 
     @classmethod
     def from_calls(cls, calls: Ints) -> "Constraints":
-        """Nobody talks to themselves."""
+        """The constraints that two sides of one call are two people. `calls` gives each side's call."""
         order, pairs = np.argsort(calls, kind="stable"), [np.empty((0, 2), int)]
         for gap in range(1, len(calls)):
             if not len(first := np.flatnonzero(calls[order[gap:]] == calls[order[:-gap]])):
@@ -55,5 +55,5 @@ def first_of_each(labels: Ints) -> Ints:
 
 
 def renumbered(labels: Ints) -> Ints:
-    """From 0, without gaps."""
+    """The same grouping, with labels that count from 0 without gaps."""
     return np.unique(labels, return_inverse=True)[1]

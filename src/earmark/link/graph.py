@@ -1,8 +1,9 @@
 """Average linkage on a graph of nearest neighbours, for more sides than a matrix of all pairs could hold.
 
-A cluster is its mean point. Each round merges, all at once, every two clusters that are each other's best
-neighbour, which gives the tree that one merge at a time would. A large cluster may also take in all the small ones
-whose best neighbour it is, or a busy agent would need a round for each call. A falling level keeps those in order.
+A cluster is represented by its mean embedding. Each round merges all reciprocal nearest neighbours at once, which gives
+the same tree as one merge at a time. A large cluster also takes in, in one round, all the small ones whose nearest
+neighbour it is; otherwise a busy agent would need a round for each call. Only edges above a score level, which falls
+step by step, are merged, and that keeps the merges roughly in order.
 """
 
 import numpy as np
@@ -16,8 +17,8 @@ from earmark.voice.scorer import ProjectedEmbeddings
 NEIGHBOURS = 10
 LEVEL_STEP = 0.5
 LARGE_RATIO = 8
-# The calibration is convex, so the mean of many scores lies above the score of their mean point: by this share of its
-# scale for each large cluster, as fitted to exact linkage on generated voiceprints.
+# The calibration is convex, so the mean of many scores lies above the score of their mean embedding. The gap is this
+# share of the calibration's scale for each large cluster, as fitted to exact linkage on generated voiceprints.
 CURVATURE = 0.009
 SEARCH_AGAIN_EVERY = 4  # levels
 EDGE = np.dtype([("ends", "<i4", 2), ("score", "<f4")])
@@ -33,9 +34,9 @@ def graph_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, floor:
     levels = np.arange(floor, waiting["score"].max(initial=floor), LEVEL_STEP)
     for step in range(len(levels) - 1, -1, -1):
         if step % SEARCH_AGAIN_EVERY == 0:
-            # All the neighbours of a side in a large cluster may be in it too.
+            # Large clusters are searched again, since all the neighbours that their sides had may now be inside them.
             waiting = np.append(waiting, clusters.edges_among(np.flatnonzero(clusters.sizes > NEIGHBOURS // 2), floor))
-        # An edge is scored again only once the level reaches its old score: merging never raises a mean.
+        # An edge is scored again only once the level falls to its old score, since merging never raises a mean score.
         due = waiting["score"] > levels[step]
         edges, later = waiting[due], [waiting[~due]]
         while len(edges := clusters.renewed(edges)):
@@ -48,7 +49,7 @@ def graph_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, floor:
 
 
 class _Clusters:
-    """Each is kept in the place of one of its leaves. A place that was merged away has a size of 0."""
+    """The clusters so far. Each is stored in the slot of one of its leaves, and an emptied slot has a size of 0."""
 
     def __init__(self, embeddings: ProjectedEmbeddings, sizes: Floats, apart: Ints) -> None:
         self.embeddings, self.sizes, self._apart = embeddings, sizes, apart
@@ -63,7 +64,7 @@ class _Clusters:
         return _edges(places[rows], places[found[rows, ranks]], scores[rows, ranks])
 
     def renewed(self, edges: np.ndarray) -> np.ndarray:
-        """Between today's clusters: each once, none that is forbidden, and with today's scores."""
+        """The edges mapped to the present clusters and scored again, without duplicates or cannot-link pairs."""
         count, ends = len(self.sizes), self._place_of[edges["ends"]]
         involved = np.zeros(count, bool)
         involved[ends] = True
@@ -78,7 +79,7 @@ class _Clusters:
         return _edges(first, second, scores)
 
     def merge_along(self, edges: np.ndarray) -> None:
-        """One round."""
+        """One round of merges. In each, a guest cluster moves into the slot of its host."""
         edges = edges[np.argsort(-edges["score"], kind="stable")]
         ends = edges["ends"].ravel()
         best = np.full(len(self.sizes), len(ends))
@@ -96,7 +97,7 @@ class _Clusters:
             self._merge(guests[order], hosts[order], edges["score"][ranks[order] // 2])
 
     def _blocked(self, guests: Ints, hosts: Ints, rank: Ints) -> Mask:
-        """Of two guests that may not share a host, the one with the worse edge waits."""
+        """Which guests must wait. If two cannot-link clusters chose one host, the one with the worse edge does."""
         target, waits = np.arange(len(self.sizes)), np.zeros(len(self.sizes), bool)
         target[guests] = hosts
         first, second = self._apart[target[self._apart[:, 0]] == target[self._apart[:, 1]]].T
@@ -104,7 +105,7 @@ class _Clusters:
         return waits[guests]
 
     def _merge(self, guests: Ints, hosts: Ints, scores: Floats) -> None:
-        """The guests are in order of host, and join it one after another."""
+        """Merge the guests into their hosts one after another. They must be sorted by host."""
         places, first, host_of = np.unique(hosts, return_index=True, return_inverse=True)
         nodes = self._nodes + np.arange(len(guests))
         earlier, before = nodes - 1, self.sizes[guests].cumsum() - self.sizes[guests]

@@ -12,15 +12,19 @@ from earmark.link.prior import Prior
 from earmark.link.probability import link_margins
 from earmark.voice.scorer import ProjectedEmbeddings
 
-SETTLED_SIDES = 16  # a smaller speaker that is touched is always taken apart
-REDONE_FOR_EACH = 4  # old sides, for each new one
+SETTLED_SIDES = 16  # an affected speaker with fewer sides than this is always linked afresh
+REDONE_FOR_EACH = 4  # the budget of old sides that are linked afresh, for each new one
 CANDIDATES = 8
-REGULAR_SIDES = 8  # a speaker with so many has a threshold low enough to be reached from beyond the nearest few
-REACH = 3.0  # by how much a new side's own term, and the sides that join with it, can raise its odds
+# A speaker with this many has so low a threshold that it is a candidate even if not among the nearest.
+REGULAR_SIDES = 8
+REACH = 3.0  # how far below the threshold a candidate may score, since normalisation and other new sides can raise it
 
 
 def link_fresh(embeddings: ProjectedEmbeddings, constraints: Constraints, earlier: Links, fresh: Mask) -> Links:
-    """The `earlier` clusters hold for the sides that are not fresh. A side keeps its term, unless that is 0."""
+    """Incremental linking. The `earlier` clusters hold for the sides that are not `fresh`.
+
+    A side keeps its normalisation offset, unless that is 0.
+    """
     labels, terms = np.full(len(embeddings), -1), earlier.terms.copy()
     _, labels[~fresh], sizes = np.unique(earlier.clusters[~fresh], return_inverse=True, return_counts=True)
     normalised = embeddings.shifted(terms)
@@ -28,7 +32,7 @@ def link_fresh(embeddings: ProjectedEmbeddings, constraints: Constraints, earlie
     touched[_within_reach(embeddings[fresh], speakers)] = True
     touched[_overtaken(normalised, labels, speakers)] = True
     touched[labels[np.isin(constraints.must_link, constraints.must_link[fresh])]] = True
-    touched[-1] = True  # the place of label -1
+    touched[-1] = True  # fresh sides have the label -1
     sides, clusters = np.flatnonzero(touched[labels]), len(embeddings) + labels
 
     own, local, rest = labels[sides], constraints[sides], ~touched[:-1]
@@ -41,13 +45,16 @@ def link_fresh(embeddings: ProjectedEmbeddings, constraints: Constraints, earlie
 
 
 def _too_large(sizes: Ints, added: int) -> int:
-    """The size from which a speaker may gain sides, but is not taken apart. It keeps the work in step with `added`."""
+    """The size from which a speaker may gain sides but is not linked afresh.
+
+    It keeps the work proportional to `added`.
+    """
     sizes = np.sort(sizes)
     return int(sizes[sizes.cumsum() > REDONE_FOR_EACH * added].min(initial=sizes.sum() + 1).clip(SETTLED_SIDES))
 
 
 def _within_reach(new: ProjectedEmbeddings, speakers: Speakers) -> Ints:
-    """The speakers near a new side. A regular's threshold falls as they grow, so those near such a one follow."""
+    """The speakers that a new side could join, and those that could then join one of them as its threshold falls."""
     embeddings, sizes, prior = speakers.embeddings, speakers.sizes, Prior.from_sizes(speakers.sizes)
     regulars = np.flatnonzero(sizes >= REGULAR_SIDES)
     (anyone, scores), (regular, more) = nearest(new, embeddings, CANDIDATES), nearest(new, embeddings[regulars], 2)
@@ -60,7 +67,7 @@ def _within_reach(new: ProjectedEmbeddings, speakers: Speakers) -> Ints:
 
 
 def _overtaken(embeddings: ProjectedEmbeddings, labels: Ints, speakers: Speakers) -> Ints:
-    """The small speakers with a link that passed the threshold, but will not once the archive has grown."""
+    """The small speakers with a link that passed the old threshold, but fails the higher one of the grown archive."""
     rows = np.flatnonzero((labels >= 0) & (speakers.sizes[labels] < SETTLED_SIDES))
     margins = link_margins(embeddings[rows], labels[rows], speakers, Prior.from_sizes(speakers.sizes))
     overtaken: Ints = labels[rows[(margins > 0) & (margins <= np.log(len(labels) / speakers.sizes.sum()))]]

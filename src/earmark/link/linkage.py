@@ -17,10 +17,10 @@ CERTAIN = 1e6
 
 
 def merge_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, linkage: Linkage) -> Floats:
-    """From all pairs: a SciPy linkage whose third column holds each merge's score, falling.
+    """The whole tree, from all pairs: a SciPy linkage matrix whose third column holds each merge's score.
 
-    Average linkage breaks the rules only after every other merge. Single linkage is the partitioning paper's,
-    which has no rules.
+    In average linkage, merges that break a constraint come after all others. Single linkage is the partitioning
+    paper's, and ignores the constraints.
     """
     count = len(embeddings)
     if count < 2:
@@ -47,7 +47,7 @@ def merge_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, linkag
 
 
 def average_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, floor: float) -> Tree:
-    """It holds at least the merges that score above `floor`."""
+    """An average-linkage tree that holds at least the merges that score above `floor`."""
     if len(embeddings) > EXACT_UP_TO:
         return graph_tree(embeddings, constraints, floor)
     merges = merge_tree(embeddings, constraints, Linkage.AVERAGE)
@@ -57,7 +57,10 @@ def average_tree(embeddings: ProjectedEmbeddings, constraints: Constraints, floo
 
 
 def link(embeddings: ProjectedEmbeddings, constraints: Constraints, linkage: Linkage, threshold: float) -> Ints:
-    """For each side, the first side of its cluster."""
+    """Cluster at one fixed threshold, and give each side the first side of its cluster.
+
+    This serves single linkage and the chunks of a long call. An archive's default is `clustering.link_speakers`.
+    """
     if linkage is Linkage.AVERAGE:
         return average_tree(embeddings, constraints, threshold).cut(threshold)
     groups: Ints = np.arange(len(embeddings))

@@ -16,11 +16,12 @@ NAMES_AT_ONCE = 16
 def assign_names(
     embeddings: ProjectedEmbeddings, rows: Ints, voices: ProjectedEmbeddings, speakers: Ints, pins: Ints, apart: Ints
 ) -> Ints:
-    """A name's number, or NOBODY, for each side. `rows` are the sides that have `embeddings`.
+    """The number of each side's name, or NOBODY. `rows` are the sides that have `embeddings`.
 
-    The first names have `voices`. `pins` holds the names that are known for sides, which always stand. The rest of such
-    a speaker's sides follow them. Any other speaker takes the name that its sides match best, if their mean score
-    would link two clusters. Two speakers with sides that are `apart` never share a name.
+    `voices` holds the embeddings of the first names. `pins` holds the names that the user or the call log gave to
+    sides. Those always stand, and the other sides of that speaker follow them. Any other speaker takes the name that it
+    matches best, if the score would be enough for a link. Two speakers with a cannot-link pair in `apart` never share a
+    name.
     """
     speaker = renumbered(speakers)
     heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
@@ -42,7 +43,8 @@ def assign_names(
         names[sides[better]], claims[sides[better]] = name, scores[better]
     names[pinned], claims[pinned] = pins[pinned], np.inf
 
-    # First only those lose the name who are beaten by one that keeps it, so that a loser takes no other down with it.
+    # Where two such speakers have one name, the weaker loses it. The first pass counts only rivals who keep the name
+    # themselves, so that nobody loses it to a speaker who then loses it too.
     for only_to_keepers in (True, False):
         pairs = apart[(names[apart[:, 0]] == names[apart[:, 1]]) & (names[apart[:, 0]] != NOBODY)]
         first, second = pairs[speaker[pairs[:, 0]] != speaker[pairs[:, 1]]].T
@@ -54,7 +56,7 @@ def assign_names(
 
 
 def _best_names(speakers: ProjectedEmbeddings, sizes: Ints, voices: ProjectedEmbeddings) -> tuple[Ints, Floats]:
-    # An enrolled person is taken to be as likely in the archive as not, whether or not its people call again.
+    # The prior assumes that an enrolled person may well be in the archive, however seldom its other callers return.
     names, claims = np.full(len(speakers), NOBODY), Prior(np.sort(sizes)).threshold(sizes)
     for start in range(0, len(voices), NAMES_AT_ONCE):
         scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)

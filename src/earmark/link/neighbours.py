@@ -1,4 +1,4 @@
-"""The nearest voiceprints, found without scoring every pair, and clusters as single points."""
+"""Nearest-neighbour search among embeddings, without scoring every pair, and the mean embeddings of clusters."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ LIST_SIZE, LISTS_SEARCHED, TRAINING_PER_LIST = 1000, 16, 40
 
 
 def pool(embeddings: ProjectedEmbeddings, labels: Ints, weights: Floats | None = None) -> ProjectedEmbeddings:
-    """The mean of each label's points, whose cosines are the means of theirs. A negative label is left out."""
+    """The mean embedding of each label. Its cosines are the means of its members'. A negative label is left out."""
     members = np.flatnonzero(labels >= 0)
     own, count = labels[members], labels.max(initial=-1) + 1
     share = np.ones(len(members)) if weights is None else weights[members]
@@ -38,7 +38,7 @@ def pair_scores(first: ProjectedEmbeddings, rows: Ints, second: ProjectedEmbeddi
 def own_scores(
     embeddings: ProjectedEmbeddings, rows: Ints, speakers: ProjectedEmbeddings, own: Ints, sizes: Ints
 ) -> Floats:
-    """For each of `rows`, its score against the other sides of its speaker, who must have some."""
+    """For each of `rows`, its score against the mean of the other sides of its speaker, who must have some."""
     scores = np.empty(len(rows), np.float32)
     for start in range(0, len(rows), PAIRS_AT_ONCE):
         block = rows[start : start + PAIRS_AT_ONCE]
@@ -61,7 +61,7 @@ def nearest(queries: ProjectedEmbeddings, targets: ProjectedEmbeddings, count: i
             table = block.scores(targets)
             offered = np.broadcast_to(np.arange(len(targets)), table.shape)
         else:
-            # The index knows only the cosines, roughly, so it offers twice as many as are wanted.
+            # The index ranks by approximate cosine only, so twice as many are fetched and then scored exactly.
             offered = index.search(_padded(block.vectors), 2 * count)[1]
             table = pair_scores(block, np.arange(len(block)).repeat(2 * count), targets, offered.ravel())
             table = np.where(offered < 0, -np.inf, table.reshape(offered.shape))

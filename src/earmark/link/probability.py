@@ -26,6 +26,6 @@ def probability(margins: Floats) -> Floats:
 
 
 def link_probabilities(embeddings: ProjectedEmbeddings, clusters: Ints) -> Floats:
-    """That each side belongs with the rest of its cluster. `embeddings` bear the archive's terms."""
+    """The probability that each side belongs with the rest of its cluster. `embeddings` must be normalised."""
     speakers = Speakers.from_clusters(embeddings, clusters)
     return probability(link_margins(embeddings, renumbered(clusters), speakers, Prior.from_sizes(speakers.sizes)))

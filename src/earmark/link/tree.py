@@ -18,12 +18,12 @@ class Tree:
     sizes: Floats  # (merge, 2): the children's numbers of sides
 
     def cut(self, thresholds: Floats | float) -> Ints:
-        """For each side, the first side of its cluster. A merge that passes its threshold keeps all those below it."""
+        """For each side, the first side of its cluster. A merge that passes its threshold brings its whole subtree."""
         leaves = int(self.leaf_of.max(initial=-1)) + 1
         nodes = np.arange(leaves + len(self.children))
         above = nodes.copy()
         above[self.children] = nodes[leaves:, None]
-        # Later merges have higher numbers, so the greatest passing ancestor is the one that decides.
+        # Pointer jumping finds each leaf's highest passing ancestor. Later merges have higher numbers.
         highest = np.where(np.append(np.ones(leaves, bool), self.scores > thresholds), nodes, -1)
         for _ in range(len(nodes).bit_length()):
             highest, above = np.maximum(highest, highest[above]), above[above]

@@ -1,6 +1,6 @@
 """Build CAM++ (Wang et al., Interspeech 2023) as an ONNX graph from its checkpoint's weights.
 
-The graph maps (1, 1, band, frame) filterbanks to a (1, 192) embedding. Its large convolutions work on bytes.
+The graph maps (1, 1, band, frame) filterbanks to a (1, 192) embedding. Its large convolutions are int8.
 """
 
 from collections.abc import Mapping
@@ -54,10 +54,10 @@ class _CamGraph(Graph):
         flat = self.node("Reshape", self.node("Transpose", x.name, perm=[0, 2, 3, 1]), np.array([1, 1, -1, 320]))
         x = QuantisedTensor(flat, x.step.repeat(10), x.mean.repeat(10), x.deviation.repeat(10))
         x = self.conv_relu(x, "xvector.tdnn.linear", "xvector.tdnn.nonlinear.batchnorm", stride=(1, 2))
-        return replace(x, offset=x.step * SIGNED_ZERO, zero=SIGNED_ZERO)  # the same zero as the channels to come
+        return replace(x, offset=x.step * SIGNED_ZERO, zero=SIGNED_ZERO)  # the zero point of the dense block
 
     def _residual_pair(self, x: QuantisedTensor, layer: str) -> QuantisedTensor:
-        """Two blocks, the first of which halves the bands. What they add up shares one scale."""
+        """Two residual blocks, the first of which halves the bands. The tensors that they add must share one scale."""
         norms = [self._leaving(f"{layer}.{name}") for name in ("0.shortcut.1", "0.bn2", "1.bn2")]
         middle = QuantisedTensor.rectified(norms[0][0] + norms[1][0], np.hypot(norms[0][1], norms[1][1]))
         last = QuantisedTensor.rectified(middle.mean + norms[2][0], np.hypot(middle.deviation, norms[2][1]))
@@ -71,7 +71,10 @@ class _CamGraph(Graph):
         return x
 
     def segments(self, x: str) -> tuple[str, str]:
-        """Each frame's segment, and a (segment, frame) matrix that gives each one's mean plus the mean of all."""
+        """For context-aware masking.
+
+        Each frame's segment, and a matrix giving a segment's mean plus the overall mean.
+        """
         one = np.array(1)
         segment = self.node("Div", self.node("Range", np.array(0), self._length(x), one), np.array(CONTEXT_FRAMES))
         count = self.node("Add", self.node("ReduceMax", segment, keepdims=0), one)
@@ -130,11 +133,12 @@ class _CamGraph(Graph):
         return scale, self._weights.get(f"{norm}.bias", 0) - scale * mean
 
     def entering(self, norm: str) -> QuantisedTensor:
+        """The quantisation of a batch normalisation's input, from its running statistics."""
         mean, variance = (self._weights[f"{norm}.running_{part}"].astype(float) for part in ("mean", "var"))
         return QuantisedTensor.signed(mean, np.sqrt(variance + NORM_EPSILON))
 
     def _leaving(self, norm: str) -> tuple[Floats, Floats]:
-        """The mean and deviation of what a normalisation gives."""
+        """The mean and deviation of a batch normalisation's output."""
         return self._weights[f"{norm}.bias"].astype(float), np.abs(self._weights[f"{norm}.weight"].astype(float))
 
     def _length(self, x: str) -> str:

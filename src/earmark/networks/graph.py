@@ -1,4 +1,4 @@
-"""Writing ONNX graphs whose convolutions work on bytes.
+"""Writing ONNX graphs with int8 convolutions.
 
 ONNX Runtime's own quantiser gives a whole tensor one scale, and needs sample data. Here each channel has its own,
 folded into the weights, and its range comes from the statistics that batch normalisation stored.
@@ -22,7 +22,7 @@ SIGNED_ZERO = 128
 
 @dataclass(frozen=True)
 class QuantisedTensor:
-    """A (1, height, width, channel) tensor of bytes, each standing for step * (byte - zero) + offset."""
+    """A (1, height, width, channel) uint8 tensor, in which a value stands for step * (value - zero) + offset."""
 
     name: str
     step: Floats  # by channel, like the next three
@@ -37,7 +37,7 @@ class QuantisedTensor:
 
     @classmethod
     def rectified(cls, mean: Floats, deviation: Floats) -> "QuantisedTensor":
-        """For a ReLU of normal values. It costs nothing, since bytes stop at zero."""
+        """The quantisation of a ReLU of normal values. The ReLU needs no node, since uint8 saturates at zero."""
         ratio = mean / deviation
         above, density = ndtr(ratio), np.exp(-(ratio**2) / 2) / np.sqrt(2 * np.pi)
         first = mean * above + deviation * density
@@ -70,7 +70,7 @@ class Graph:
         """A convolution that keeps the length. A kernel wider than 1 needs an input without an offset."""
         exact = kernel * x.step[:, None, None]
         whole, unit = to_int8(exact, axis=(1, 2, 3))
-        # On average, the bias makes up for the rounding of the weights.
+        # Bias correction: the bias takes up the mean error that rounding the weights causes.
         lost = (exact - whole * unit).sum(axis=(2, 3)) @ ((x.mean - x.offset) / x.step)
         bias = bias + lost + (kernel.sum(axis=(2, 3)) * x.offset).sum(axis=1)
         name = self.node(
@@ -88,14 +88,14 @@ class Graph:
         return replace(into, name=name)
 
     def add(self, x: QuantisedTensor, y: QuantisedTensor, into: QuantisedTensor) -> QuantisedTensor:
-        """The steps of all three must be in proportion."""
+        """A quantised sum. The per-channel steps of the three tensors must be proportional to one another."""
         (first, _, first_zero), (second, _, second_zero) = _operand(x), _operand(y)
         ratios = [np.float32((part.step / into.step).mean()) for part in (x, y)]
         operands = first, ratios[0], first_zero, second, ratios[1], second_zero, *_operand(into)[1:]
         return replace(into, name=self.node("QLinearAdd", *operands, domain=CONTRIB))
 
     def affine_relu(self, x: QuantisedTensor, scale: Floats, shift: Floats) -> QuantisedTensor:
-        """Only the ReLU is computed, as a clamp where it bends. The rest goes into the next weights."""
+        """Batch normalisation and ReLU as one clamp. The scale and shift are folded into the next layer's weights."""
         step, offset = scale * x.step, shift + scale * (x.offset - x.step * x.zero)
         bend = -offset / step
         low, high = (np.rint(np.where(side, bend, end)).clip(0, 255) for side, end in ((step > 0, 0), (step < 0, 255)))
@@ -128,7 +128,7 @@ class Graph:
 
 
 def to_int8(weights: Floats, axis: int | tuple[int, ...]) -> tuple[Ints, Floats]:
-    """Whole numbers, and the unit that they count in along `axis`."""
+    """Symmetric quantisation: the int8 weights, and their scale, which is shared along `axis`."""
     unit = np.abs(weights).max(axis=axis, keepdims=True).clip(1e-20) / LARGEST_WEIGHT
     return np.rint(weights / unit).astype(np.int8), unit
 

@@ -6,14 +6,17 @@ from pathlib import Path
 from earmark.core.arrays import Floats
 from earmark.core.errors import ModelError
 
-# ONNX Runtime reports to Microsoft as soon as it loads, unless it finds this. Its API can only quieten it afterwards.
+# ONNX Runtime sends telemetry as soon as it is imported, unless this is set. Its API can only stop that afterwards.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
 
 class Network:
-    """A graph with one input and one output, on one thread: calls run in parallel instead."""
+    """An ONNX graph with one input and one output.
+
+    It runs on one thread, since it is the calls that run in parallel.
+    """
 
     def __init__(self, path: Path) -> None:
         onnxruntime.disable_telemetry_events()  # for a program that had loaded it already

@@ -1,7 +1,7 @@
 """Rebuild pyannote's segmentation network (Plaquet and Bredin, 2023) for telephone audio.
 
 The graph maps (window, 1, sample) at 8 kHz to (window, step, class) log probabilities, as the original does for the
-same audio at 16 kHz. Its recurrent layers work on bytes.
+same audio at 16 kHz. Its recurrent layers are int8.
 """
 
 from pathlib import Path
@@ -45,7 +45,7 @@ def build_segmentation(original: Path) -> bytes:
 
 
 def _filtered(graph: Graph, x: str, filters: Floats) -> str:
-    """The first convolution, its magnitude and its pooling. Each pool's samples go side by side, as channels."""
+    """SincNet's convolution, magnitude and max-pooling. A pool's samples are stacked as channels, which is quicker."""
     narrow, width = _at_half_rate(filters), STRIDE * POOL
     kernel = np.concatenate([np.pad(narrow, ((0, 0), (n * STRIDE, (POOL - 1 - n) * STRIDE))) for n in range(POOL)])
     kernel = kernel.reshape(len(kernel), 1, -1, width).transpose(0, 3, 1, 2)

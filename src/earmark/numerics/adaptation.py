@@ -69,7 +69,7 @@ class AdaptedGmms:
     def from_statistics(
         cls, ubm: Gmm, statistics: BaumWelchStatistics, relevance: float, weight_relevance: float
     ) -> "AdaptedGmms":
-        """Each component moves from the UBM's as far as its count warrants."""
+        """MAP adaptation of means and weights: a component moves further from the UBM's the more frames it has."""
         counts = statistics.counts
         trust = counts / (counts + weight_relevance)
         weights = trust * counts / counts.sum(axis=1, keepdims=True) + (1 - trust) * ubm.weights

@@ -1,6 +1,6 @@
 """Factor analysis of a mixture's means: eigenvoices and i-vectors are both this model.
 
-A stretch of speech shifts component g's mean by deviation[g] * loadings[g] @ v, with v standard normal.
+A segment of speech shifts component g's mean by deviation[g] * loadings[g] @ v, with v standard normal.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ STEPS_AT_ONCE = 200
 
 @dataclass(frozen=True)
 class Expectations:
-    """The E step's sums over stretches. Symmetric matrices are kept as their upper triangles."""
+    """The E step's sums over segments. Symmetric matrices are kept as their upper triangles."""
 
     segments: int
     weighted_moments: Floats  # (component, triangle): counts times E[v v']
@@ -47,7 +47,7 @@ class FactorModel:
         return int(self.loadings.shape[2])
 
     def factors(self, statistics: BaumWelchStatistics) -> Floats:
-        """(stretch, rank) posterior means."""
+        """(segment, rank) posterior means."""
         return self._solve(statistics.counts, self._project(statistics.stacked_sums))
 
     def sliding_factors(self, features: Floats, hop: int, steps: int) -> Floats:
@@ -77,7 +77,7 @@ class FactorModel:
         return Expectations(len(means), weighted, statistics.stacked_sums.T @ means, moments.sum(axis=0), objective)
 
     def improved(self, expected: Expectations) -> "FactorModel":
-        """The M step, then a change of basis that makes the factors' spread standard again."""
+        """The M step, followed by minimum-divergence re-estimation, which makes the factors standard normal again."""
         square, cross = _triangle(self.rank)[1], expected.cross.reshape(self.loadings.shape)
         ridge = 1e-3 * np.eye(self.rank)  # for components that no frame reaches
         loadings = [

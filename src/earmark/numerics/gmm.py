@@ -62,7 +62,7 @@ class Gmm:
         best = np.empty(top.shape, np.float32)
         for block, components, densities in zip(_blocks(features), _blocks(top), _blocks(best), strict=True):
             scores, rows = self._log_densities(block), np.arange(len(block))
-            for rank in range(top.shape[1]):  # for so few, quicker than a partition
+            for rank in range(top.shape[1]):  # for so few components, repeated argmax is quicker than a partition
                 components[:, rank] = chosen = scores.argmax(axis=1)
                 densities[:, rank], scores[rows, chosen] = scores[rows, chosen], -np.inf
         shares = np.exp(np.maximum(best - best[:, :1], -30))
@@ -72,7 +72,7 @@ class Gmm:
         return np.concatenate([self.posteriors(block)[1] for block in _blocks(features)])
 
     def counts_and_sums(self, features: Floats) -> tuple[Floats, Floats]:
-        """`moments` without the squares, which adapting only the means has no use for."""
+        """The zeroth- and first-order statistics. Adapting only the means does not need the squares of `moments`."""
         counts, sums = np.zeros_like(self.weights), np.zeros_like(self.means)
         for block in _blocks(features):
             shares = self.posteriors(block)[0]

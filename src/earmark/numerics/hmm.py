@@ -1,8 +1,8 @@
-"""Decoding a chain with two states, such as two speakers, or speech and silence.
+"""Decoding an HMM with two states, such as two speakers, or speech and silence.
 
-With two states, all that matters at a step is the difference between their scores, so each
-recursion carries one number. `evidence` is log p(frame | second) - log p(frame | first), and
-`switch_cost[t]` is the log odds against changing state between frames t - 1 and t.
+With two states, all that matters at a step is the difference between their scores, so each recursion carries one
+number. `evidence` is log p(frame | second) - log p(frame | first), and `switch_cost[t]` is the log odds against
+changing state between frames t - 1 and t.
 """
 
 import numpy as np
@@ -18,14 +18,14 @@ def viterbi(evidence: Floats, switch_cost: Floats | float) -> Mask:
     for score, cost in zip(evidence.tolist(), costs.tolist(), strict=True):
         lead = score + (cost if lead > cost else -cost if lead < -cost else lead)
         leads.append(lead)
-    # Where a lead exceeds the cost of the next switch, every path passes through the leader.
+    # Backtracking: where one state leads by more than the next switch costs, every best path passes through it.
     decided = np.flatnonzero(np.abs(leads) > np.append(costs[1:], -1)[: len(leads)])
     path: Mask = np.array(leads)[decided[np.searchsorted(decided, np.arange(len(leads)))]] > 0
     return path
 
 
 def posteriors(evidence: Floats, switch_cost: Floats | float) -> Floats:
-    """Each frame's probability of the second state, given all the frames."""
+    """Forward-backward: each frame's probability of the second state, given all the frames."""
     odds = np.exp(evidence.astype(float).clip(-50, 50))
     switch = np.exp(-np.broadcast_to(switch_cost, evidence.shape).astype(float).clip(max=200))
     forward = _predicted_odds(odds, switch)

@@ -63,7 +63,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 def shrunk(covariance: Floats, amount: float) -> Floats:
-    """Move towards a sphere of the same size: an estimate from few speakers is too sure of its shape."""
+    """Shrink a covariance towards a multiple of the identity, since an estimate from few speakers overfits."""
     sphere: Floats = np.eye(len(covariance)) * np.trace(covariance) / len(covariance)
     return (1 - amount) * covariance + amount * sphere
 
@@ -122,13 +122,13 @@ def fit_plda(statistics: ClassStatistics, rank: int, iterations: int = 10) -> Pl
 
 
 def likelihood_ratio_terms(points: Floats, spreads: Floats) -> tuple[Floats, Floats]:
-    """Split PLDA's log-likelihood ratio so that score(a, b) = shared[a] . shared[b] + own[a] + own[b].
+    """Split PLDA's log-likelihood ratio so that score(a, b) = vectors[a] . vectors[b] + offsets[a] + offsets[b].
 
     `points` and `spreads` are in the space of `Plda.diagonalised`.
     """
     constant = (np.log1p(spreads) - np.log1p(2 * spreads) / 2).sum()
-    own = constant / 2 - points**2 @ (spreads**2 / (2 * (1 + spreads) * (1 + 2 * spreads)))
-    return points * np.sqrt(spreads / (1 + 2 * spreads)), own
+    offsets = constant / 2 - points**2 @ (spreads**2 / (2 * (1 + spreads) * (1 + 2 * spreads)))
+    return points * np.sqrt(spreads / (1 + 2 * spreads)), offsets
 
 
 def whitener(covariance: Floats) -> Floats:

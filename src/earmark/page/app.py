@@ -180,7 +180,7 @@ def _json(value: Json, status: int) -> Response:
 
 
 def _audio(wav: bytes, wanted: str) -> Response:
-    """A browser can seek only if it may ask for a range."""
+    """Serve a WAV file, with range requests, which a browser needs in order to seek."""
     if not (match := re.fullmatch(r"bytes=(\d{1,12})-(\d{0,12})", wanted)):
         return Response(wav, headers={"Accept-Ranges": "bytes"}, media_type="audio/wav")
     first, last = int(match[1]), min(int(match[2] or len(wav)), len(wav) - 1)

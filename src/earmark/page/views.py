@@ -28,7 +28,7 @@ Json = dict[str, Any]
 
 
 class View:
-    """The archive in outline, which is kept between requests until it changes."""
+    """The side table and the speakers, which are kept between requests until the archive changes."""
 
     def __init__(self, store: Store, where: Sequence[str]) -> None:
         self.table, self._names, self._where = SideTable.load(store), all_names(store), where

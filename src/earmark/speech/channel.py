@@ -1,4 +1,7 @@
-"""Speech on a channel with one side, where no voices need telling apart: the network hears only what is unclear."""
+"""Speech detection on one channel of a stereo call.
+
+The quick detector decides, and the network checks what is unclear.
+"""
 
 from dataclasses import dataclass
 

@@ -16,14 +16,14 @@ LONGEST_DELAY = 80  # frames
 FILTER_TAPS, FITTING_FRAMES = 1024, 1000
 MIN_COHERENCE = 0.1
 ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
-MARGIN = 4.0  # a voice of its own has this many times the power that echo and noise explain
+MARGIN = 4.0  # near-end speech has at least this many times the power that echo and noise explain
 COPY_CORRELATION = 0.3
-COPY_LOG_GAIN = -1.2 * np.log(10)  # 12 dB there and back again; real echo loses far more
+COPY_LOG_GAIN = -1.2 * np.log(10)  # 12 dB lost from one channel to the other and back. Echo loses more
 
 
 @dataclass(frozen=True)
 class Leak:
-    """How the far channel shows in the near one."""
+    """The echo path from the far channel into the near one."""
 
     delay: int
     correlation: float  # of the two channels' onsets, at that delay
@@ -38,7 +38,7 @@ class Leak:
         heard, said = (track.remember("onsets", partial(_onsets, track)) for track in (near, far))
         correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
         delay = int(np.argmax(correlations))
-        # Where the far side is loudest, the near side mostly listens, and holds only the echo.
+        # The gain is measured where the far side is loudest, since the near channel then holds mostly echo.
         log_gains = _gains_at_peaks(np.roll(far.mel, delay, axis=0), near.mel, 0.05)
         return cls(delay, float(correlations[delay]), log_gains)
 
@@ -57,13 +57,13 @@ def are_copies(left: Track, right: Track) -> bool:
     """Whether the channels carry one signal, be it scaled, inverted, delayed or coded differently."""
     near, far = max((left, right), (right, left), key=lambda pair: Leak.between(*pair).correlation)
     leak = Leak.between(near, far)
-    # A voice of the near side's own, however brief, makes peaks that the far channel lacks.
+    # The gain in the other direction is low if the near side ever speaks, since the far channel lacks those peaks.
     back = _gains_at_peaks(near.mel, np.roll(far.mel, leak.delay, axis=0), 0.005)
     return leak.correlation > COPY_CORRELATION and bool(np.median(leak.log_gains + back) > COPY_LOG_GAIN)
 
 
 def cancel_echo(near: Track, far: Track) -> Track:
-    """Subtract the part of `near` that is a filtered copy of `far`, if there is one."""
+    """Linear echo cancellation: subtract the part of `near` that is a filtered copy of `far`, if there is one."""
     delay = Leak.between(near, far).delay
     lead = np.roll(far.level, delay)
     # The filter is fitted where the far side is loud and the near one is not.
@@ -82,7 +82,10 @@ def cancel_echo(near: Track, far: Track) -> Track:
 
 
 def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -> Mask:
-    """`near_speech`, less whatever the far side's voice explains. This catches the echo that codecs distort."""
+    """Residual echo suppression: `near_speech`, less what the far voice explains.
+
+    Codecs leave echo that no filter cancels.
+    """
     leak = Leak.between(near, far)
     power = np.exp(near.mel)
     echo = maximum_filter1d(np.exp(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains), ECHO_SPREAD, axis=0)
@@ -94,7 +97,7 @@ def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -
 
 
 def _convolve(samples: Floats, taps: Floats) -> Floats:
-    """scipy.signal would take longer to import than this takes on a hundred calls."""
+    """Overlap-add convolution. Importing scipy.signal would take longer than this does on a hundred calls."""
     step = 15 * len(taps)
     blocks = np.pad(samples, (0, -len(samples) % step + step)).reshape(-1, step)
     filtered: Floats = fft.irfft(fft.rfft(blocks, step + len(taps)) * fft.rfft(taps, step + len(taps)))

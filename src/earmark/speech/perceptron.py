@@ -13,10 +13,10 @@ from earmark.speech.tones import without_tones
 
 STRIDE = 2  # frames for each decision
 BLOCK = 8192
-# Around each frame: (offset, width, bands). Further away, less detail is needed.
+# The context around each frame, as (offset, width, bands). Distant context is averaged more coarsely.
 CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30, 30, 4), (30, 30, 4), (0, 150, 4))
-STANDING_OUT = 3.0  # log power
-DYNAMIC_RANGE = 14.0  # log power below the loud frames at which all is equally silent
+STANDING_OUT = 3.0  # log power above the noise, from which a frame counts towards the loudness
+DYNAMIC_RANGE = 14.0  # log power. Anything this far below the loud frames is floored
 EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 2.0
 
 

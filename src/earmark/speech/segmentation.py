@@ -69,7 +69,7 @@ class Segmenter:
 
 
 def _audible_frames(track: Track) -> Ints:
-    """The frames, less the middles of long silences: half of a stereo channel is one."""
+    """The frames to run the network on. It skips the middle of each long silence, which is half of a stereo channel."""
     level = uniform_filter1d(track.level, 5)
     quiet, loud = np.quantile(level, [0.1, 0.99])
     audible = level > max(quiet + ABOVE_NOISE, loud - BELOW_SPEECH)

@@ -1,4 +1,4 @@
-"""Ringing, beeps and music: sounds whose partials hold still, as a voice's never do for long."""
+"""Removing ringing, beeps and music, whose spectral peaks stay in place for longer than a voice's do."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,14 +18,14 @@ MUSIC_LAG, MUSIC_STEPS, MUSIC_STEADINESS, SHORTEST_MUSIC = 4, 75, 0.42, 100  # s
 
 
 def without_tones(track: Track, speech: Mask, *, music: bool) -> Mask:
-    """`music` also takes out sustained notes, for a detector that cannot tell them from speech."""
+    """`speech` without tones. `music` also removes sustained notes, for a detector that takes them for speech."""
     frames = sliding_window_view(np.pad(track.samples, WINDOW // 2), WINDOW)[STEP * HOP // 2 :: STEP * HOP]
     window = np.hanning(WINDOW).astype(np.float32)
     blocks = np.split(frames, range(BLOCK, len(frames), BLOCK))
     magnitudes = np.concatenate([np.abs(fft.rfft(block * window)[:, TELEPHONE_BAND]) for block in blocks])
     power = magnitudes**2
     narrow = np.partition(power, -TONE_BINS)[:, -TONE_BINS:].sum(axis=1) > TONE_SHARE * power.sum(axis=1)
-    # A hum is as narrow as a tone, but its loudness drifts.
+    # A person humming is as narrow in frequency as a tone, but less steady in loudness.
     drift = np.abs(power - np.roll(power, 2, axis=0)).sum(axis=1) / (power.sum(axis=1) + 1e-12)
     unwanted = widen(drop_short(narrow & (drift < 1 - TONE_STEADINESS), SHORTEST_TONE - 3), 4)
     if music:
@@ -36,7 +36,7 @@ def without_tones(track: Track, speech: Mask, *, music: bool) -> Mask:
 
 
 def _steadiness(peaks: Floats) -> Floats:
-    """How far the spectrum's peaks are where they were a sixth of a second ago, over three seconds."""
+    """The correlation of the spectral peaks with those of 160 ms before, averaged over three seconds."""
     together, alone = (
         uniform_filter1d(np.vecdot(peaks, other), MUSIC_STEPS) for other in (np.roll(peaks, MUSIC_LAG, axis=0), peaks)
     )

@@ -53,7 +53,7 @@ class System:
         return _load_once(_model_path(self.model), self.digest)
 
     def trained(self) -> TrainedModel:
-        """The model that serves whatever the networks do not."""
+        """The i-vector model: this system's own, or the built-in one if this system is a network."""
         stored = self.stored()
         return stored if isinstance(stored, TrainedModel) else load_builtin()
 
@@ -83,10 +83,10 @@ def choose_system(
     progress: Progress,
     notify: Notify,
 ) -> tuple[System, Settings]:
-    """What the user named, or else what the archive was made with, or else the best that can be had."""
+    """The system that the user named, or else the archive's, or else the best whose files can be had."""
     named = None if model is None else model if model in (CAMPPLUS, BUILTIN) else Path(model).resolve()
     chosen = str(named or (before.model if before else CAMPPLUS))
-    # A diarizer that was only a stand-in is not kept once the user names the model.
+    # A diarizer that was only a fallback for a failed download is not kept once the user names the model.
     kept = before.diarizer if before and before.model == chosen and not (named and before.notice) else None
     method = parse_choice(DiarizerName, diarizer) or kept
     notice = before.notice if before and kept and not diarizer else ""
@@ -116,7 +116,7 @@ def with_speaker_count(system: System, speakers: int | None) -> System:
 
 
 def archive_system(settings: Settings, progress: Progress) -> System:
-    """The one that made an archive."""
+    """The system that an archive was made with."""
     return choose_system(None, None, settings, progress=progress, notify=warn)[0]
 
 
@@ -162,7 +162,7 @@ def _digest(model: str) -> str:
         raise ModelError(f"{model} has no thresholds yet: run 'earmark calibrate CALLS --model {model}' first")
     if not _model_path(model).is_file():
         raise ModelError(f"there is no model {model}: give campplus, builtin or a model file")
-    # A new calibration of a shipped model leaves its voiceprints as they were.
+    # The digest identifies the voiceprints, so a shipped model keeps it when only its calibration changes.
     return {CAMPPLUS: download.CAMPPLUS.sha256, BUILTIN: BUILTIN_DIGEST}.get(model) or sha256(_model_path(model))
 
 

@@ -72,7 +72,7 @@ def load_model(path: Path) -> TrainedModel | NetworkCalibration:
 
 
 def refuse_to_overwrite(target: Path) -> None:
-    """Unless it is a model of ours."""
+    """Raise an error if `target` exists, unless it is an earmark model."""
     try:
         if target.exists():
             load_model(target)

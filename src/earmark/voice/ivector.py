@@ -42,7 +42,7 @@ class Extractor:
 
 @dataclass(frozen=True)
 class IVectors:
-    """The i-vectors of one or more front ends, end to end. They make different mistakes."""
+    """The concatenated i-vectors of one or more front ends. Several do better than one, as their errors differ."""
 
     extractors: tuple[Extractor, ...]
 

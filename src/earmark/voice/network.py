@@ -25,7 +25,10 @@ SEGMENT_FRAMES = 400
 
 
 class SpeakerNetwork:
-    """It takes 80 Kaldi filterbanks less their mean, as (1, frame, band) or, like our CAM++, (1, 1, band, frame)."""
+    """A network on 80 mean-normalised Kaldi filterbanks.
+
+    They come as (1, frame, band) or, like our CAM++, (1, 1, band, frame).
+    """
 
     def __init__(self, graph: Path) -> None:
         self._network = Network(graph)
@@ -43,7 +46,7 @@ class SpeakerNetwork:
         return unit(embedded.seconds @ embedded.vectors).astype(np.float32)
 
     def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
-        # Pauses within turns describe the line, not the person.
+        # The quietest frames are left out, since pauses within turns describe the line and not the person.
         loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
 
         def compute() -> SegmentEmbeddings:
@@ -55,7 +58,7 @@ class SpeakerNetwork:
         return track.remember((self, "excerpts", loud.tobytes()), compute)
 
     def embed(self, track: Track, segments: Sequence[Ints]) -> Floats:
-        """The unit-length embedding of each piece's frames, heard one after another."""
+        """The unit-length embedding of each segment. A segment's frames need not be consecutive."""
         bank = self._fbank(track)
 
         def compute(frames: Ints) -> Floats:

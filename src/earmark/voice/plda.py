@@ -1,4 +1,4 @@
-"""PLDA on i-vectors: the partitioning paper's score, and the space in which ours is taken."""
+"""PLDA on i-vectors. It is the partitioning paper's score, and it gives the projection for our own."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,6 @@ class PldaScorer:
         return ProjectedEmbeddings(vectors, offsets, np.zeros(len(offsets)))
 
     def projection(self, mean: Floats) -> Projection:
-        """To the first axes of PLDA, each weighted by the speakers' share of its spread."""
+        """The projection onto PLDA's first axes, each weighted by the between-speaker share of its variance."""
         gains = np.sqrt(self.spreads / (1 + self.spreads))
         return Projection(mean, self.whitening.matrix @ (self.plda.matrix * gains)[:, :RANK])

@@ -12,10 +12,10 @@ from earmark.core.timeline import Seconds
 from earmark.numerics.plda import Projection, unit
 
 MIN_MATCH = 3.0  # the score from which two voices are said to sound like one person
-MIN_DISTANCE = 0.05  # no two recordings of a person have a smaller cosine distance
-SESSION_NOISE = 0.1  # another line and day add as much noise as this shortness does
+MIN_DISTANCE = 0.05  # a floor on the cosine distance, since two separate recordings of a person are never nearer
+SESSION_NOISE = 0.1  # the noise of another line and day, in the units of `inverse_duration`
 COHORT_NEIGHBOURS = 5
-RATIO_EXPONENT = 0.5  # the power of a likelihood ratio in a mean, which would otherwise follow the highest alone
+RATIO_EXPONENT = 0.5  # likelihood ratios are averaged at this power, or the mean would be that of the highest alone
 BLOCK = 2048
 
 
@@ -31,17 +31,18 @@ class Voiceprinted(Protocol):
 
 @dataclass(frozen=True)
 class Calibration:
-    """The weights of a logistic regression on a pair's cosine, its lack of speech and its likeness to the cohort."""
+    """The weights of a logistic regression on a pair's cosine, its duration and its similarity to the cohort."""
 
     scale: float
     offset: float
     duration_weight: float = 0
     cohort_weight: float = 0
-    cohort_floor: float = 0  # a voice that is unlike all of the cohort is unfamiliar, not rare, and gains no more
-    stranger_density: float = 0.25  # the mean tempered likelihood ratio of strangers: 1 for a model that knows nothing
+    cohort_floor: float = 0  # a floor on that similarity, so that a voice gains nothing from being unlike any known one
+    # The mean of strangers' likelihood ratios at RATIO_EXPONENT. It is 1 for a useless model.
+    stranger_density: float = 0.25
 
     def __call__(self, cosines: Floats, inverse_duration: Floats) -> Floats:
-        """Without the cohort's term, which `cohort_offsets` gives for each voiceprint."""
+        """The log-likelihood ratio before normalisation. `cohort_offsets` gives that term for each voiceprint."""
         ratios: Floats = (
             self.scale * negative_log_distance(cosines)
             + self.duration_weight * duration_term(inverse_duration)
@@ -54,19 +55,25 @@ class Calibration:
 
 
 def negative_log_distance(cosines: Floats) -> Floats:
-    """Strangers become rare very quickly as two voiceprints draw near, so the ratio follows the log distance."""
+    """The calibration's main term. Strangers become rare very quickly as the distance shrinks, so it is a logarithm."""
     return -np.log(np.maximum(1 - cosines, MIN_DISTANCE))
 
 
 def duration_term(inverse_duration: Floats) -> Floats:
-    """Little speech lowers a person's own cosines, so the same cosine then says more."""
+    """The calibration's duration term.
+
+    Short segments of one person have lower cosines, so a given cosine means more.
+    """
     noise: Floats = np.log(SESSION_NOISE + inverse_duration)
     return noise
 
 
 @dataclass(frozen=True)
 class ProjectedEmbeddings:
-    """Projected voiceprints. The score of a and b is calibration(shared[a] . shared[b]) + own[a] + own[b]."""
+    """Voiceprints that are ready to score.
+
+    The score of a and b is calibration(vectors[a] . vectors[b]) + offsets[a] + offsets[b].
+    """
 
     vectors: Floats  # (embedding, dimension)
     offsets: Floats  # what score normalisation adds to every score of each
@@ -96,11 +103,11 @@ class ProjectedEmbeddings:
         )
 
     def shifted(self, offsets: Floats) -> "ProjectedEmbeddings":
-        """With `offsets` added to every score of each point."""
+        """A copy with `offsets` added to every score of each embedding."""
         return replace(self, offsets=self.offsets + offsets)
 
     def pooled(self) -> "ProjectedEmbeddings":
-        """One point for a voice, whose cosine is the mean of these voiceprints', the short ones counting less."""
+        """One embedding for a voice: a mean of these, in which the short ones count less."""
         weights = 1 / (1 + 5 * self.inverse_duration[None])
         weights /= weights.sum()
         return ProjectedEmbeddings(
@@ -128,7 +135,7 @@ class Scorer:
     projection: Projection
     cohort: Floats  # (voice, dimension): other people's voiceprints, projected. It may be empty
     calibration: Calibration
-    segment_scale: float = 1  # these two calibrate a call's score from its stretches
+    segment_scale: float = 1  # this and the offset calibrate a call's score from its segments
     segment_offset: float = 0
     single_threshold: float = MIN_MATCH  # the score at which single linkage joins two sides
 
@@ -137,14 +144,14 @@ class Scorer:
         return self.project(np.array([side.voiceprint for side in sides]), [side.seconds for side in sides])
 
     def project(self, voiceprints: Sequence[Floats] | Floats, seconds: Sequence[float] | Floats) -> ProjectedEmbeddings:
-        # Double precision, so that a voiceprint's point does not depend on its place among the others.
+        # Double precision, so that the rounding of a voiceprint does not depend on its place in the batch.
         vectors = unit(self.projection(np.array(voiceprints, float).reshape(-1, len(self.projection.mean))))
         parts = vectors, self.calibration.cohort_offsets(self.top_cohort_mean(vectors)), 1 / np.maximum(seconds, 1)
         vectors, offsets, inverse_duration = (part.astype(np.float32) for part in parts)
         return ProjectedEmbeddings(vectors, offsets, inverse_duration, self.calibration)
 
     def top_cohort_mean(self, vectors: Floats) -> Floats:
-        """Each unit vector's mean cosine to its nearest in the cohort: strangers score high where voices are dense."""
+        """Each unit vector's mean cosine to its nearest in the cohort, as in adaptive S-norm."""
         similarity, cohort = np.zeros(len(vectors)), self._unit_cohort
         nearest = min(COHORT_NEIGHBOURS, len(cohort))
         for start in range(0, len(vectors) if nearest else 0, BLOCK):

@@ -1,4 +1,4 @@
-"""A side's speech in a few parts, each with a voiceprint: they show whether it is one person throughout."""
+"""Choosing the segments of a side that are embedded."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ LONG_SPEECH_FRAMES = 60_000
 
 
 def cut_segments(frames: Ints, length: int) -> list[Ints]:
-    """Spread evenly, with the first and the last: that is where a greeting or a transfer would be."""
+    """Segments of about `length` frames, spread evenly.
+
+    The first and last are kept, as a greeting or transfer is there.
+    """
     segments = np.array_split(frames, max(1, round(len(frames) / length)))
     most = MAX_SEGMENTS * -(-len(frames) // LONG_SPEECH_FRAMES)
     return [segments[n] for n in np.linspace(0, len(segments) - 1, min(len(segments), most)).round().astype(int)]

@@ -64,7 +64,7 @@ def _write_audio(
     jobs: int | None,
     progress: Progress,
 ) -> list[ExportedCall]:
-    """The calls whose recordings could not be read."""
+    """Write the formats that hold audio. Returns the calls whose recordings could not be read."""
     kept = [own for own in kept if own.utterances]
     speakers = _as_words(turn.speaker for own in kept for _, turn in own.utterances)
     calls, orders, drafts = _as_words(own.call.id for own in kept), [], []
@@ -91,7 +91,7 @@ def _write_audio(
 
 
 def _as_words(names: Iterable[str]) -> dict[str, str]:
-    """Each as word characters alone, and distinct in any letter case."""
+    """For each name, one made of word characters only, and unique even on a file system that ignores case."""
     words, taken = dict[str, str](), set()
     for name in dict.fromkeys(names):
         stem = re.sub(r"\W", "_", name)[-LONGEST_WORD:]

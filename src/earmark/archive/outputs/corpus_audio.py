@@ -33,7 +33,7 @@ class CutList:
 
 
 def write_cuts(order: CutList) -> int | None:
-    """The number of samples in a track, or None if the recording has gone or changed."""
+    """Write the cuts. Returns the number of samples in a track, or None if the recording has gone or changed."""
     done, writers = 0, dict[Cut, wave.Wave_write]()
     try:
         with ExitStack() as stack:

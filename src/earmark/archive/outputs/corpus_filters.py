@@ -39,10 +39,13 @@ class Filters:
     min_seconds: Seconds
     max_seconds: Seconds
     skip_repeats: bool
-    left: dict[str, int] = field(default_factory=dict)  # speakers: at first, and after each filter
+    left: dict[str, int] = field(default_factory=dict)  # the number of speakers at first, and after each filter
 
     def apply(self, store: Store, where: list[str], speakers: list[str]) -> list[ExportedCall]:
-        """Only the calls that pass the first two filters are loaded."""
+        """The calls and turns that pass.
+
+        The filters by log and by speaker come first, so that other calls are not loaded.
+        """
         table = SideTable.load(store)
         logged = choose_calls(store, table, where)[table.call_of]
         wanted = np.isin(table.sides["id"], [side for label in speakers for side in sides_of(store, label)])

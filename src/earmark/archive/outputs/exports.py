@@ -24,7 +24,7 @@ SPLICE_BELOW_SHARE = 0.2
 class _Export:
     header: str
     lines: Callable[[Call], str]
-    call_of: Callable[[str], str]  # of a line
+    call_of: Callable[[str], str]  # gives the id of the call that a line is about
 
 
 def call_header(columns: Sequence[str]) -> list[str]:
@@ -41,7 +41,7 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
 
 
 def write_calls(store: Store, table: SideTable, *, intact: bool) -> None:
-    """The files with lines for each call. If they are `intact`, only the stale calls' lines are made again."""
+    """Write turns.rttm, calls.csv and sides.csv. If they are `intact`, only the changed calls' lines are made again."""
     columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
     afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
     exports = {

@@ -22,7 +22,7 @@ def whole_call(recording: Recording) -> Floats:
 
 
 def voice_sample(call: Call, place: int) -> Floats:
-    """A few seconds of a side's longest stretches, in which nobody else speaks."""
+    """A few seconds of a side's longest turns, in which nobody else speaks."""
     sides, clear = call.analysis.sides, runs(call.analysis.heard_alone()[place])
     longest = Side(clear if len(clear) else sides[place].spans, None).longest_turns(4)
     wanted, segments, done = [(round(a * FRAME_RATE) * HOP, round(b * FRAME_RATE) * HOP) for a, b in longest], [], 0
@@ -43,7 +43,7 @@ def _chunks(recording: Recording) -> Iterator[Floats]:
 
 
 def _mixed(channels: Floats) -> Floats:
-    """One channel may be the negative of the other, and would cancel it."""
+    """The sum of the channels or, if they cancel because one is inverted, the louder one."""
     mixed: Floats = channels.sum(axis=0)
     return mixed if mixed.var() >= channels.var(axis=1).max() / 2 else channels[channels.var(axis=1).argmax()]
 

@@ -66,7 +66,7 @@ def outline(side: Side, seconds: float) -> str:
 
 
 def hue(label: str) -> int:
-    """By the golden angle, so that neighbouring ids look far apart."""
+    """A speaker's colour. Hues step by the golden angle, so that neighbouring ids look different."""
     return round(137.5 * sum(ord(char) * 10**place for place, char in enumerate(label[:-6:-1]))) % 360
 
 
@@ -88,7 +88,7 @@ def _brief(text: str, most: int = 60) -> str:
 
 
 def _sample(store: Store, table: SideTable, people: Speakers, rank: int) -> str:
-    """Empty if the recording has gone."""
+    """A speaker's voice sample as base64 MP3, or an empty string if the recording has gone."""
     side = table.sides[people.longest_side(rank)]
     with suppress(InputError):
         samples = voice_sample(store.calls([side["number"]])[0], side["side"])

@@ -27,7 +27,7 @@ def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: 
 
 
 def _blocks(file: IO[bytes], reader: Executor) -> Iterator[bytes]:
-    """Of whole lines. The next is read while this one is written, since each takes about as long."""
+    """The file in blocks of whole lines. The next is read while this one is written, since each takes about as long."""
 
     def read() -> bytes:
         return file.read(BLOCK_BYTES) + file.readline()

@@ -23,7 +23,7 @@ def energy_speech(mel: Floats) -> Mask:
     quiet, peak = np.quantile(decibels, [0.05, 0.995])
     loud = np.quantile(decibels[decibels >= (quiet + peak) / 2], 0.9)
     smooth = uniform_filter1d(decibels, SMOOTHING_FRAMES)
-    # The loudest stretch always counts, so that no session is empty.
+    # The loudest frame always passes, so that no session is empty.
     speech: Mask = smooth >= min(max(quiet + ABOVE_NOISE * (loud - quiet), loud - DYNAMIC_RANGE), smooth.max())
     return speech
 
@@ -34,12 +34,12 @@ def speech_cepstra(mel: Floats) -> Floats:
 
 
 def features(session: Floats) -> Floats:
-    """A session of over five minutes is thinned, which bounds the memory that scoring takes."""
+    """The warped MFCCs and deltas. A session of over five minutes is subsampled, to bound the memory of scoring."""
     return warp(with_deltas(session))[:: -(-len(session) // MAX_FRAMES)]
 
 
 def taking_turns(session: Floats, partners: Sequence[Floats]) -> Floats:
-    """A made-up summed call, in which the partners, one after another, have half of the turns."""
+    """A simulated summed call: the session's MFCCs, taking turns with the partners' for half of the time."""
     turns = np.split(session, range(TURN_FRAMES, len(session), TURN_FRAMES))
     replies = np.array_split(np.concatenate(partners)[: len(session)], len(turns))
     return np.concatenate([turn for pair in zip(turns, replies, strict=True) for turn in pair])

@@ -19,7 +19,7 @@ RELEVANCE, WEIGHT_RELEVANCE = 4.0, 4.0
 
 @dataclass(frozen=True)
 class Cohort:
-    """Sessions of training speakers, as MFCCs: far smaller than their supervectors, and they serve every system."""
+    """Sessions of training speakers. They are stored as MFCCs, which are small and serve every system."""
 
     cepstra: Floats  # (cepstrum, frame), the sessions end to end
     ends: Ints
@@ -40,7 +40,7 @@ class TwoWireModel:
     ubm: Gmm
     covariances: tuple[SessionCovariance, ...]  # one for each gender, or one for all
     svm_ubm: Gmm
-    nuisance: SessionCovariance | None  # for NAP; None where it would be the only one of `covariances`
+    nuisance: SessionCovariance | None  # for NAP. None means that the single entry of `covariances` serves
     models: Cohort  # for T-norm, and the SVMs' background
     impostors: Cohort  # for Z-norm
     calibrations: dict[str, tuple[float, ...]] = field(default_factory=dict)  # scale and offset

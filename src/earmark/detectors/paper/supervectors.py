@@ -43,7 +43,7 @@ class SessionCovariance:
     excess: Floats  # (rank,): the variance along each, over that elsewhere
 
     def even(self) -> "SessionCovariance":
-        """Without inter-session modelling."""
+        """The same, with no session directions: an isotropic covariance."""
         return SessionCovariance(self.centre, self.directions[:0], self.excess[:0])
 
     def projected(self, supervectors: Floats) -> Floats:
@@ -63,17 +63,17 @@ class Distances:
         self._order = np.argsort(np.concatenate([own for own, _ in self._groups]))
 
     def scores(self, sessions: AdaptedGmms) -> Floats:
-        """`sessions` holds one for all the targets, or one for each: the frames that top-F selection gave it."""
+        """Each target's score. `sessions` holds one test session for all of them or, after top-F, one for each."""
         vectors = sessions.supervectors
         parts = [group.scores(vectors if len(vectors) == 1 else vectors[own]) for own, group in self._groups]
         return np.concatenate(parts)[self._order]
 
 
 class _Gaussians:
-    """A Gaussian around each target. Its weights scale each component's precision, session directions apart.
+    """A Gaussian around each target, whose weights scale each component's precision outside the session directions.
 
-    Both vectors are first scaled to unit length in that metric. MAP leaves a component with no frames at the
-    UBM's mean, so without that a session would come nearer to every target just by saying less.
+    Both vectors are first scaled to unit length in that metric. MAP leaves a component with no frames at the UBM's
+    mean, so without that a session would come nearer to every target just by saying less.
     """
 
     def __init__(self, supervectors: Floats, weights: Floats, covariance: SessionCovariance) -> None:

@@ -75,7 +75,7 @@ class ScoredSession:
     @cached_property
     def svm_vector(self) -> Floats:
         ubm = self._model.svm_ubm
-        # A UBM's size tells it apart, since training fits one of each size.
+        # Training fits one UBM of each size, so two of the same size are the same.
         shared = len(ubm.weights) == len(self._model.ubm.weights)
         mixture = self.mixture if shared else adapt(ubm, Alignment.of(ubm, self._features).statistics)
         vector: Floats = self._model.nap(mixture)[0]
@@ -169,5 +169,5 @@ def _virtual_sessions(partners: AdaptedGmms, sessions: AdaptedGmms) -> AdaptedGm
 
 
 def _draw(seed: int, choices: int, count: int) -> Ints:
-    """Seeded by the target itself, so that its model does not depend on what else is searched for."""
+    """Random indices. The seed comes from the target, so that its model does not depend on the other targets."""
     return np.random.default_rng(seed).integers(choices, size=count)

@@ -54,7 +54,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class PartitioningExperiment:
-    plda: PldaScorer  # the paper links on this score itself
+    plda: PldaScorer  # the paper links on the uncalibrated PLDA score
     unknown: str
     accept_above: float
 

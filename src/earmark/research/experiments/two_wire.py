@@ -118,7 +118,7 @@ def run_trials(
 
     same = np.array([speakers == speakers[sides[0]] for sides in enrolled]).T  # (side, voice)
     fair = ~(same & np.array([np.isin(sessions, sessions[sides]) for sides in enrolled]).T)
-    # The partner of an enrolled side is no fair impostor for a model that was trained on their summed call.
+    # A call that a target was enrolled from is no fair trial for it, since `svm-summed` trains on that whole call.
     fair &= ~np.array([np.isin(np.arange(len(speakers)) // 2, sides // 2) for sides in enrolled]).T
     counts, results, curves = np.array(list(map(len, enrolled))), [], {}
     for (name, norm), detector in detectors.items():
@@ -145,7 +145,7 @@ def _prepare_test(voice: VoiceModel, track: Track, sides: Sequence[Mask] = (), *
 
 
 def _to_target(name: str, calls: Sequence[PreparedCall], sides: Ints) -> Target:
-    """`sides` count two for each call."""
+    """A target from these `sides`, where side n is channel n % 2 of call n // 2."""
     sessions = []
     for test in (calls[n // 2].tests[n % 2] for n in sides):
         (side,), load = test.analysis.sides, partial(itemgetter(0), test.cepstra.sessions)

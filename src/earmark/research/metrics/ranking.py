@@ -21,7 +21,10 @@ def area_under_curve(scores: Floats, positive: Mask) -> float | None:
 
 
 def predict_clean(fitted_on: Sequence[Outcome], calls: Sequence[Outcome], names: Sequence[str]) -> Floats:
-    """The probability that each call is clean. One without measures gets none."""
+    """The probability that each call is clean, from a regression on the measures in `names`.
+
+    It is 0 without measures.
+    """
     measured = [outcome for outcome in fitted_on if outcome.measures]
     if not measured:
         return np.zeros(len(calls))

@@ -30,7 +30,7 @@ def split_scores(
 
 
 def _forms(trial: Trial) -> list[Trial]:
-    """As written, then without a channel, then without the files' extensions."""
+    """The keys under which to look for a trial's score: as written, without a channel, and without file extensions."""
     voice, call, channel = trial
     bare = [name.rpartition(".")[0] if PurePosixPath(name).suffix.lower() in AUDIO_SUFFIXES else name for name in trial]
     return [trial, (voice, call, ""), (bare[0], bare[1], channel), (bare[0], bare[1], "")]

@@ -20,7 +20,7 @@ SPEECH_SHARE = 0.85  # of a call's length
 
 @dataclass(frozen=True)
 class SessionSegment:
-    """A stretch of a session, in seconds of speech."""
+    """A span of a decoded session. Its times count speech only, since the pauses were cut out."""
 
     speech: DecodedSession
     start: Seconds
@@ -29,7 +29,7 @@ class SessionSegment:
 
     @property
     def voice(self) -> str:
-        """A speaker at another speed is another voice."""
+        """The name of the voice. A speaker played at another speed counts as another voice."""
         return f"{self.speech.speaker} {self.speed}"
 
     def load(self) -> Talker:

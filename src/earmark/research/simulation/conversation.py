@@ -1,4 +1,4 @@
-"""Arranging two people's phrases as a phone call."""
+"""Arranging two people's speech segments as a phone call."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Conversation:
 
 
 class Talker:
-    """One side, which says its phrases in order and none twice."""
+    """One side, which says its segments in order and none twice."""
 
     def __init__(self, name: str, segments: Sequence[Floats]) -> None:
         self.name, self.segments = name, deque(segments)
@@ -40,7 +40,7 @@ class Talker:
         return sum(map(len, self.segments)) / SAMPLE_RATE
 
     def say(self, at: Seconds, seconds: Seconds) -> Seconds:
-        """Speak for about `seconds`, or to the end of the phrase. Returns when it ends."""
+        """Speak for about `seconds`, or to the end of the segment. Returns the time at which it ends."""
         segment = self.segments.popleft()
         if (cut := cut_near(segment, seconds)) < len(segment):
             self.segments.appendleft(segment[cut:])
@@ -75,7 +75,7 @@ def _hold_floor(talker: Talker, listener: Talker, now: Seconds, seconds: Seconds
     until = now + seconds
     while True:
         end = talker.say(now, max(min(until - now, rng.uniform(2, 8)), 0.4))
-        # The listener keeps its last phrase, so that it always gets a turn of its own.
+        # The listener may interject, but keeps its last two seconds, so that it always gets a turn of its own.
         if (
             listener is not talker
             and end - now > 1.5

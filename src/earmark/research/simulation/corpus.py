@@ -50,7 +50,7 @@ Entry = tuple[str, str, Clip]  # speaker, session, clip
 
 def load_corpus(source: Path) -> list[Session]:
     """Sessions in sorted order, from a CSV file, a Kaldi data directory or a folder of recordings."""
-    if (source / "kaldi" / "wav.scp").is_file():  # from `export`, like the next
+    if (source / "kaldi" / "wav.scp").is_file():  # this and the next case are folders that `export` wrote
         source = source / "kaldi"
     elif (source / "clips").is_dir() and {path.name for path in source.glob("[!.]*")} <= {*ExportFormat, "audio"}:
         source = source / "clips"

@@ -1,4 +1,4 @@
-"""A corpus decoded once and kept on disk, from which any stretch of speech can be read cheaply."""
+"""A corpus decoded once and kept on disk, from which any span of speech can be read cheaply."""
 
 import math
 import tempfile
@@ -22,7 +22,7 @@ MAX_SESSION_SECONDS = 900
 
 @dataclass(frozen=True)
 class DecodedSession:
-    """One session's phrases, end to end."""
+    """One session's speech segments, end to end in a file."""
 
     speaker: str
     session: str
@@ -40,7 +40,7 @@ class DecodedSession:
 def decode_sessions(
     sessions: Sequence[Session], scratch: Path, jobs: int | None, progress: Progress
 ) -> list[DecodedSession]:
-    """The sessions that hold any speech."""
+    """Decode the sessions into `scratch`. Those with no speech are left out."""
     stored = in_parallel(partial(_store, Path(tempfile.mkdtemp(dir=scratch))), list(enumerate(sessions)), jobs)
     return [speech for speech in counted(stored, "Finding the speech", len(sessions), progress) if speech.seconds]
 

@@ -47,7 +47,7 @@ def through_codec(samples: Floats, codec: Codec) -> Floats:
 
 
 def background(length: int, rng: np.random.Generator, noises: Sequence[Floats] = ()) -> Floats:
-    """Noise of unit power: a stretch of one of `noises`, or hiss of a random colour."""
+    """Noise of unit power: a segment of one of `noises`, or hiss with a random spectrum."""
     if noises and rng.random() < 0.7:
         source = noises[int(rng.integers(len(noises)))]
     else:

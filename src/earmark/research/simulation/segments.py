@@ -1,4 +1,4 @@
-"""A session's speech, as phrases with the pauses between them cut out."""
+"""A session's speech, as segments with the pauses between them cut out."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -52,7 +52,7 @@ def cut_near(segment: Floats, seconds: Seconds) -> int:
 
 
 def faded(samples: Floats) -> Floats:
-    """Without the clicks that cutting leaves."""
+    """The samples with a short fade at each end, which removes the clicks that cutting leaves."""
     ramp = np.minimum(np.arange(1, len(samples) + 1, dtype=np.float32) / FADE, 1)
     return samples * ramp * ramp[::-1]
 

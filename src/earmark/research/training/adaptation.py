@@ -1,6 +1,6 @@
-"""Moving a model's back end, thresholds and confidence towards a user's own calls.
+"""Adapting a model's projection, calibration and confidence to a user's own calls.
 
-There may be only a dozen calls, so every fit is drawn towards the model that it starts from.
+There may be only a dozen calls, so every fit is regularised towards the model that it starts from.
 """
 
 from collections.abc import Sequence
@@ -19,20 +19,20 @@ from earmark.research.training.trials import Trials, fit_calibration
 from earmark.research.training.user_calls import LabelledCall
 from earmark.voice.scorer import Scorer
 
-PRIOR_SPEAKERS = 20  # what the old mean is worth
-FRESH_PRIOR_SPEAKERS = 8  # and no mean at all: centred on a handful of people, the commonest voice would vanish
-PRIOR_CALLS = 10  # and the old calibration
+PRIOR_SPEAKERS = 20  # the old mean counts as this many speakers
+FRESH_PRIOR_SPEAKERS = 8  # for a new network, the zero mean does. The mean of a few people would erase their voices
+PRIOR_CALLS = 10  # the old calibration counts as this many calls
 MIN_REPEATS_FOR_THRESHOLD = 100
 
 
 def with_cohort(scorer: Scorer, cohort: Floats, *, fresh: bool) -> Scorer:
-    """A `fresh` network has no back end yet, so it is centred on the cohort."""
+    """The scorer with another cohort. A `fresh` network has no projection yet, so it is centred on the cohort."""
     projection = replace(scorer.projection, mean=cohort.mean(axis=0)) if fresh else scorer.projection
     return replace(scorer, projection=projection, cohort=projection(cohort))
 
 
 def adapt_scorer(scorer: Scorer, trials: Trials, *, fresh: bool = False) -> Scorer:
-    """`fresh` is for a network that has no back end yet."""
+    """Adapt the projection, and then the calibration. `fresh` is for a network that has neither yet."""
     scorer = _adapt_projection(scorer, trials, fresh=fresh)
     pull = PRIOR_CALLS / len(set(trials.calls.tolist()))
     scorer = replace(scorer, calibration=fit_calibration([trials.measured(scorer)], scorer.calibration, pull))
@@ -44,7 +44,7 @@ def adapt_scorer(scorer: Scorer, trials: Trials, *, fresh: bool = False) -> Scor
 
 
 def _adapt_projection(scorer: Scorer, trials: Trials, *, fresh: bool) -> Scorer:
-    """A new centre, and WCCN on top of the old projection. The cohort moves with it."""
+    """A new mean, and WCCN on top of the old projection. The cohort is projected again to match."""
     old, vectors = scorer.projection, np.array([side.voiceprint for side in trials.sides], float)
     people, size = ClassStatistics.from_vectors(vectors, trials.speakers), old.matrix.shape[1]
     trust = len(people.counts) / (len(people.counts) + (FRESH_PRIOR_SPEAKERS if fresh else PRIOR_SPEAKERS))

@@ -1,4 +1,4 @@
-"""Fitting what turns scores into decisions, on simulated calls between speakers not trained on."""
+"""Fitting the score calibration and the confidence model, on simulated calls between speakers not trained on."""
 
 import math
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def plan_calibration(decoded: Sequence[DecodedSession], count: int, seed: int) -
 
 
 def try_call(pipelines: Sequence[Pipeline], call: Conversation) -> list[Outcome]:
-    """The first pipeline's speech serves all, and only it gives its stretches voiceprints."""
+    """Run each pipeline on a call. All use the first one's speech detector, and only the first embeds segments."""
     track = Track.from_samples(call.summed[0])
     speech = pipelines[0].detector.detect(track)
     ready = [
@@ -74,7 +74,8 @@ def fair_pairs(segments: Sequence[SessionSegment], calls: Ints) -> tuple[Mask, M
     starts, ends = np.array([(segment.start, segment.end) for segment in segments]).T
     same_words = same & same_session & (starts[:, None] < ends) & (ends[:, None] > starts)
     fair = calls[:, None] != calls
-    # Two calls cut from one session match too well, and the same words better still. They count if nothing else does.
+    # Target trials within one session are too easy, above all with the same words. They are used only if others are
+    # few.
     for too_easy in (same & same_session, same_words):
         if (fair & same & ~too_easy).sum() >= 2 * MIN_CROSS_SESSION_PAIRS:
             return same, fair & ~too_easy
@@ -105,7 +106,7 @@ def calibrate_scorer(scorer: Scorer, populations: Sequence[SimulatedPopulation])
 
 
 class _PopulationTrials:
-    """The trials in a practice's calls of two."""
+    """The trials among the sides of a population's two-person calls."""
 
     def __init__(self, population: SimulatedPopulation) -> None:
         pairs = [own for own in zip(population.plans, population.outcomes, strict=True) if len(own[0].sides) == 2]
@@ -123,7 +124,7 @@ class _PopulationTrials:
             raise InputError("too few calibration speakers were heard twice: give more speech for each")
 
     def segment_trials(self, scorer: Scorer) -> tuple[Floats, Mask]:
-        """The longest sides against the calls' stretches: the scores, and whether each is a target."""
+        """The longest sides against the calls' segments: the scores, and whether each is a target trial."""
         embeddings = scorer.project_all(self.trials.sides)
         vectors = VoiceprintIndex(
             to_rows(((n, analysis, (0, 1)) for n, analysis in enumerate(self._analyses)), scorer), scorer
@@ -154,7 +155,10 @@ def fit_threshold(embeddings: ProjectedEmbeddings, calls: Ints, speakers: Ints) 
 
 
 def rescored(outcome: Outcome, scorer: Scorer) -> dict[str, float]:
-    """Its measures, as a judge with `scorer` would take them. The PLDA score is left out, having no fixed scale."""
+    """The call's measures, with the score between its sides taken by `scorer`.
+
+    PLDA's is left out, having no fixed scale.
+    """
     sides = scorer.project_all(outcome.sides)
     measures = outcome.measures | {"score": float(sides.scores(sides)[0, 1]) if len(sides) == 2 else 0.0}
     return {name: value for name, value in measures.items() if name != "plda"}
@@ -169,7 +173,7 @@ def fit_confidence(populations: Sequence[SimulatedPopulation]) -> ConfidenceRegr
     turns, right = list[dict[str, float]](), list[bool]()
     for outcome, row in compress(zip(measured, rows, strict=True), ~one_voice):
         for side, own in zip(outcome.analysis.sides, outcome.turns_right, strict=True):
-            assert side.confidences is not None  # unfitted odds pass the diarizer's certainty through
+            assert side.confidences is not None  # UNFITTED leaves the diarizer's own certainty here
             turns += turn_measures(side.spans, side.confidences.tolist(), row)
             right += own
     return ConfidenceRegressions(

@@ -24,7 +24,7 @@ from earmark.voice.scorer import Scorer
 MIN_VOICES, MAX_VOICES = 100, 2000
 MIN_SECONDS, MAX_SECONDS = 2, 20
 RECORDERS = [Codec("libmp3lame", "mp3", bit_rate) for bit_rate in (8000, 16000)]
-RECORDED_SHARE = 0.3  # of calls are saved by a lossy recorder, after the line's own codec
+RECORDED_SHARE = 0.3  # the share of voices that also go through a recorder's lossy codec
 
 
 def load_cohort(source: Path) -> list[Session]:
@@ -40,7 +40,7 @@ def embed_cohort(
     progress: Progress,
     parts: int = 1,
 ) -> dict[Session, Floats]:
-    """For each session with enough speech, the voiceprints of so many parts of it, each down a line of its own."""
+    """For each session with enough speech, the voiceprints of `parts` equal segments, each through its own line."""
     chosen = sessions[:: -(-len(sessions) // MAX_VOICES)]
     done = in_batches(partial(_embed, load_voice, noises, parts), list(enumerate(chosen)), jobs)
     voiceprints = list(counted(done, "Embedding the cohort", len(chosen), progress))

@@ -1,4 +1,4 @@
-"""Training the parts of a model that are made from the shards."""
+"""Training the eigenvoices, the i-vector extractors and their PLDA, from the shards."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -34,7 +34,7 @@ def train_speaker_spaces(shard_set: ShardSet, preset: Preset, seed: int) -> tupl
 
 
 def train_ivectors(shard_set: ShardSet, preset: Preset, seed: int) -> tuple[IVectors, PldaScorer, Floats]:
-    """The extractors, and one PLDA over all their i-vectors. Last comes one i-vector of each training voice."""
+    """The extractors, one PLDA over all their i-vectors, and one i-vector of each training voice for a cohort."""
     extractors = tuple(_train_extractor(shard_set, preset, number, seed) for number in range(len(preset.front_ends)))
 
     def load(shard: Path) -> Floats:
@@ -68,7 +68,7 @@ def _ivectors_beside(shard: Path, number: int) -> Path:
 
 
 def _window_statistics(model: FactorModel, shard: Path) -> ClassStatistics:
-    """One-second windows, with each example as a class: what varies within one is the words."""
+    """Speaker factors of one-second windows, for LDA. Each example is a class, so only the words vary within one."""
     mels = Shard.load(shard).mels
     examples = [factor_features(mel) for mel in mels[:: -(-len(mels) // WINDOWED_EXAMPLES)]]
     windows = [

@@ -1,4 +1,4 @@
-"""Training examples: stretches of one voice down one simulated line, kept on disk in shards."""
+"""Training examples: segments of one voice through one simulated line, kept on disk in shards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ MAX_SPEAKER_SECONDS = 600  # so that a few talkative speakers do not shape the m
 SHORTEST, LONGEST = 4.0, 16.0  # seconds in an example
 MIN_EXAMPLES = 6
 MAX_SESSIONS = 200
-SESSION_SPEEDS = (1, 0.9, 1.1)  # the cohorts take the first
+SESSION_SPEEDS = (1, 0.9, 1.1)  # the T-norm and Z-norm cohorts prefer the first
 SESSION_SECONDS = 30
 MIN_SESSIONS = 4
 LEVEL_SPREAD = 0.8  # log power: the two sides of a call are not equally loud
@@ -68,7 +68,7 @@ def make_session_shard(
 ) -> Shard:
     """Up to `most` sessions of each speaker at each speed, as long as a side of a call and with a pause.
 
-    A speaker with little speech says the same in all of them, which shows the line's part best.
+    A speaker with little speech says the same words in every session, so that only the line varies between them.
     """
     rng = np.random.default_rng(seed)
     mels, voices = [], []
@@ -88,7 +88,7 @@ def make_session_shard(
 def examples_of(
     sessions: Sequence[DecodedSession], speed: float, most: int, noises: Sequence[Floats], rng: np.random.Generator
 ) -> list[Track]:
-    """Excerpts of one speaker, each down a line of its own."""
+    """Segments of one speaker, each through a line of its own."""
     segments = _segments(_all_speech(sessions), most, rng)
     return [Track.from_samples(telephone_line(at_speed(part, speed), rng, noises)) for part in segments]
 
@@ -99,7 +99,7 @@ def _all_speech(sessions: Sequence[DecodedSession]) -> Floats:
 
 
 def _segments(speech: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
-    """Spread evenly, so that two examples of a speaker share words only if there are too few."""
+    """Segments that are spread evenly, so that two of them share words only if the speech is too short."""
     seconds = len(speech) / SAMPLE_RATE
     count = int(np.clip(seconds / 10, MIN_EXAMPLES, most))
     length = round(np.clip(seconds / count, SHORTEST, LONGEST) * SAMPLE_RATE)

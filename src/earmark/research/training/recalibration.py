@@ -22,7 +22,7 @@ from earmark.systems.models import (
 from earmark.voice.network import SpeakerNetwork
 from earmark.voice.scorer import Scorer
 
-HELD_BACK = 3  # one call in so many
+HELD_BACK = 3  # one call in this many
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Change:
 
     before: float | None
     after: float | None
-    kept: bool  # the new fit
+    kept: bool  # whether the new fit was kept
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Calibrated:
 def fit_to_calls(
     system: System, scorer: Scorer, heard: Sequence[LabelledCall], target: Path, *, fresh: bool, refit: bool
 ) -> Calibrated:
-    """With `refit`, the scorer has no calibration that could be kept."""
+    """Fit, compare and write the model. With `refit`, the old calibration does not apply, so the new one is kept."""
     order = np.random.default_rng(0).permutation(len(heard)) % HELD_BACK
     held, rest = (
         [call for call, place in zip(heard, order, strict=True) if (place == 0) == want] for want in (True, False)
@@ -76,7 +76,7 @@ def fit_to_calls(
 
 
 def draft_calibration(graph: Path, path: Path) -> Path:
-    """Plain cosine scoring, with CAM++'s curves as a start."""
+    """Write a starting model for a new network: plain cosine scoring, with CAM++'s calibration and confidence."""
     if not graph.is_file():
         raise InputError(f"{graph} is not a file")
     hiss = Track.from_samples(np.random.default_rng(0).standard_normal(2 * SAMPLE_RATE, np.float32))

@@ -1,4 +1,4 @@
-"""Training mixtures and factor models over shards, a few at a time, so that memory stays level."""
+"""Training GMMs and factor models over shards, a few at a time, so that memory does not grow with the corpus."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -13,21 +13,22 @@ from earmark.core.results import Side
 from earmark.research.metrics.detection import Detection, measure_detection
 from earmark.voice.scorer import RATIO_EXPONENT, Calibration, Scorer, duration_term, negative_log_distance
 
-PRIOR = 0.1  # of a target: low, since it is the rare high scores that decide
-STRONG_DENSITY = 0.3  # of strangers. A model with a higher one is weak
+PRIOR = 0.1  # the target prior of the regression. It is low, since the rare high scores decide links and matches
+STRONG_DENSITY = 0.3  # a model whose `stranger_density` is above this counts as weak
 RIDGE = 1e-4  # keeps the fit finite where the speakers are told apart perfectly
-STIFFNESS, OFFSET_STIFFNESS = np.array([0.3, 3, 0.1]), 0.3  # the first is of scale, lift and the cohort's weight
+# The strength of `pull` on the scale, the duration weight and the cohort weight, and on the offset.
+STIFFNESS, OFFSET_STIFFNESS = np.array([0.3, 3, 0.1]), 0.3
 
 
 @dataclass(frozen=True)
 class Trials:
-    """Sides of one population, so that its strangers are as alike as a user's are."""
+    """Sides of one population, so that its non-target trials are as hard as a user's will be."""
 
     sides: list[Side]
     speakers: Ints
     calls: Ints
     fair: Mask  # (side, side): the pairs that count
-    gap: float = 1  # by how much the distance within a target pair is too small
+    gap: float = 1  # target distances are multiplied by this, where the pairs come from a single session
 
     @property
     def same(self) -> Mask:
@@ -76,9 +77,9 @@ class PairFeatures:
 
 
 def fit_calibration(populations: Sequence[PairFeatures], start: Calibration, pull: float = 0) -> Calibration:
-    """The least cross-entropy, with one set of weights for all populations.
+    """Logistic regression with one set of weights for all populations.
 
-    `pull` draws the result towards `start`, for when the pairs are few.
+    `pull` regularises the result towards `start`, for when the pairs are few.
     """
     same, cosines, inverse_duration, similarity = (
         np.concatenate([getattr(own, name) for own in populations])
@@ -86,13 +87,13 @@ def fit_calibration(populations: Sequence[PairFeatures], start: Calibration, pul
     )
     shares = np.concatenate([own.shares for own in populations])
     floor = min(float(np.median(own.similarity)) for own in populations)
-    # Counted from the floor, the cohort's term does not trade off against the offset.
+    # The cohort term is measured from its floor, so that its weight is not confounded with the offset.
     terms = np.column_stack(
         [negative_log_distance(cosines), duration_term(inverse_duration), -(similarity - floor).clip(0).sum(axis=1)]
     )
     at_floor = start.offset - 2 * start.cohort_weight * max(floor, start.cohort_floor)
 
-    # With an offset for each population, the weights are not bent to tell these few populations apart.
+    # Each population first gets its own offset, or the weights would learn to tell these few populations apart.
     count = len(populations)
     members = np.eye(count).repeat([len(own.same) for own in populations], axis=0)
     guess = np.array([start.scale, start.duration_weight, start.cohort_weight, *[at_floor] * count])
@@ -105,10 +106,10 @@ def fit_calibration(populations: Sequence[PairFeatures], start: Calibration, pul
         shrink, offset = _regress(scores, same, shares, np.array([1, offsets.mean()]), np.full(2, RIDGE), 1).tolist()
     scale, duration_weight, cohort_weight = (shrink * weights).tolist()
     curve = Calibration(scale, offset + 2 * cohort_weight * floor, duration_weight, cohort_weight, floor)
-    # Few pairs seldom hold one of the rare high scores, so they err towards a low density, and so towards caution.
+    # A small sample seldom holds the rare high scores, so it underestimates the density. That errs towards fewer links.
     densities = [np.exp(RATIO_EXPONENT * own.scores(curve)[~own.same]).mean() for own in populations]
     density = gmean([*densities, start.stranger_density], weights=[*(own.weight for own in populations), pull])
-    # A weak model's scores move most from one population to the next, so they are lowered to err towards no match.
+    # A weak model's scores shift most between populations, so they are lowered by a margin against false matches.
     margin = max(float(np.log(density / STRONG_DENSITY)), 0)
     return replace(
         curve, offset=curve.offset - margin, stranger_density=float(density * np.exp(-RATIO_EXPONENT * margin))
@@ -116,7 +117,10 @@ def fit_calibration(populations: Sequence[PairFeatures], start: Calibration, pul
 
 
 def _regress(terms: Floats, same: Mask, shares: Floats, guess: Floats, stiffness: Floats, positive: int) -> Floats:
-    """Weighted logistic regression at PRIOR, drawn towards `guess`. The first few weights are kept `positive`."""
+    """Weighted logistic regression at PRIOR, regularised towards `guess`.
+
+    The first `positive` weights stay positive.
+    """
     shares = shares / (PRIOR * shares.sum())
 
     def cost(weights: Floats) -> tuple[float, Floats]:

@@ -28,7 +28,7 @@ from earmark.research.training.presets import Preset
 from earmark.research.training.subspaces import ShardSet
 
 POWER_ITERATIONS = 3
-SPARE_DIRECTIONS = 16  # they make the leading ones converge sooner
+SPARE_DIRECTIONS = 16  # oversampling, which makes the leading directions converge sooner
 COHORT_FRAMES = 2000
 CALIBRATION_VOICES = 60
 

@@ -7,46 +7,9 @@ import typer
 from typer import Argument, Option
 
 import earmark
-from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Style, TableFormat, Where
+from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Where
 from earmark.cli.terminal import progress_bar, say, show
-from earmark.core.options import ExportFormat, Status
-
-
-def speakers(
-    archive: Archive,
-    where: Where = None,
-    several_accounts: Annotated[bool, Option("--several-accounts", help="Only voices heard on more than one.")] = False,
-    style: Style = TableFormat.TEXT,
-) -> None:
-    """List the speakers, those with the most calls first.
-
-    Example: earmark speakers archive --several-accounts
-    """
-    from earmark.cli.tables import show_table
-
-    listed = earmark.speakers(archive, where=where or (), several_accounts=several_accounts)
-    show_table(list(earmark.Speaker.__dataclass_fields__), [vars(speaker) for speaker in listed], style)
-
-
-def calls(
-    archive: Archive,
-    where: Where = None,
-    speaker: Annotated[str | None, Option(metavar="ID|NAME", help="Only this person's calls.")] = None,
-    status: Annotated[Status | None, Option(help="Only calls with this status.")] = None,
-    several_voices: Annotated[
-        bool, Option("--several-voices", help="Only accounts on which more than one voice called.")
-    ] = False,
-    style: Style = TableFormat.TEXT,
-) -> None:
-    """List the calls, with their speakers and their rows in the call log.
-
-    Example: earmark calls archive --status doubtful
-    """
-    from earmark.cli.tables import show_table
-
-    listed = earmark.calls(archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices)
-    columns = [name for name in earmark.ListedCall.__dataclass_fields__ if name != "path" or style != TableFormat.TEXT]
-    show_table(columns, [vars(call) for call in listed], style)
+from earmark.core.options import ExportFormat
 
 
 def label(
@@ -57,10 +20,7 @@ def label(
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write them.")],
     call: Annotated[str | None, Option(metavar="ID", help="The call, if the transcript's name does not say.")] = None,
 ) -> None:
-    """Put the archive's speakers on transcripts.
-
-    Example: earmark label archive call01.srt -o labelled
-    """
+    """Put the archive's speakers on transcripts."""
     from earmark.cli.summaries import count
 
     done = earmark.label(archive, transcripts, output, call=call)
@@ -87,10 +47,7 @@ def export(
     ] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Write a speaker-labelled corpus for other tools.
-
-    Example: earmark export archive -o corpus --format kaldi --min-confidence 0.9
-    """
+    """Write a speaker-labelled corpus for other tools."""
     from earmark.cli.summaries import describe_export
 
     with progress_bar() as progress:
@@ -111,3 +68,12 @@ def export(
     show(describe_export(done))
     if done.missing:
         raise typer.Exit(SOME_UNREADABLE)
+
+
+def report(
+    archive: Archive,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A new HTML file.")],
+    audio: Annotated[bool, Option("--audio", help="Include a sample of each of the main speakers.")] = False,
+) -> None:
+    """Write a copy of the report to send to someone."""
+    show([f"Report: {earmark.report(archive, output, audio=audio)}"])

@@ -1,4 +1,4 @@
-"""Commands that split and link calls."""
+"""Commands that diarize and link calls, and list the results."""
 
 import json
 from dataclasses import asdict
@@ -10,10 +10,23 @@ import typer
 from typer import Argument, Option
 
 import earmark
-from earmark.cli.arguments import SOME_UNREADABLE, Diarizer, Jobs, Model, Raw, Speakers, Speech
+from earmark.cli.arguments import (
+    FROM_PAPERS,
+    SOME_UNREADABLE,
+    Archive,
+    Diarizer,
+    Jobs,
+    Model,
+    Raw,
+    Speakers,
+    Speech,
+    Style,
+    TableFormat,
+    Where,
+)
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.core import options
-from earmark.core.options import Linkage
+from earmark.core.options import Linkage, Status
 
 
 class TurnsFormat(StrEnum):
@@ -37,9 +50,12 @@ def run(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read the log's 01/02/2024, if it does not show.")
     ] = None,
-    linkage: Annotated[Linkage | None, Option(help="The default is average.")] = None,
+    linkage: Annotated[
+        Linkage | None, Option(help="The default is average. The paper's is single.", rich_help_panel=FROM_PAPERS)
+    ] = None,
     drop_doubtful: Annotated[
-        bool | None, Option("--drop-doubtful/--keep-doubtful", help="Leave doubtful calls unlinked.")
+        bool | None,
+        Option("--drop-doubtful/--keep-doubtful", help="Leave doubtful calls unlinked.", rich_help_panel=FROM_PAPERS),
     ] = None,
     doubtful_below: Annotated[
         float | None, Option(help=f"Confidence under which a call is doubtful ({options.DOUBTFUL_BELOW}).")
@@ -55,8 +71,6 @@ def run(
     """Find who spoke when in each call, and link the voices across calls.
 
     Running it again reads only new and changed files, and keeps the archive's options.
-
-    Example: earmark run examples/calls -o archive --model builtin
     """
     from earmark.cli.summaries import describe_failures, describe_run
 
@@ -99,10 +113,7 @@ def diarize(
     raw: Raw = None,
     style: Annotated[TurnsFormat, Option("--format")] = TurnsFormat.TEXT,
 ) -> None:
-    """Print one call's turns: start and end in seconds, and the voice.
-
-    Example: earmark diarize examples/calls/call01.opus --format rttm
-    """
+    """Print one call's turns: start and end in seconds, and the voice."""
     from earmark.formats.rttm import to_rttm
 
     with progress_bar() as progress:
@@ -124,3 +135,34 @@ def diarize(
         show(f"{turn.start:8.2f} {turn.end:8.2f}  {turn.speaker}" for turn in result.turns)
     if result.reason:
         say(f"{result.status}: {result.reason}")
+
+
+def speakers(
+    archive: Archive,
+    where: Where = None,
+    several_accounts: Annotated[bool, Option("--several-accounts", help="Only voices heard on more than one.")] = False,
+    style: Style = TableFormat.TEXT,
+) -> None:
+    """List the speakers, those with the most calls first."""
+    from earmark.cli.tables import show_table
+
+    listed = earmark.speakers(archive, where=where or (), several_accounts=several_accounts)
+    show_table(list(earmark.Speaker.__dataclass_fields__), [vars(speaker) for speaker in listed], style)
+
+
+def calls(
+    archive: Archive,
+    where: Where = None,
+    speaker: Annotated[str | None, Option(metavar="ID|NAME", help="Only this person's calls.")] = None,
+    status: Annotated[Status | None, Option(help="Only calls with this status.")] = None,
+    several_voices: Annotated[
+        bool, Option("--several-voices", help="Only accounts on which more than one voice called.")
+    ] = False,
+    style: Style = TableFormat.TEXT,
+) -> None:
+    """List the calls, with their speakers and their rows in the call log."""
+    from earmark.cli.tables import show_table
+
+    listed = earmark.calls(archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices)
+    columns = [name for name in earmark.ListedCall.__dataclass_fields__ if name != "path" or style != TableFormat.TEXT]
+    show_table(columns, [vars(call) for call in listed], style)

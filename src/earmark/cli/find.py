@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import earmark
-from earmark.cli.arguments import Archive, Jobs, Model, Style, TableFormat, Where
+from earmark.cli.arguments import FROM_PAPERS, Archive, Jobs, Model, Style, TableFormat, Where
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.core import options
 from earmark.core.options import DetectorName, Norm
@@ -18,10 +18,18 @@ Side = Annotated[
 ]
 Detector = Annotated[
     DetectorName,
-    Option(metavar="NAME", help=f"voiceprint, or one of the two-wire paper's: {', '.join(options.PAPER_DETECTORS)}."),
+    Option(
+        metavar="NAME",
+        help=f"voiceprint, or one of the two-wire paper's detectors: {', '.join(options.PAPER_DETECTORS)}.",
+        rich_help_panel=FROM_PAPERS,
+    ),
 ]
-Normalisation = Annotated[Norm | None, Option(help="For the paper's detectors. The default is tz.")]
-BySide = Annotated[bool, Option("--by-side", help="Let the paper's detectors score each side, not the summed call.")]
+Normalisation = Annotated[
+    Norm | None, Option(help="Their score normalisation. The default is tz.", rich_help_panel=FROM_PAPERS)
+]
+BySide = Annotated[
+    bool, Option("--by-side", help="Have them score each side, not the summed call.", rich_help_panel=FROM_PAPERS)
+]
 
 
 def enroll(
@@ -33,10 +41,7 @@ def enroll(
     remove: Annotated[bool, Option("--remove", help="Take the name and its samples out again.")] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Put a name on a voice, in every output and in later calls.
-
-    Example: earmark enroll archive Emma examples/voices/Emma.opus
-    """
+    """Put a name on a voice, in every output and in later calls."""
     from earmark.cli.summaries import describe_enrolment
 
     with progress_bar() as progress:
@@ -64,15 +69,15 @@ def search(
     detector: Detector = DetectorName.VOICEPRINT,
     norm: Normalisation = None,
     by_side: BySide = False,
-    model: Annotated[str | None, Option(metavar="FILE", help="Take the paper's detectors from this model.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="FILE", help="Take them from this model.", rich_help_panel=FROM_PAPERS)
+    ] = None,
     jobs: Jobs = None,
     style: Style = TableFormat.TEXT,
 ) -> None:
     """Find the calls that a voice is in, the likeliest first.
 
     The score is a natural-log likelihood ratio. A match is a lead, not proof.
-
-    Example: earmark search archive examples/voices/Emma.opus
     """
     from earmark.cli.summaries import describe_matches, describe_search, hits_to_csv
 
@@ -113,10 +118,7 @@ def verify(
     model: Model = None,
     style: Style = TableFormat.TEXT,
 ) -> None:
-    """Say whether the voice in one recording is heard in another.
-
-    Example: earmark verify examples/voices/Emma.opus examples/calls/call01.opus
-    """
+    """Say whether the voice in one recording is heard in another."""
     from earmark.cli.summaries import describe_verdict, hits_to_csv
 
     with progress_bar() as progress:

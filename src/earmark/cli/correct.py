@@ -1,7 +1,6 @@
 """Commands that review and correct an archive."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -17,28 +16,19 @@ def review(
     port: Annotated[int, Option(help="On 127.0.0.1. The default is any that is free.")] = 0,
     browser: Annotated[bool, Option("--browser/--no-browser", help="Open the page, or only print its address.")] = True,
 ) -> None:
-    """Listen to an archive and correct it, on a local page.
-
-    Example: earmark review archive
-    """
+    """Listen to an archive and correct it, on a local page."""
     earmark.review(archive, where=where or (), port=port, browser=browser, notify=lambda line: show([line], flush=True))
 
 
 def name(archive: Archive, speaker: Speaker, name: Annotated[str, Argument(help="What to call the person.")]) -> None:
-    """Name a speaker of the archive.
-
-    Example: earmark name archive S0002 Emma
-    """
+    """Name a speaker of the archive."""
     from earmark.cli.summaries import describe_enrolment
 
     show(describe_enrolment(earmark.name(archive, speaker, name, notify=say)))
 
 
 def merge(archive: Archive, speakers: Annotated[list[str], Argument(help="Ids or names.")]) -> None:
-    """Say that several speakers are one person.
-
-    Example: earmark merge archive S0003 S0005
-    """
+    """Say that several speakers are one person."""
     done = earmark.merge(archive, speakers)
     show([f"Correction {done.number}: {done.description}, now {done.speaker}."])
 
@@ -48,43 +38,22 @@ def split(
     speaker: Speaker,
     calls: Annotated[list[str], Argument(help="The ids of the calls in which it is someone else.")],
 ) -> None:
-    """Say that in some calls a speaker is another person.
-
-    Example: earmark split archive S0001 call03 call07
-    """
+    """Say that in some calls a speaker is another person."""
     done = earmark.split(archive, speaker, calls)
     show([f"Correction {done.number}: {done.description}, and is now {done.speaker}."])
 
 
 def undo(archive: Archive, number: Annotated[int | None, Argument(help="The default is the last.")] = None) -> None:
-    """Take a correction back.
-
-    Example: earmark undo archive
-    """
+    """Take a correction back."""
     done = earmark.undo(archive, number)
     show([f"Took back correction {done.number}: {done.description}."])
 
 
 def corrections(archive: Archive, style: Style = TableFormat.TEXT) -> None:
-    """List the corrections that stand.
-
-    Example: earmark corrections archive
-    """
+    """List the corrections that stand."""
     from earmark.cli.tables import show_table
 
     show_table(["number", "kind", "description"], [asdict(own) for own in earmark.corrections(archive)], style)
-
-
-def report(
-    archive: Archive,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A new HTML file.")],
-    audio: Annotated[bool, Option("--audio", help="Include a sample of each of the main speakers.")] = False,
-) -> None:
-    """Write a copy of the report to send to someone.
-
-    Example: earmark report archive -o findings.html --audio
-    """
-    show([f"Report: {earmark.report(archive, output, audio=audio)}"])
 
 
 def forget(
@@ -96,8 +65,6 @@ def forget(
     """Remove a speaker or calls from the archive for good.
 
     The recordings stay where they are, and later runs leave them out.
-
-    Example: earmark forget archive --speaker S0004
     """
     from earmark.cli.summaries import describe_forgetting
 
