@@ -10,13 +10,7 @@ from support import ROOT, printed
 import earmark
 from earmark.cli.main import app
 
-GUIDES = {
-    "review": "Took back correction",
-    "transcripts": "Labelled 3",
-    "corpus": "Exported",
-    "call-logs": "A-105",
-    "privacy": "Forgot",
-}
+GUIDES = "usage", "search", "review", "transcripts", "corpus", "call-logs", "privacy"
 
 
 @pytest.fixture
@@ -38,10 +32,17 @@ def logged_archive(builtin_archive, tmp_path_factory):
 
 @pytest.mark.parametrize("guide", GUIDES)
 def test_a_guide(guide, clone):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / f"{guide}.md").read_text(), re.DOTALL)
-    commands = [shlex.split(line, comments=True) for line in "".join(blocks).splitlines()]
-    assert {command[0] for command in commands} == {"earmark"}
-    assert GUIDES[guide] in "".join(printed(*command[1:]) for command in commands)
+    """The output is as shown, but that `...` stands for anything, and times and scores may differ."""
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / f"{guide}.md").read_text(), re.DOTALL)
+    steps = re.findall(r"^\$ earmark (.*)\n((?:[^$].*\n)*)", "".join(blocks), re.MULTILINE)
+    assert len(steps) == "".join(blocks).count("$ ") > 2
+    for command, shown in steps:
+        pattern = ".*".join(re.escape(without_measurements(part)) for part in shown.split("..."))
+        assert re.fullmatch(pattern, without_measurements(printed(*shlex.split(command))), re.DOTALL), command
+
+
+def without_measurements(text):
+    return "".join(re.sub(r"\d+[.:]\d+|\d+ s\b", "#", text).split())
 
 
 @pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
