@@ -1,4 +1,6 @@
-"""Fit a shipped model's projection, cohort, calibration and confidence. Its voiceprints stay as they are.
+"""Fit a shipped model's projection, cohort and calibration, and the confidence of the papers' diarizers.
+
+Its voiceprints stay as they are.
 
     python recipes/fit_scores.py campplus|builtin SPEECH NOISE [--folds FOLDER] [--cache FILE]
 
@@ -22,20 +24,21 @@ from earmark.core.parallel import in_batches
 from earmark.core.progress import counted
 from earmark.formats import model_file
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
-from earmark.research.simulation.calls import CallPlan, plan_calls
+from earmark.research.simulation.calls import plan_calls
 from earmark.research.simulation.corpus import load_corpus
 from earmark.research.simulation.decoded import by_speaker, decode_sessions
 from earmark.research.simulation.segments import load_noises
 from earmark.research.training.calibration import (
-    UNFITTED,
     SimulatedPopulation,
     calibrate_scorer,
     fit_confidence,
+    measured,
     try_call,
 )
 from earmark.research.training.cohort import embed_cohort, uncalibrated_scorer
 from earmark.research.training.examples import examples_of
 from earmark.research.training.model import TRAINED_DIARIZERS
+from earmark.systems.assembly import PAPER_DIARIZERS
 from earmark.systems.choice import choose_system
 from earmark.systems.models import TrainedModel
 
@@ -60,7 +63,7 @@ POPULATIONS = [
     Population("train", "crema", "scripted", ("en_",), ((100, 25),), 1 / 6),
 ]
 ENGLISH_FOLDS = 4
-ONE_VOICE_EVERY, PAPERS_EVERY = 5, 3  # calls
+PAPERS_EVERY = 3  # calls
 EXAMPLES = 12
 SHRINKAGE = 0.6
 RANK, KNEE = 96, 64
@@ -98,10 +101,7 @@ def try_calls(system, noises, plans):
         every = system.model == BUILTIN and plan.seed % PAPERS_EVERY == 0
         names = TRAINED_DIARIZERS if every else [system.diarizer]
         pipelines = [replace(system, diarizer=name).pipeline() for name in names]
-        uncalibrated = [
-            replace(own, confidence_model=replace(own.confidence_model, regressions=UNFITTED)) for own in pipelines
-        ]
-        results.append((plan, dict(zip(names, try_call(uncalibrated, plan.perform(noises)), strict=True))))
+        results.append((plan, dict(zip(names, try_call(pipelines, plan.perform(noises)), strict=True))))
     return results
 
 
@@ -120,7 +120,6 @@ def gather(system, speech, noises, scratch, progress):
     for own in POPULATIONS:
         talk = decoded(own.folder, lambda speaker, own=own: speaker.startswith(own.prefix))
         plans = [plan for count, seconds in own.calls for plan in plan_calls(talk, count, seconds, rng)]
-        plans += [CallPlan(plan.sides[:1], plan.seed + 1) for plan in plans[::ONE_VOICE_EVERY]]
         done = in_batches(partial(try_calls, system, noises), plans, None)
         calls[own] = list(counted(done, f"Calls: {own.prefix or own.folder}", len(plans), progress))
     return Material(embed(), halves, readers, calls)
@@ -185,11 +184,11 @@ def fit(system, material, without=()):
     scorer = calibrate_scorer(back_end(stored, material, without), list(populations(system.diarizer)))
 
     def regressions(diarizer):
-        return fit_confidence([population.recalibrated(scorer.calibration) for population in populations(diarizer)])
+        return fit_confidence(measured([own.recalibrated(scorer.calibration) for own in populations(diarizer)]))
 
     if isinstance(stored, TrainedModel):
-        return replace(stored, scorer=scorer, regressions={name: regressions(name) for name in TRAINED_DIARIZERS})
-    return replace(stored, scorer=scorer, regressions=regressions(system.diarizer))
+        return replace(stored, scorer=scorer, regressions={name: regressions(name) for name in PAPER_DIARIZERS})
+    return replace(stored, scorer=scorer)
 
 
 def folds(system, material):

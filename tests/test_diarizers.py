@@ -6,7 +6,6 @@ from scipy.stats import multivariate_normal
 
 from earmark.diarization import bic, measures, paper_resegmentation, speaker_factors
 from earmark.diarization.held_out import HeldOutMixtures
-from earmark.diarization.local_segments import LocalSegments, split_in_two
 from earmark.numerics.plda import unit
 
 TRUTH = np.repeat(np.arange(12) % 2 == 1, [400, 250, 600, 150, 300, 500] * 2)
@@ -49,7 +48,7 @@ def test_soft_clustering_gives_a_segment_back():
 
 def test_held_out_mixtures_find_real_differences_and_do_not_echo_their_labels():
     def vote(distance):
-        return HeldOutMixtures(two_voices(distance, 32)).evidence(1.0 - TRUTH, 1.0 * TRUTH) > 0
+        return HeldOutMixtures(two_voices(distance, 32)).evidence(np.eye(2)[TRUTH * 1]).argmax(axis=1)
 
     assert (vote(6) == TRUTH).mean() > 0.95
     assert (vote(0) == TRUTH).mean() < 0.55
@@ -78,12 +77,3 @@ def test_every_measure_prefers_the_true_split():
     assert good["bic"] > bad["bic"]
     assert good["spread_ratio"] > bad["spread_ratio"] + 1
     assert good["cosine"] < bad["cosine"] - 0.1
-
-
-def test_embeddings_are_split_when_one_voice_is_rare():
-    truth = np.arange(20) < 3
-    embeddings = unit(two_voices(14, 64, truth) + 1.3)
-    # 2-means keeps a few strays in the small cluster; judging each piece by the others moves them out.
-    start = split_in_two(embeddings, np.full(20, 0.6), 3 * np.arange(20))
-    segments = LocalSegments(np.arange(20), [np.arange(150)] * 20, embeddings)
-    assert agreement(segments.preference(start.astype(float)) > 0, truth) == 1

@@ -75,7 +75,7 @@ def calibrate(
 
 
 def _voice_of(system: System) -> VoiceModel:
-    return system.pipeline().confidence_model.voice
+    return system.pipeline().voice
 
 
 def _require_enough(count: int, *, labelled: bool) -> None:

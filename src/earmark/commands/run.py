@@ -107,7 +107,7 @@ def run(
         if log:
             save_log(store, log, entries)
         refresh_samples(store, system)
-        if system.refines and not is_settled(store):
+        if system.counts_voices and not is_settled(store):
             outcome.tracebacks |= repair_doubtful(store, reader, progress)
         write_error_log(store, outcome.tracebacks)
         totals = publish(store)

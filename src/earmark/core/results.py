@@ -15,7 +15,13 @@ from earmark.core.timeline import FRAME_RATE, Seconds, Turn, clear_of_others, ma
 class Layout(StrEnum):
     MONO = "mono"
     STEREO = "stereo"
+    MIXED = "mixed"  # stereo, but a voice moves from one channel to the other
     GIVEN = "given"
+
+    @property
+    def is_mixed_down(self) -> bool:
+        """Whether a side is heard in the sum of the channels, and not on one of them."""
+        return self in (Layout.MIXED, Layout.GIVEN)
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,9 @@ class Track:
         result: Result = self._results[key]
         return result
 
+    def knows(self, key: Hashable) -> bool:
+        return key in self._results
+
     @property
     def frames(self) -> int:
         return len(self.samples) // HOP

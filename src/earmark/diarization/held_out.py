@@ -1,10 +1,9 @@
-"""Frame-level evidence for one voice against the other, from mixtures fitted to the call itself."""
+"""Frame-level evidence for each voice, from mixtures fitted to the call itself."""
 
 import numpy as np
 
 from earmark.audio.features import cepstra
-from earmark.core.arrays import Floats, Ints, Mask
-from earmark.core.seams import Split
+from earmark.core.arrays import Floats
 from earmark.numerics.gmm import fit_gmm
 
 CEPSTRA = 24
@@ -32,10 +31,11 @@ class HeldOutMixtures:
         self._prior = RELEVANCE * np.hstack([shared.means, shared.variances + shared.means**2])
         self._prior_counts = RELEVANCE * COMPONENTS / 4 * shared.weights
 
-    def evidence(self, first: Floats, second: Floats) -> Floats:
-        """Each frame's log-likelihood ratio for the second voice, given each voice's weight on every frame."""
-        ratio: Floats = self._log_likelihoods(second) - self._log_likelihoods(first)
-        return ratio.clip(-MAX_EVIDENCE, MAX_EVIDENCE)
+    def evidence(self, weights: Floats) -> Floats:
+        """Each voice's log-likelihood at each frame, less the best one's. `weights` is (frame, voice) too."""
+        scores = np.array([self._log_likelihoods(own) for own in weights.T])
+        relative: Floats = (scores - scores.max(axis=0)).clip(-MAX_EVIDENCE).T
+        return relative
 
     def _log_likelihoods(self, weights: Floats) -> Floats:
         weighted = self._shares * self._in_blocks(weights[:, None].astype(np.float32))
@@ -57,34 +57,3 @@ class HeldOutMixtures:
         blocks = -(-self._frames // BLOCK_FRAMES)
         padded = np.pad(values, ((0, -self._frames % blocks), (0, 0)))
         return padded.reshape(blocks, -1, values.shape[1])
-
-
-def held_out_gain(evidence: Floats, second: Floats) -> float:
-    """The gain in log-likelihood per frame from a model for each voice, over their mixture. It replaces BIC."""
-    share = float(np.clip(second.mean(), 1e-6, 1 - 1e-6))
-    return float((second * evidence - np.logaddexp(np.log1p(-share), np.log(share) + evidence)).mean())
-
-
-def spread_to_frames(values: Floats, frames: Ints, count: int) -> Floats:
-    """Interpolate values that are known only at `frames` to all `count` frames."""
-    spread: Floats = np.interp(np.arange(count), frames, values)
-    return spread
-
-
-def to_activity(second: Floats | Mask, frames: Ints, speech: Mask) -> Mask:
-    """(voice, frame) activity, from the second voice's probability at each of `frames`."""
-    is_second = spread_to_frames(second.astype(float), frames, len(speech)) > 0.5
-    return np.array([speech & ~is_second, speech & is_second])
-
-
-def to_split(second: Floats, frames: Ints, speech: Mask, measures: dict[str, float]) -> Split:
-    certainty = spread_to_frames(np.maximum(second, 1 - second), frames, len(speech))
-    return Split(to_activity(second, frames, speech), measures and measures | _doubt_measures(second), certainty)
-
-
-def _doubt_measures(second: Floats) -> dict[str, float]:
-    """The logarithms of the share of frames expected to be wrong, and of the smaller voice's frames."""
-    return {
-        "doubt": float(np.log(np.minimum(second, 1 - second).mean() + 1e-3)),
-        "smaller_side": float(np.log1p(min(second.sum(), (1 - second).sum()))),
-    }

@@ -1,4 +1,4 @@
-"""Three of the partitioning paper's confidence measures (section 2.2). `ConfidenceModel` adds the fourth, PLDA."""
+"""Three of the partitioning paper's confidence measures (section 2.2). `PaperDiarizer` adds the fourth, PLDA."""
 
 import numpy as np
 

@@ -1,56 +1,68 @@
-"""The papers' diarizers, each with the partitioning paper's confidence measures."""
+"""The papers' diarizers. They always give two voices, with the partitioning paper's confidence measures."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from earmark.audio.features import cepstra
 from earmark.core.arrays import Floats, Mask
-from earmark.core.seams import Split
+from earmark.core.seams import Split, VoiceModel
+from earmark.core.timeline import FRAME_RATE, clear_of_others
 from earmark.core.track import Track
 from earmark.diarization.bic import bic_clustering
-from earmark.diarization.held_out import to_activity
 from earmark.diarization.measures import paper_measures
 from earmark.diarization.paper_resegmentation import SWITCH_COST, soft_cluster, switch_costs, viterbi_resegment
 from earmark.diarization.som import som_clustering
 from earmark.diarization.speaker_factors import CEPSTRA, HOP, SpeakerSpace, core_segmentation, principal_split
+from earmark.voice.plda import PldaScorer
+from earmark.voice.scorer import Scorer
+
+MIN_FRAMES = 25  # of clear speech, for a side to be measured
+
+# From the speech frames' MFCCs, speaker factors and switch costs, to whether each frame is the second voice.
+Method: TypeAlias = Callable[[Floats, Floats, Floats], Mask]
+
+
+def complete_system(features: Floats, stream: Floats, costs: Floats) -> Mask:
+    return soft_cluster(features, viterbi_resegment(features, _core(features, stream), costs), costs)
+
+
+def simplified_system(features: Floats, stream: Floats, costs: Floats) -> Mask:
+    return soft_cluster(features, _core(features, stream), costs)
+
+
+def bic_system(features: Floats, _stream: Floats, costs: Floats) -> Mask:
+    return soft_cluster(features, bic_clustering(features, np.flatnonzero(costs < SWITCH_COST)), costs)
+
+
+def som_system(features: Floats, _stream: Floats, costs: Floats) -> Mask:
+    return som_clustering(features, costs)
+
+
+def _core(features: Floats, stream: Floats) -> Mask:
+    return core_segmentation(stream, principal_split(stream)).repeat(HOP)[: len(features)]
 
 
 @dataclass(frozen=True)
-class FactorDiarizer:
-    """The paper's complete system or, with a smaller space and no Viterbi resegmentation, its simplified one."""
-
+class PaperDiarizer:
+    method: Method
     space: SpeakerSpace
-    resegment: bool
+    voice: VoiceModel  # this and the two scorers are for the confidence measures
+    scorer: Scorer
+    plda: PldaScorer
 
-    def split(self, track: Track, speech: Mask) -> Split:
-        stream, frames = self.space.stream(track, speech), np.flatnonzero(speech)
-        second = core_segmentation(stream, principal_split(stream)).repeat(HOP)[: len(frames)]
-        features, costs = cepstra(track.mel[frames], CEPSTRA), switch_costs(frames)
-        if self.resegment:
-            second = viterbi_resegment(features, second, costs)
-        return _measured(track, speech, stream, soft_cluster(features, second, costs))
-
-
-@dataclass(frozen=True)
-class BicDiarizer:
-    space: SpeakerSpace  # for the confidence measures only
-
-    def split(self, track: Track, speech: Mask) -> Split:
-        features, costs = cepstra(track.mel[speech], CEPSTRA), switch_costs(np.flatnonzero(speech))
-        second = bic_clustering(features, np.flatnonzero(costs < SWITCH_COST))
-        return _measured(track, speech, self.space.stream(track, speech), soft_cluster(features, second, costs))
-
-
-@dataclass(frozen=True)
-class SomDiarizer:
-    space: SpeakerSpace  # for the confidence measures only
-
-    def split(self, track: Track, speech: Mask) -> Split:
-        second = som_clustering(cepstra(track.mel[speech], CEPSTRA), switch_costs(np.flatnonzero(speech)))
-        return _measured(track, speech, self.space.stream(track, speech), second)
-
-
-def _measured(track: Track, speech: Mask, stream: Floats, second: Mask) -> Split:
-    activity = to_activity(second, np.flatnonzero(speech), speech)
-    return Split(activity, paper_measures(track.mel[speech], stream, second))
+    def split(self, track: Track, speech: Mask, voices: int | None = None, seeds: Mask | None = None) -> Split:
+        """As they were published, these systems take neither a count nor seeds."""
+        frames, mel, stream = np.flatnonzero(speech), track.mel[speech], self.space.stream(track, speech)
+        second = self.method(cepstra(mel, CEPSTRA), stream, switch_costs(frames))
+        activity = np.zeros((2, track.frames), bool)
+        activity[second.astype(int), frames] = True
+        clear, measures = clear_of_others(activity), paper_measures(mel, stream, second)
+        if not measures or clear.sum(axis=1).min() < MIN_FRAMES:
+            return Split(activity)
+        voiceprints = [self.voice.voiceprint(track, side) for side in clear]
+        sides, raw = self.scorer.project(voiceprints, activity.sum(axis=1) / FRAME_RATE), self.plda.project(voiceprints)
+        score = float(sides.scores(sides)[0, 1]) if clear.sum(axis=1).min() >= FRAME_RATE else 0.0
+        return Split(activity, measures | {"score": score, "plda": float(raw.scores(raw)[0, 1])})

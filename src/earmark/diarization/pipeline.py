@@ -8,33 +8,30 @@ import numpy as np
 from earmark.audio.fingerprint import fingerprint
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.results import Analysis, Layout, Side
-from earmark.core.seams import Diarizer, Refiner, SpeechDetector, Split, VoiceModel
+from earmark.core.seams import Diarizer, SpeechDetector, Split, VoiceModel
 from earmark.core.timeline import (
     FRAME_RATE,
     SAMPLE_RATE,
     Turn,
     activity_from_turns,
     clear_of_others,
-    drop_short,
     mask_from_runs,
     runs,
     speech_from_turns,
 )
 from earmark.core.track import Track
-from earmark.diarization.confidence import ConfidenceModel, Verdict
-from earmark.diarization.counting import SUSPECT_BELOW, VoiceCounter
+from earmark.diarization.confidence import ConfidenceRegressions, weakest_point
+from earmark.diarization.joining import join_across_channels, with_sides
 from earmark.speech.echo import distinct_tracks, without_echo
+from earmark.voice.scorer import Scorer
 
 MIN_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
 MIN_SIDE = 25
-SHORTEST_TURN = 8
 MIN_CHANNEL_SHARE = 0.01
-SECOND_PASS_BELOW = 0.7
-SOUND_SPLIT = 0.2  # the confidence from which a split in two counts as having found two
-SEGMENTS_BELOW = 0.7
+SURE_OF_ONE_VOICE = 0.85  # the quick diarizer's confidence from which a channel is not looked at again
+SEGMENTS_BELOW = 0.5
 SHORTEST_SEGMENT, LONGEST_SEGMENT = 80, 350  # frames
 MAX_SEGMENTS = 24
-TOO_MANY_VOICES = "its voices change too often for one call: cut it into the calls that it holds"
 
 
 @dataclass(frozen=True)
@@ -49,22 +46,21 @@ class Given:
 class Pipeline:
     detector: SpeechDetector
     diarizer: Diarizer
-    confidence_model: ConfidenceModel
-    voice: VoiceModel | None  # None when only the turns are wanted
-    refiner: Refiner | None = None  # without one there is no second pass, and no third voice
-    channel_detector: SpeechDetector | None = None  # a quicker one, for stereo
+    regressions: ConfidenceRegressions
+    voice: VoiceModel
+    scorer: Scorer
+    # Quicker stages for the channels of a stereo call, most of which plainly hold one voice.
+    channel_detector: SpeechDetector | None = None
+    channel_diarizer: tuple[Diarizer, ConfidenceRegressions] | None = None
+    counts_voices: bool = True  # False for the papers' diarizers, with which a channel is always one side
+    voiceprints: bool = True  # False when only the turns are wanted
     speakers: int | None = None  # in each call, if the user knows
-    second_pass_below: float = SECOND_PASS_BELOW
     segments_below: float = SEGMENTS_BELOW  # the confidence under which single turns get voiceprints too
 
-    def analyse(
-        self, channels: Floats, given: Given | None = None, *, seeds: Sequence[Ints] = (), single_pass: bool = False
-    ) -> Analysis:
+    def analyse(self, channels: Floats, given: Given | None = None, *, seeds: Sequence[Ints] = ()) -> Analysis:
         """Find the speech in (channel, sample) audio, diarize it, and give each side a voiceprint.
 
-        `seeds` holds some (start, end) spans of each of two voices, and the split then starts from these alone.
-        `single_pass` bounds the time: there is no second pass and no segment gets a voiceprint, and a side that
-        seems to hold two people is not split again but makes the confidence 0.
+        `seeds` holds some (start, end) spans of each voice, and the split then starts from these.
         """
         seconds = channels.shape[1] / SAMPLE_RATE
         if seconds * FRAME_RATE < MIN_SPEECH:
@@ -74,123 +70,74 @@ class Pipeline:
         if given and given.whole:
             track = Track.from_samples(channels.mean(axis=0))
             activity = activity_from_turns(given.turns, track.frames)
-            return Analysis(seconds, Layout.GIVEN, _in_order(self._sides(track, activity)), 1.0)
+            return with_sides(Analysis(seconds, Layout.GIVEN, confidence=1.0), self._sides(track, activity))
         tracks, live = distinct_tracks(channels), 0
         known = speech_from_turns(given.turns, tracks[0].frames) if given else None
         if len(tracks) == 2:
             activity = self._split_by_channel(*tracks) & (True if known is None else known)
             talk = activity.sum(axis=1)
             if talk.min() > max(MIN_SIDE, MIN_CHANNEL_SHARE * talk.max()) and talk.sum() >= MIN_SPEECH:
-                return self._analyse_stereo(tracks, activity, seconds, single_pass=single_pass)
+                return self._analyse_stereo(tracks, activity, seconds)
             live = int(talk.argmax())
         speech = self.detector.detect(tracks[live]) if known is None else known
-        analysis = self.analyse_mono(tracks[live], speech, seeds=seeds, single_pass=single_pass)
+        analysis = self.analyse_mono(tracks[live], speech, seeds=seeds)
         return replace(analysis, sides=tuple(replace(side, track=live) for side in analysis.sides))
 
-    def analyse_mono(
-        self, track: Track, speech: Mask, *, seeds: Sequence[Ints] = (), single_pass: bool = False
-    ) -> Analysis:
+    def analyse_mono(self, track: Track, speech: Mask, *, seeds: Sequence[Ints] = ()) -> Analysis:
         """As `analyse`, for one track whose speech has been found."""
         seconds = track.frames / FRAME_RATE
         if speech.sum() < MIN_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
         if self.speakers == 1:
             return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
-        split, verdict = self._best_split(track, speech, seeds, single_pass=single_pass)
-        unsure = verdict.confidence < self.segments_below and not single_pass
-        segments = self._segments(track, split.activity) if unsure else ()
-        activity = speech[None] if verdict.one_voice else split.activity
-        before = np.ones(track.frames) if verdict.one_voice or split.certainty is None else split.certainty
-        voices, certainty = (activity, before) if single_pass else self._divide(track, activity, before, self.speakers)
-        confidence, reason = verdict.confidence, verdict.reason
-        if len(voices) > len(activity):
-            confidence *= _probability_clean((before - certainty)[speech])
-            reason = f"it has {len(voices)} voices to tell apart"
-        if single_pass and self._hides_voices(track, voices):
-            confidence, reason = 0, TOO_MANY_VOICES
-        sides = [
-            replace(side, confidences=np.full(len(side.spans), confidence))
-            if verdict.one_voice
-            else replace(side, confidences=self.confidence_model.rate_turns(side.spans, certainty, verdict.measures))
-            for side in self._sides(track, voices)
-        ]
-        return Analysis(seconds, Layout.MONO, _in_order(sides), confidence, reason, verdict.measures, segments)
+        seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds]) if seeds else None
+        split = self.diarizer.split(track, speech, self.speakers, seeded)
+        confidence, sides = self.regressions.rate_call(split), self._rated_sides(track, split, self.regressions)
+        segments = self._segments(track, split.activity) if confidence < self.segments_below else ()
+        analysis = Analysis(seconds, Layout.MONO, (), confidence, weakest_point(split), split.measures, segments)
+        return with_sides(analysis, sides)
 
-    def analyse_as_published(self, track: Track, speech: Mask) -> Analysis:
-        """The diarizer's own split in two, as the papers have it: nothing is merged, dropped or split again."""
-        split = self.diarizer.split(track, speech)
-        verdict, sides = self.confidence_model.assess(track, split), _in_order(self._sides(track, split.activity))
-        return Analysis(
-            track.frames / FRAME_RATE, Layout.MONO, sides, verdict.confidence, verdict.reason, verdict.measures
-        )
+    def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
+        """Each channel is diarized alone. The call is clean if both are."""
+        voices = None if self.counts_voices else 1
+        channels = [self._analyse_channel(*own, voices) for own in zip(tracks, activity, strict=True)]
+        if not self.voiceprints and len(channels[0].sides) + len(channels[1].sides) > 2:
+            return replace(self, voiceprints=True)._analyse_stereo(tracks, activity, seconds)  # joining needs them
+        sides = join_across_channels(channels[0].sides, channels[1].sides, self.scorer)
+        if self.speakers and len(sides) != max(self.speakers, 2):
+            plainer = min((0, 1), key=lambda n: (len(channels[n].sides), -(channels[n].confidence or 0)))
+            kept = max(min(len(channels[plainer].sides), self.speakers // 2), 1)
+            counts = [kept if n == plainer else max(self.speakers - kept, 1) for n in (0, 1)]
+            channels = [self._analyse_channel(*own) for own in zip(tracks, activity, counts, strict=True)]
+            sides = [replace(side, track=n) for n, channel in enumerate(channels) for side in channel.sides]
+        weakest = min(channels, key=lambda channel: channel.confidence or 0)
+        confidence = float(np.prod([channel.confidence or 0 for channel in channels]))
+        return with_sides(Analysis(seconds, Layout.STEREO, (), confidence, f"on one channel, {weakest.reason}"), sides)
 
-    def _best_split(
-        self, track: Track, speech: Mask, seeds: Sequence[Ints], *, single_pass: bool
-    ) -> tuple[Split, Verdict]:
-        """The diarizer's split or, if that is unsure, the best of up to two more from the refiner."""
-        if self.refiner and seeds:
-            seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds])
-            return self._assessed(track, self.refiner.resplit(track, speech, seeded))
-        tries = [self._assessed(track, self.diarizer.split(track, speech))]
-        if self.refiner and not single_pass and _two_voice_confidence(tries[0]) < self.second_pass_below:
-            tries.append(self._assessed(track, self.refiner.resplit(track, speech, None)))
-            if max(map(_two_voice_confidence, tries)) < self.second_pass_below:
-                rare = self._assessed(track, self.refiner.split_off_rare(track, speech))
-                # A confident verdict of one voice from another start does not outweigh a sound split in two.
-                if _two_voice_confidence(rare) > max(SOUND_SPLIT, *map(_two_voice_confidence, tries)):
-                    return rare
-        return max(tries, key=lambda judged: (_two_voice_confidence(judged) > SOUND_SPLIT, judged[1].confidence))
-
-    def _assessed(self, track: Track, split: Split) -> tuple[Split, Verdict]:
-        split = replace(split, activity=np.array([drop_short(voice, SHORTEST_TURN) for voice in split.activity]))
-        confidence_model = (
-            replace(self.confidence_model, sure_of_one_voice=np.inf) if self.speakers else self.confidence_model
-        )
-        return split, confidence_model.assess(track, split)
-
-    def _divide(self, track: Track, activity: Mask, certainty: Floats, wanted: int | None) -> tuple[Mask, Floats]:
-        if not self.refiner:
-            return activity, certainty
-        return VoiceCounter(self.refiner, self.confidence_model).divide(track, activity, certainty, wanted)
-
-    def _hides_voices(self, track: Track, activity: Mask) -> bool:
-        """Whether any side seems to hold two people."""
-        if not self.refiner or self.speakers:
-            return False
-        counter = VoiceCounter(self.refiner, self.confidence_model)
-        return any(counter.least_internal_score(track, own)[0] < SUSPECT_BELOW for own in clear_of_others(activity))
-
-    def _analyse_stereo(
-        self, tracks: Sequence[Track], activity: Mask, seconds: float, *, single_pass: bool
-    ) -> Analysis:
-        """Each channel is a side, unless it holds two people in turn."""
-        wanted: list[int | None] = [None, None]
-        if self.speakers and self.refiner:
-            counter = VoiceCounter(self.refiner, self.confidence_model)
-            mixed = np.argmin([counter.least_internal_score(*own)[0] for own in zip(tracks, activity, strict=True)])
-            wanted = [max(self.speakers - 1, 1) if channel == mixed else 1 for channel in (0, 1)]
-        sides, confidence = list[Side](), 1.0
-        for channel, (track, speech) in enumerate(zip(tracks, activity, strict=True)):
-            voices = speech[None]
-            certainty: Floats = np.ones(track.frames)
-            if not single_pass:
-                voices, certainty = self._divide(track, voices, certainty, wanted[channel])
-            for side in self._sides(track, voices):
-                means = np.array([certainty[start:end].mean() for start, end in side.spans])
-                sides.append(replace(side, track=channel, confidences=means))
-            unresolved = single_pass and self._hides_voices(track, voices)
-            confidence *= 0 if unresolved else _probability_clean(1 - certainty[speech])
-        return Analysis(seconds, Layout.STEREO, _in_order(sides), confidence, "a channel holds more than one voice")
+    def _analyse_channel(self, track: Track, speech: Mask, voices: int | None) -> Analysis:
+        if voices == 1:
+            return Analysis(sides=self._sides(track, speech[None]), confidence=1.0)
+        stages = [self.channel_diarizer] if self.channel_diarizer and not voices else []
+        for diarizer, regressions in [*stages, (self.diarizer, self.regressions)]:
+            split = diarizer.split(track, speech, voices)
+            if (confidence := regressions.rate_call(split)) > SURE_OF_ONE_VOICE and len(split.activity) == 1:
+                break
+        sides = self._rated_sides(track, split, regressions)
+        return Analysis(sides=sides, confidence=confidence, reason=weakest_point(split))
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
         on_left, on_right = map((self.channel_detector or self.detector).detect, (left, right))
         return np.array([without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)])
 
+    def _rated_sides(self, track: Track, split: Split, regressions: ConfidenceRegressions) -> tuple[Side, ...]:
+        sides = self._sides(track, split.activity)
+        return tuple(replace(side, confidences=regressions.rate_turns(side.spans, split)) for side in sides)
+
     def _sides(self, track: Track, activity: Mask) -> tuple[Side, ...]:
         return tuple(
             Side(
                 runs(spoken),
-                self.voice.voiceprint(track, clear) if self.voice and clear.sum() >= MIN_SPEECH else None,
+                self.voice.voiceprint(track, clear) if self.voiceprints and clear.sum() >= MIN_SPEECH else None,
                 fingerprint=fingerprint(track.mel, spoken),
             )
             for spoken, clear in zip(activity, clear_of_others(activity), strict=True)
@@ -206,33 +153,16 @@ class Pipeline:
         for start, end in sorted(span for voice in clear_of_others(activity) for span in runs(voice).tolist()):
             edges = np.linspace(start, end, 1 - (start - end) // LONGEST_SEGMENT).astype(int)
             spans += list(np.column_stack([edges[:-1], edges[1:]])) if end - start >= SHORTEST_SEGMENT else []
-        if not (spans and self.voice):
+        if not (spans and self.voiceprints):
             return ()
         chosen = [max(near, key=np.ptp)[None] for near in np.array_split(spans, min(len(spans), MAX_SEGMENTS))]
         return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
 
 
-def _two_voice_confidence(judged: tuple[Split, Verdict]) -> float:
-    return 0 if judged[1].one_voice else judged[1].confidence
-
-
-def _in_order(sides: Sequence[Side]) -> tuple[Side, ...]:
-    return tuple(sorted(sides, key=lambda side: side.spans[0, 0]))
-
-
-def _probability_clean(doubt: Floats) -> float:
-    """A confidence for splits that no regression was fitted to.
-
-    It is 0.5 if 2% of the frames are expected to be wrong.
-    """
-    return float(1 / (1 + (doubt.mean() / 0.02) ** 2))
-
-
 def side_tracks(channels: Floats, analysis: Analysis) -> list[tuple[Track, Mask]]:
     """For each side of an earlier analysis of `channels`: its track, and the frames in which it speaks alone there."""
-    tracks = (
-        [Track.from_samples(channels.mean(axis=0))] if analysis.layout is Layout.GIVEN else distinct_tracks(channels)
-    )
+    mixed_down = analysis.layout and analysis.layout.is_mixed_down
+    tracks = [Track.from_samples(channels.mean(axis=0))] if mixed_down else distinct_tracks(channels)
     activity = np.array([mask_from_runs(side.spans, tracks[0].frames) for side in analysis.sides])
     own = np.array([side.track for side in analysis.sides])
     for track in set(own.tolist()):

@@ -35,7 +35,10 @@ def _to_cosine_scoring(outline: dict[str, Any], arrays: Arrays) -> None:
     if outline["kind"] == "Scorer":
         outline["model"] = new
     else:
-        outline["model"] |= {"scorer": new, "plda": old, "regressions": outline["model"].pop("odds")}
+        # The confidence of `neural` and `builtin` read other measures then, so theirs give way to the shipped ones.
+        odds = outline["model"].pop("odds")
+        papers = {name: odds[name] for name in odds if name != "builtin"} if outline["kind"] == "TrainedModel" else None
+        outline["model"] |= {"scorer": new, "plda": old, "regressions": papers}
 
 
 # Migration n takes a model's outline and arrays from version n + 1 to the next, in place.

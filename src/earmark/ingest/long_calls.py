@@ -8,30 +8,23 @@ import scipy
 
 from earmark.core.arrays import Floats, Ints
 from earmark.core.options import Linkage
-from earmark.core.results import Analysis, Side
+from earmark.core.results import Analysis, Layout, Side
 from earmark.core.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
+from earmark.diarization.joining import joined, with_sides
 from earmark.diarization.pipeline import MAX_SEGMENTS, Given, Pipeline
 from earmark.link.constraints import Constraints, first_of_each
 from earmark.link.linkage import link, merge_tree
 from earmark.voice.scorer import MIN_MATCH, Scorer
 
-# A chunk with a third voice or an unsure split takes several times as long. This many chunks, plus this share of the
-# rest, get the full analysis, and later ones get a single pass.
-HARD_CHUNKS, HARD_SHARE = 3, 0.04
-
 
 def analyse_chunks(
-    pipeline: Pipeline, scorer: Scorer, chunks: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
+    pipeline: Pipeline, chunks: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
 ) -> Analysis:
-    """One analysis from those of the chunks. `scorer` is for the pipeline's voiceprints. The confidence is a mean."""
-    analyses, names, start, hard = list[Analysis](), [], 0, 0
+    """One analysis from those of the chunks. The confidence is a mean."""
+    analyses, names, start = list[Analysis](), [], 0
     for channels in chunks:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
-        single_pass = hard >= HARD_CHUNKS + HARD_SHARE * len(analyses)
-        analysis = pipeline.analyse(
-            channels, own, seeds=[spans - start // HOP for spans in seeds], single_pass=single_pass
-        )
-        hard += not single_pass and (len(analysis.sides) > 2 or bool(analysis.segments))
+        analysis = pipeline.analyse(channels, own, seeds=[spans - start // HOP for spans in seeds])
         names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
         sides, segments = (_moved(group, start // HOP) for group in (analysis.sides, analysis.segments))
         analyses.append(replace(analysis, sides=sides, segments=segments))
@@ -41,17 +34,18 @@ def analyse_chunks(
         return replace((spoken or analyses)[0], seconds=start / SAMPLE_RATE)
     every, segments = (tuple(s for own in spoken for s in getattr(own, kind)) for kind in ("sides", "segments"))
     chunk_of = np.arange(len(spoken)).repeat([len(analysis.sides) for analysis in spoken])
-    voices = first_of_each(np.array(names) if names else _voices(every, chunk_of, scorer, pipeline.speakers))
+    voices = first_of_each(np.array(names) if names else _voices(every, chunk_of, pipeline.scorer, pipeline.speakers))
     talk = [sum(side.seconds for side in analysis.sides) for analysis in spoken]
     weakest = min(spoken, key=lambda analysis: analysis.confidence or 0)
-    return replace(
+    layouts = [analysis.layout for analysis in spoken]
+    whole = replace(
         weakest,
         seconds=start / SAMPLE_RATE,
-        layout=spoken[int(np.argmax(talk))].layout,
-        sides=tuple(_joined([every[n] for n in np.flatnonzero(voices == voice)]) for voice in np.unique(voices)),
+        layout=Layout.MIXED if Layout.MIXED in layouts else layouts[int(np.argmax(talk))],
         confidence=float(np.average([analysis.confidence or 0 for analysis in spoken], weights=talk)),
         segments=segments[:: len(segments) // MAX_SEGMENTS + 1],
     )
+    return with_sides(whole, [joined([every[n] for n in np.flatnonzero(voices == own)]) for own in np.unique(voices)])
 
 
 def _within(turns: Sequence[Turn], start: Seconds, length: Seconds) -> list[Turn]:
@@ -88,16 +82,3 @@ def _voices(sides: Sequence[Side], chunk_of: Ints, scorer: Scorer, forced: int |
         best = np.lexsort((np.abs(chunk_of[heard] - chunk_of[brief]), elsewhere, busy))[0]
         voices[brief] = voices[heard[best]] if forced or not busy[best] else brief
     return voices
-
-
-def _joined(sides: Sequence[Side]) -> Side:
-    spans = np.concatenate([side.spans for side in sides])
-    sure = np.concatenate([np.ones(len(s.spans)) if s.confidences is None else s.confidences for s in sides])
-    order, heard = np.argsort(spans[:, 0], kind="stable"), [side for side in sides if side.voiceprint is not None]
-    prints, weights = np.array([side.voiceprint for side in heard]), [side.seconds for side in heard]
-    voiceprint = None
-    if heard:  # a mean vector is shorter than its terms, so their length is restored
-        mean = np.average(prints, axis=0, weights=weights)
-        voiceprint = (mean / np.linalg.norm(mean) * np.linalg.norm(prints, axis=1).mean()).astype(np.float32)
-    longest = max(sides, key=lambda side: side.seconds)
-    return replace(longest, spans=spans[order], voiceprint=voiceprint, confidences=sure[order])

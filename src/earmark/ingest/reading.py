@@ -65,7 +65,7 @@ def read_call(system: System, task: Task) -> Read:
             except OSError as error:
                 return _failed(recording, f"cannot read it ({error.strerror})")
             chunks = watched(read_chunks(source, files), STALL_SECONDS)
-            analysis = analyse_chunks(pipeline, system.scorer(), chunks, parse_given(recording.given), task.seeds)
+            analysis = analyse_chunks(pipeline, chunks, parse_given(recording.given), task.seeds)
         return Read(recording, analysis, time.monotonic() - began)
     except UnreadableAudioError as error:
         return _failed(recording, error.reason)
@@ -81,8 +81,8 @@ def analyse(source: Source, system: System, given: Given | None = None, *, voice
         chunks = read_chunks(source, files)
         first = list(islice(chunks, 2))
         # The chunks of a long recording are joined by their voiceprints, so it needs them anyway.
-        pipeline = system.pipeline() if voiceprints or len(first) > 1 else replace(system.pipeline(), voice=None)
-        return analyse_chunks(pipeline, system.scorer(), chain(first, chunks), given)
+        pipeline = replace(system.pipeline(), voiceprints=voiceprints or len(first) > 1)
+        return analyse_chunks(pipeline, chain(first, chunks), given)
 
 
 def crashed(task: Task, reason: str = "it crashed or stalled the decoder, or memory ran out") -> Read:

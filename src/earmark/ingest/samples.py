@@ -14,16 +14,17 @@ from earmark.audio.encode import FULL_SCALE, sample_track
 from earmark.audio.source import Source
 from earmark.core.arrays import Floats, Ints
 from earmark.core.errors import InputError
+from earmark.core.options import DiarizerName
 from earmark.core.parallel import in_parallel, on_one_thread
 from earmark.core.progress import Progress, counted
 from earmark.core.results import Analysis, Layout
 from earmark.core.timeline import FRAME_RATE, HOP, mask_from_runs, runs, to_frames
-from earmark.diarization.pipeline import Pipeline, side_tracks
+from earmark.diarization.pipeline import side_tracks
 from earmark.systems.choice import System
 
 MIN_SECONDS, MAX_SECONDS = 3, 180
 # A sample is meant to hold one voice, so it is refused only if a second is certain and says more than a word.
-ONE_VOICE_BELOW, SCORE_BELOW = 0.03, 2.0  # the probability of one voice, and the score between the two
+MAX_DOUBT = 0.3  # of the measure `too_many`
 MIN_SECOND_SECONDS, MIN_SECOND_SHARE = 1.5, 0.05
 
 
@@ -46,15 +47,16 @@ def refresh_samples(store: Store, system: System) -> None:
 
 def embedded(system: System, audio: Ints) -> Sample:
     track, voice = sample_track(audio), system.pipeline().voice
-    assert voice
     return Sample(audio, voice.voiceprint(track, np.ones(track.frames, bool)).astype(np.float32))
 
 
 def _read_sample(system: System, side: str | None, source: Source) -> Sample:
     with source.opened() as files:
-        pipeline, channels, path = replace(system.pipeline(), voice=None), next(read_chunks(source, files)), source.path
-    analysis = (pipeline if side else replace(pipeline, refiner=None)).analyse(channels)
-    if not side and analysis.layout is Layout.MONO and not _plainly_two(analysis, pipeline):
+        channels, path = next(read_chunks(source, files)), source.path
+    # The papers' diarizers would find two voices in any sample.
+    counting = system if system.counts_voices else replace(system, diarizer=DiarizerName.BUILTIN)
+    analysis = replace((system if side else counting).pipeline(), voiceprints=False).analyse(channels)
+    if not side and analysis.layout is Layout.MONO and analysis.measures.get("too_many", 0) > MAX_DOUBT:
         spoken = mask_from_runs([span for own in analysis.sides for span in own.spans], to_frames(analysis.seconds))
         analysis = replace(analysis, sides=(replace(analysis.sides[0], spans=runs(spoken)),))
     speech: Floats = np.empty((0, HOP))
@@ -67,14 +69,6 @@ def _read_sample(system: System, side: str | None, source: Source) -> Sample:
             f"{path} has {had} of speech{f' on side {side}' if side else ''}, and {MIN_SECONDS} s is needed"
         )
     return embedded(system, np.rint(speech.ravel() * FULL_SCALE).clip(-32768, 32767).astype(np.int16))
-
-
-def _plainly_two(analysis: Analysis, pipeline: Pipeline) -> bool:
-    return (
-        len(analysis.sides) > 1
-        and pipeline.confidence_model.regressions.one_voice.probability(analysis.measures) < ONE_VOICE_BELOW
-        and analysis.measures["score"] < SCORE_BELOW
-    )
 
 
 def _choose_side(analysis: Analysis, side: str | None, path: str) -> int:

@@ -1,18 +1,19 @@
-"""Decoding an HMM with two states, such as two speakers, or speech and silence.
+"""Decoding HMMs in which every change of state is equally likely, such as between speakers, or speech and silence.
 
-With two states, all that matters at a step is the difference between their scores, so each recursion carries one
-number. `evidence` is log p(frame | second) - log p(frame | first), and `switch_cost[t]` is the log odds against
-changing state between frames t - 1 and t.
+`switch_cost[t]` is the log odds against changing to any one other state between frames t - 1 and t.
 """
 
 import numpy as np
-from scipy.special import expit
 
 from earmark.core.arrays import Floats, Mask
 
 
 def viterbi(evidence: Floats, switch_cost: Floats | float) -> Mask:
-    """The likeliest path: True where it is in the second state."""
+    """The likeliest path through two states: True where it is in the second.
+
+    `evidence` is log p(frame | second) - log p(frame | first). Only that lead matters, so the recursion
+    carries one number.
+    """
     costs = np.broadcast_to(switch_cost, evidence.shape)
     leads, lead = [], 0.0
     for score, cost in zip(evidence.tolist(), costs.tolist(), strict=True):
@@ -24,20 +25,27 @@ def viterbi(evidence: Floats, switch_cost: Floats | float) -> Mask:
     return path
 
 
-def posteriors(evidence: Floats, switch_cost: Floats | float) -> Floats:
-    """Forward-backward: each frame's probability of the second state, given all the frames."""
-    odds = np.exp(evidence.astype(float).clip(-50, 50))
-    switch = np.exp(-np.broadcast_to(switch_cost, evidence.shape).astype(float).clip(max=200))
-    forward = _predicted_odds(odds, switch)
-    backward = _predicted_odds(odds[::-1], np.roll(switch, -1)[::-1])[::-1]
-    probabilities: Floats = expit(np.log(forward * odds * backward))
-    return probabilities
+def posteriors(log_likelihoods: Floats, switch_cost: Floats | float) -> Floats:
+    """Forward-backward. The argument and the result are (frame, state)."""
+    frames, states = log_likelihoods.shape
+    likelihoods = np.exp((log_likelihoods - log_likelihoods.max(axis=1, keepdims=True)).astype(float).clip(-50))
+    switch = np.exp(-np.broadcast_to(switch_cost, frames).astype(float).clip(max=50))[1:, None, None]
+    transitions = np.where(np.eye(states, dtype=bool), 1, switch)
+    forward = _predictions(likelihoods[:-1, :, None] * transitions)
+    backward = _predictions((likelihoods[1:, :, None] * transitions)[::-1])[::-1]
+    joint: Floats = forward * likelihoods * backward
+    return joint / (joint @ np.ones((states, 1)))
 
 
-def _predicted_odds(odds: Floats, switch: Floats) -> Floats:
-    predicted, belief = [], 1.0
-    for likelihood, leak in zip(odds.tolist(), switch.tolist(), strict=True):
-        belief = (belief + leak) / (belief * leak + 1)
-        predicted.append(belief)
-        belief *= likelihood
-    return np.array(predicted)
+def _predictions(steps: Floats) -> Floats:
+    """A row of ones times the first 0, 1, 2, ... of the matrices `steps`, each up to a factor.
+
+    This is a prefix scan. Multiplying the steps in pairs halves the problem, which avoids a Python loop over frames.
+    """
+    beliefs = np.ones((len(steps) + 1, steps.shape[1]))
+    if len(steps):
+        pairs = steps[:-1:2] @ steps[1::2]
+        beliefs[::2] = _predictions(pairs / np.einsum("tij->t", pairs)[:, None, None])
+        odd = np.einsum("ti,tij->tj", beliefs[:-1:2], steps[::2])
+        beliefs[1::2] = odd / np.einsum("tj->t", odd)[:, None]
+    return beliefs

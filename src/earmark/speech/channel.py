@@ -11,7 +11,7 @@ from earmark.core.arrays import Mask
 from earmark.core.seams import SpeechDetector
 from earmark.core.timeline import HOP, drop_short, widen
 from earmark.core.track import Track
-from earmark.speech.perceptron import SmallSpeechDetector
+from earmark.speech.perceptron import SmallSpeechDetector, decode_speech
 
 CLEAR_ODDS, POSSIBLE_ODDS = 9.0, -2.0  # log odds; music and noise seldom reach the first
 CLEAR_WINDOW, CLEAR_SHARE = 100, 0.3
@@ -27,7 +27,7 @@ class ChannelSpeechDetector:
         odds = self.quick.frame_odds(track)
         clear = widen(uniform_filter1d((odds > CLEAR_ODDS).astype(float), CLEAR_WINDOW) > CLEAR_SHARE, REACH)
         unclear = widen(drop_short((uniform_filter1d(odds, 9) > POSSIBLE_ODDS) & ~clear, 8), CONTEXT)
-        speech = self.quick.decide(odds) & clear
+        speech = decode_speech(odds) & clear
         if unclear.sum() >= CONTEXT:
             speech[unclear] |= self.thorough.detect(Track(track.samples.reshape(-1, HOP)[unclear].ravel()))
         return speech

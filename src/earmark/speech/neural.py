@@ -1,51 +1,84 @@
-"""The default speech detector: the segmentation network's speech, less music, tones and the silence at its ends."""
+"""The default speech detector: a perceptron on the segmentation network's output and the level, in context.
+
+By itself, the network misses the pauses and quiet endings within turns, and takes some music and noises for speech.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
+from scipy.special import logit
 
-from earmark.core.arrays import Mask
-from earmark.core.timeline import drop_short, fill_gaps, mask_from_runs, runs, widen
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.timeline import drop_short
 from earmark.core.track import Track
+from earmark.numerics.perceptron import Perceptron
+from earmark.speech.perceptron import decode_speech
 from earmark.speech.segmentation import Segmentation, Segmenter
-from earmark.speech.tones import without_tones
+from earmark.speech.verifier import VoiceVerifier
 
-SPEECH_PROBABILITY = 0.25  # hysteresis: a span of speech extends for as long as the probability stays above this
-SURE_SPEECH_PROBABILITY = 0.9
-MIN_SURE_FRAMES = 10
-LONGEST_PAUSE, NEAR_FRAMES = 25, 150
-MURMUR_FRAMES, MURMUR_PROBABILITY = 120, 0.75
+SPEECH_ODDS, OVERLAP_ODDS = -0.3, -0.5  # the log odds from which each is marked
+STRIDE = 2  # frames for each decision
+# The context around each frame, as (offset, width).
+NEAR = (0, 1), (-4, 4), (4, 4), (-12, 12), (12, 12)
+FAR = (-30, 24), (30, 24), (0, 100), (0, 300)
+FINE = tuple((offset, 1) for offset in (-16, -10, -6, -3, 0, 3, 6, 10, 16))
+EDGES = (-8, 16), (8, 16), (-16, 32), (16, 32)
+PEAKS = (-12, 25), (12, 25), (-40, 80), (40, 80), (0, 500), (0, 3000)
 
 
+@dataclass(frozen=True)
 class NeuralSpeechDetector:
-    def __init__(self, segmenter: Segmenter) -> None:
-        self._segmenter = segmenter
+    segmenter: Segmenter
+    perceptron: Perceptron  # its outputs are for speech and for overlap
+    verifier: VoiceVerifier | None = None
 
     def detect(self, track: Track) -> Mask:
-        segmentation = self._segmenter.segment(track)
-        probability = segmentation.speech
-        if (probability > SURE_SPEECH_PROBABILITY).sum() < MIN_SURE_FRAMES:
-            return np.zeros(track.frames, bool)  # noise and music never reach a high probability
-        # A brief peak far from confident speech is noise. The network often gives one at the start of a window.
-        peaks = (probability > 0.5) & widen(probability > SURE_SPEECH_PROBABILITY, NEAR_FRAMES)
-        likely = [(start, end) for start, end in runs(probability > SPEECH_PROBABILITY) if peaks[start:end].any()]
-        speech = mask_from_runs(likely, track.frames)
-        # Music gives a middling probability for a long time, whereas real speech soon reaches a high one.
-        unsure = speech & ~widen(drop_short(probability > SURE_SPEECH_PROBABILITY, 3 * MIN_SURE_FRAMES), 30)
-        for start, end in runs(fill_gaps(unsure, 30)):
-            if end - start >= MURMUR_FRAMES and probability[start:end].mean() < MURMUR_PROBABILITY:
-                speech[start:end] = False
-        if not speech.any():
-            return speech
-        # The network's spans run on into the silence around them, so their ends are trimmed by level.
-        quiet, loud = np.quantile(track.level, 0.05), np.quantile(track.level[speech], 0.7)
-        audible = widen(track.level > quiet + 0.4 * (loud - quiet), 5)
-        speech &= audible | (probability > SURE_SPEECH_PROBABILITY)
-        return without_tones(track, _with_pauses(speech, segmentation), music=False)
+        odds = self.log_odds(track)[:, 0]
+        speech = decode_speech(odds - SPEECH_ODDS)
+        return self.verifier.without_sounds(track, speech, odds) if self.verifier else speech
+
+    def overlap(self, track: Track) -> Mask:
+        """The frames in which two people speak at once."""
+        return drop_short(uniform_filter1d(self.log_odds(track)[:, 1], 5) > OVERLAP_ODDS, 8)
+
+    def log_odds(self, track: Track) -> Floats:
+        """(frame, output)."""
+
+        def compute() -> Floats:
+            features = context_features(self.segmenter.segment(track), track.level, np.arange(0, track.frames, STRIDE))
+            return self.perceptron.log_odds(features).repeat(STRIDE, axis=0)[: track.frames]
+
+        return track.remember(id(self.perceptron), compute)
 
 
-def _with_pauses(speech: Mask, segmentation: Segmentation) -> Mask:
-    """Fill the short pauses within a turn, but not those at a change of voice."""
-    pauses = runs(fill_gaps(speech, LONGEST_PAUSE) & ~speech)
-    sides = (pauses + np.array([-5, 4])).clip(0, len(speech) - 1)
-    voices, windows = segmentation.lone[sides].argmax(axis=2), segmentation.edges.searchsorted(sides, "right")
-    own = (voices[:, 0] == voices[:, 1]) | (windows[:, 0] != windows[:, 1])
-    return speech | mask_from_runs(pauses[own], len(speech))
+def context_features(segmentation: Segmentation, level: Floats, frames: Ints) -> Floats:
+    """What the perceptron reads at `frames`."""
+
+    def around(values: Floats, context: Sequence[tuple[int, int]], pool: Callable[..., Floats]) -> list[Floats]:
+        pooled = {width: pool(values, width, axis=0) for width in {width for _, width in context}}
+        return [pooled[width].take(frames + offset, axis=0, mode="clip") for offset, width in context]
+
+    speech, overlap = (logit(own.clip(2e-3, 1 - 2e-3)) for own in (segmentation.speech, segmentation.overlap))
+    smooth = uniform_filter1d(level, 5)
+    quiet, loud = np.quantile(smooth, [0.05, 0.98]).astype(np.float32)
+    level = np.maximum(level, max(quiet, loud - 60))
+    below_peak, swing = level - maximum_filter1d(level, 100), np.abs(level - uniform_filter1d(level, 25))
+    floor = uniform_filter1d(minimum_filter1d(uniform_filter1d(level, 10), 300), 100)
+    above_floor = (uniform_filter1d(level, 3) - floor).clip(max=25)
+    before, after = around(segmentation.lone, ((-25, 30), (25, 30)), uniform_filter1d)
+    columns = [
+        *around(speech, NEAR + FAR, uniform_filter1d),
+        *around(uniform_filter1d(speech, 20), PEAKS, maximum_filter1d),
+        *around(overlap, NEAR + FAR[:3], uniform_filter1d),
+        *around(overlap, EDGES[2:], maximum_filter1d),
+        *around(below_peak, NEAR + FAR[:2], uniform_filter1d),
+        *around(above_floor, FINE, uniform_filter1d),
+        *around(above_floor, EDGES, maximum_filter1d),
+        *around(swing, NEAR[3:] + FAR[2:], uniform_filter1d),
+        *around(level - loud, (NEAR[0], FAR[2]), uniform_filter1d),
+        np.full(len(frames), min(loud - quiet, 60)),
+        np.vecdot(before, after),  # a pause belongs to a turn if the same voice is on both sides of it
+    ]
+    return np.column_stack(columns).astype(np.float32)

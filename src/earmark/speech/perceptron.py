@@ -9,10 +9,10 @@ from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.timeline import drop_short, fill_gaps
 from earmark.core.track import Track
 from earmark.numerics import hmm
+from earmark.numerics.perceptron import Perceptron
 from earmark.speech.tones import without_tones
 
 STRIDE = 2  # frames for each decision
-BLOCK = 8192
 # The context around each frame, as (offset, width, bands). Distant context is averaged more coarsely.
 CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30, 30, 4), (30, 30, 4), (0, 150, 4))
 STANDING_OUT = 3.0  # log power above the noise, from which a frame counts towards the loudness
@@ -38,28 +38,19 @@ def speech_features(mel: Floats, frames: Ints) -> Floats:
 
 
 @dataclass(frozen=True)
-class SmallSpeechDetector:
-    weights: tuple[Floats, ...]
-    biases: tuple[Floats, ...]
-
+class SmallSpeechDetector(Perceptron):
     def detect(self, track: Track) -> Mask:
-        return without_tones(track, self.decide(self.frame_odds(track)), music=True)
+        return without_tones(track, decode_speech(self.frame_odds(track)), music=True)
 
     def frame_odds(self, track: Track) -> Floats:
         features = speech_features(track.mel, np.arange(0, track.frames, STRIDE))
-        odds = np.concatenate(
-            [self.log_odds(block) for block in np.split(features, range(BLOCK, len(features), BLOCK))]
-        )
-        return odds.repeat(STRIDE)[: track.frames]
+        return self.log_odds(features)[:, 0].repeat(STRIDE)[: track.frames]
 
-    def decide(self, odds: Floats) -> Mask:
-        speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
-        return drop_short(fill_gaps(speech, 20), 12)
 
-    def log_odds(self, features: Floats) -> Floats:
-        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            features = np.maximum(features @ weights + biases, 0)
-        return (features @ self.weights[-1] + self.biases[-1])[:, 0]
+def decode_speech(odds: Floats) -> Mask:
+    """From each frame's log odds of speech, by Viterbi."""
+    speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
+    return drop_short(fill_gaps(speech, 20), 12)
 
 
 def _pool_bands(values: Floats, bands: int) -> Floats:

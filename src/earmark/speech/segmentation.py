@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from earmark.core.arrays import Floats, Ints
-from earmark.core.timeline import HOP, fill_gaps, widen
+from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.timeline import HOP, fill_gaps, runs, widen
 from earmark.core.track import Track
 from earmark.networks.runtime import Network
 
@@ -16,6 +16,8 @@ MARGIN_FRAMES = 20  # context on each side of a window, whose output is left to 
 BATCH = 4
 STEP_SAMPLES, FIELD_SAMPLES = 135, 495  # the network's own frame clock
 ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
+COMPRESSION_KNEE, MAX_GAIN = 10.0, 18.0  # decibels
+PEAK_FRAMES = 101
 KEPT_SILENCE, SHORTEST_SKIP = 25, 40  # frames
 
 LOCAL_VOICES = 3
@@ -26,6 +28,12 @@ CLASSES = 7  # silence, each local voice alone, and each pair of them
 class Segmentation:
     classes: Floats  # (frame, class) probabilities
     edges: Ints  # where windows meet; a local voice keeps its number only between two edges
+
+    @classmethod
+    def from_speech(cls, speech: Mask) -> "Segmentation":
+        """What is known without the network: each run of speech is a window, with one voice in it."""
+        edges = np.unique([0, *runs(speech)[:, 0], len(speech)])
+        return cls(np.eye(CLASSES, dtype=np.float32)[speech.astype(int)], edges)
 
     @property
     def speech(self) -> Floats:
@@ -47,11 +55,12 @@ class Segmenter:
         self._network = Network(path)
 
     def segment(self, track: Track) -> Segmentation:
-        return track.remember(self, lambda: self._run(track))
+        return track.remember("segmentation", lambda: self._run(track))
 
     def _run(self, track: Track) -> Segmentation:
-        heard = _audible_frames(track)
-        samples, total = track.samples.reshape(-1, HOP), len(heard)
+        level = uniform_filter1d(track.level, 5)
+        heard = _audible_frames(level)
+        samples, total = track.samples.reshape(-1, HOP) * _compression(level)[:, None], len(heard)
         count = -(-total // (WINDOW_FRAMES - 2 * MARGIN_FRAMES))
         edges = np.linspace(0, total, count + 1).astype(int)
         length = min(np.diff(edges).max() + 2 * MARGIN_FRAMES, total)
@@ -68,10 +77,17 @@ class Segmenter:
         return Segmentation(classes, np.array([0, *heard[edges[1:-1]], track.frames]))
 
 
-def _audible_frames(track: Track) -> Ints:
+def _compression(level: Floats) -> Floats:
+    """Each frame's gain. The network sets one level for a whole window, and would miss a side far below the other."""
+    peaks = uniform_filter1d(maximum_filter1d(level, PEAK_FRAMES), PEAK_FRAMES // 5)
+    decibels = (np.quantile(level, 0.98) - COMPRESSION_KNEE - peaks).clip(0, MAX_GAIN)
+    gains: Floats = (10 ** (decibels / 20)).astype(np.float32)
+    return gains
+
+
+def _audible_frames(level: Floats) -> Ints:
     """The frames to run the network on. It skips the middle of each long silence, which is half of a stereo channel."""
-    level = uniform_filter1d(track.level, 5)
     quiet, loud = np.quantile(level, [0.1, 0.99])
     audible = level > max(quiet + ABOVE_NOISE, loud - BELOW_SPEECH)
     heard = np.flatnonzero(fill_gaps(widen(audible, KEPT_SILENCE), SHORTEST_SKIP))
-    return heard if len(heard) >= 4 * KEPT_SILENCE else np.arange(track.frames)
+    return heard if len(heard) >= 4 * KEPT_SILENCE else np.arange(len(level))

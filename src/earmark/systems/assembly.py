@@ -1,40 +1,30 @@
 """The one place where a model's components are put together as a pipeline."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from earmark.core.options import DiarizerName
-from earmark.core.seams import Diarizer
-from earmark.diarization.builtin import BuiltinDiarizer
-from earmark.diarization.confidence import ConfidenceModel
-from earmark.diarization.neural import NeuralDiarizer
-from earmark.diarization.papers import BicDiarizer, FactorDiarizer, SomDiarizer
+from earmark.core.seams import VoiceModel
+from earmark.diarization import papers
+from earmark.diarization.diarizer import ClusteringDiarizer
 from earmark.diarization.pipeline import Pipeline
 from earmark.speech.channel import ChannelSpeechDetector
 from earmark.speech.neural import NeuralSpeechDetector
 from earmark.speech.segmentation import Segmenter
-from earmark.systems.models import (
-    NetworkCalibration,
-    TrainedModel,
-    load_builtin,
-    load_builtin_speech,
-    load_campplus_calibration,
-)
+from earmark.speech.verifier import VoiceVerifier
+from earmark.systems.models import NetworkCalibration, TrainedModel, load_builtin, load_builtin_factors, load_diarizers
 from earmark.voice.network import SpeakerNetwork
 
-# They give exactly two voices in one pass, as they were published, and so are no `Refiner`.
-PAPER_DIARIZERS: dict[DiarizerName, Callable[[TrainedModel], Diarizer]] = {
-    DiarizerName.FACTORS: lambda model: FactorDiarizer(model.space, resegment=True),
-    DiarizerName.SIMPLIFIED: lambda model: FactorDiarizer(model.simplified_space, resegment=False),
-    DiarizerName.BIC: lambda model: BicDiarizer(model.space),
-    DiarizerName.SOM: lambda model: SomDiarizer(model.space),
+PAPER_DIARIZERS: dict[DiarizerName, papers.Method] = {
+    DiarizerName.FACTORS: papers.complete_system,
+    DiarizerName.SIMPLIFIED: papers.simplified_system,
+    DiarizerName.BIC: papers.bic_system,
+    DiarizerName.SOM: papers.som_system,
 }
 
 
 def assemble(
     model: TrainedModel | NetworkCalibration,
-    diarizer: DiarizerName,
+    name: DiarizerName,
     network: Path | None = None,
     segmentation: Path | None = None,
 ) -> Pipeline:
@@ -43,20 +33,30 @@ def assemble(
     `network` and `segmentation` are ONNX graphs. The neural diarizer needs both, and a `NetworkCalibration` the first.
     """
     speaker_network = SpeakerNetwork(network) if network else None
-    voice = model.voice if isinstance(model, TrainedModel) else speaker_network
-    if diarizer is DiarizerName.NEURAL:
+    voice: VoiceModel | None = model.voice if isinstance(model, TrainedModel) else speaker_network
+    assert voice
+    shipped, factors = load_diarizers(), load_builtin_factors()
+    builtin = ClusteringDiarizer(shipped.builtin, factors)
+    if name is DiarizerName.NEURAL:
         assert speaker_network and segmentation
-        calibration = model if isinstance(model, NetworkCalibration) else load_campplus_calibration()
-        segmenter = Segmenter(segmentation)
-        speech, neural = NeuralSpeechDetector(segmenter), NeuralDiarizer(segmenter, speaker_network)
-        confidence_model = ConfidenceModel(calibration.regressions, speaker_network, calibration.scorer)
-        on_channels = ChannelSpeechDetector(load_builtin_speech(), speech)
-        return Pipeline(speech, neural, confidence_model, voice, refiner=neural, channel_detector=on_channels)
-    trained = model if isinstance(model, TrainedModel) else load_builtin()
-    confidence_model = ConfidenceModel(trained.regressions[diarizer], trained.voice, trained.scorer)
-    if diarizer in PAPER_DIARIZERS:
+        calibration = model if isinstance(model, NetworkCalibration) else None
+        is_campplus = not (calibration and calibration.network)
+        weights = shipped.campplus if is_campplus else shipped.other_network
+        verifier = VoiceVerifier(speaker_network.embed, shipped.verifier) if is_campplus else None
+        speech = NeuralSpeechDetector(Segmenter(segmentation), shipped.speech, verifier)
         return Pipeline(
-            trained.speech, PAPER_DIARIZERS[diarizer](trained), replace(confidence_model, plda=trained.plda), voice
+            speech,
+            ClusteringDiarizer(weights, factors, speech, speaker_network),
+            (calibration and calibration.regressions) or weights.regressions,
+            voice,
+            model.scorer,
+            channel_detector=ChannelSpeechDetector(shipped.quick_speech, speech),
+            channel_diarizer=(builtin, shipped.builtin.regressions),
         )
-    builtin = BuiltinDiarizer(trained.space)
-    return Pipeline(trained.speech, builtin, confidence_model, voice, refiner=builtin)
+    trained = model if isinstance(model, TrainedModel) else load_builtin()
+    if name is DiarizerName.BUILTIN:
+        regressions = trained.regressions.get(name, shipped.builtin.regressions)
+        return Pipeline(shipped.quick_speech, builtin, regressions, voice, model.scorer)
+    space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
+    diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)
+    return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer, counts_voices=False)

@@ -39,8 +39,8 @@ class System:
     speakers: int | None = None
 
     @property
-    def refines(self) -> bool:
-        """Whether the diarizer can split again from seeds, which repair and a third voice both need."""
+    def counts_voices(self) -> bool:
+        """Whether the diarizer gives any number of voices, and takes seeds. The papers' do neither."""
         return self.diarizer not in PAPER_DIARIZERS
 
     def pipeline(self) -> Pipeline:
@@ -110,7 +110,7 @@ def choose_system(
 
 
 def with_speaker_count(system: System, speakers: int | None) -> System:
-    if (speakers or 0) > 2 and not system.refines:
+    if (speakers or 0) > 2 and not system.counts_voices:
         raise InputError(f"the {system.diarizer} diarizer finds two voices at most: choose neural or builtin")
     return replace(system, speakers=speakers)
 

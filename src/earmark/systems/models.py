@@ -1,4 +1,4 @@
-"""What a model file holds, and the two that come with the package."""
+"""What a model file holds, and those that come with the package."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,8 +8,11 @@ from earmark.core.errors import InputError, ModelError
 from earmark.core.files import PathLike
 from earmark.detectors.paper.model import TwoWireModel
 from earmark.diarization.confidence import ConfidenceRegressions
+from earmark.diarization.diarizer import DiarizerWeights
 from earmark.diarization.speaker_factors import SpeakerSpace
 from earmark.formats import model_file
+from earmark.numerics.factors import FactorModel
+from earmark.numerics.perceptron import Perceptron
 from earmark.speech.perceptron import SmallSpeechDetector
 from earmark.voice.ivector import IVectors
 from earmark.voice.plda import PldaScorer
@@ -18,7 +21,8 @@ from earmark.voice.scorer import Scorer
 BUILTIN_PATH = Path(__file__).parents[1] / "data" / "builtin.npz"
 # Archives know the built-in voiceprints by this digest. It changes only when the i-vector extractors do.
 BUILTIN_DIGEST = "141b2e881b3551c396ae2ef82996230950766d4f2c2142ec90c526b98af3f7a8"
-CAMPPLUS_CALIBRATION_PATH = Path(__file__).parents[1] / "data" / "campplus.npz"
+CAMPPLUS_CALIBRATION_PATH = BUILTIN_PATH.with_name("campplus.npz")
+DIARIZERS_PATH = BUILTIN_PATH.with_name("diarizers.npz")
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class NetworkCalibration:
     """What turns a pretrained network's embeddings into decisions."""
 
     scorer: Scorer
-    regressions: ConfidenceRegressions
+    regressions: ConfidenceRegressions | None = None  # if `calibrate` has adapted the shipped ones
     network: str = ""  # the path of an ONNX file; empty for CAM++
     network_digest: str = ""
 
@@ -41,9 +45,21 @@ class TrainedModel:
     voice: IVectors
     plda: PldaScorer  # for the partitioning paper
     scorer: Scorer
-    regressions: dict[str, ConfidenceRegressions]  # by diarizer
+    regressions: dict[str, ConfidenceRegressions]  # of the papers' diarizers, and of `builtin` if it was calibrated
     two_wire: TwoWireModel
     about: dict[str, str]  # how it was trained
+
+
+@dataclass(frozen=True)
+class DiarizerModels:
+    """The fitted parts of the `neural` and `builtin` diarizers. Every model uses these, whatever its voiceprints."""
+
+    speech: Perceptron
+    verifier: Perceptron  # for CAM++
+    quick_speech: SmallSpeechDetector
+    campplus: DiarizerWeights
+    other_network: DiarizerWeights
+    builtin: DiarizerWeights
 
 
 def load_trained(path: Path) -> TrainedModel:
@@ -55,8 +71,15 @@ def load_builtin() -> TrainedModel:
     return load_trained(BUILTIN_PATH)
 
 
-def load_builtin_speech() -> SmallSpeechDetector:
-    return model_file.from_bytes(SmallSpeechDetector, BUILTIN_PATH.read_bytes(), str(BUILTIN_PATH), "speech")
+@cache
+def load_builtin_factors() -> FactorModel:
+    """The diarizers need only this part of the built-in model, which is much quicker to load than the whole."""
+    return model_file.from_bytes(SpeakerSpace, BUILTIN_PATH.read_bytes(), str(BUILTIN_PATH), "space").model
+
+
+@cache
+def load_diarizers() -> DiarizerModels:
+    return model_file.from_bytes(DiarizerModels, DIARIZERS_PATH.read_bytes(), str(DIARIZERS_PATH))
 
 
 def load_campplus_calibration() -> NetworkCalibration:

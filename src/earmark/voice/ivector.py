@@ -6,13 +6,9 @@ import numpy as np
 
 from earmark.audio.features import cepstra, warp, with_deltas
 from earmark.core.arrays import Floats, Mask
-from earmark.core.seams import SegmentEmbeddings
 from earmark.core.track import Track
 from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.factors import FactorModel
-from earmark.voice.segments import cut_segments
-
-SEGMENT_FRAMES = 700  # an i-vector needs more speech than a network does
 
 
 @dataclass(frozen=True)
@@ -33,11 +29,8 @@ class Extractor:
     front_end: FrontEnd
     model: FactorModel
 
-    def __call__(self, mel: Floats, segments: list[slice]) -> Floats:
-        features = self.front_end(mel)
-        return self.model.factors(
-            BaumWelchStatistics.from_segments(self.model.ubm, [features[segment] for segment in segments])
-        )
+    def __call__(self, mel: Floats) -> Floats:
+        return self.model.factors(BaumWelchStatistics.from_segments(self.model.ubm, [self.front_end(mel)]))
 
 
 @dataclass(frozen=True)
@@ -47,18 +40,7 @@ class IVectors:
     extractors: tuple[Extractor, ...]
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
-        key = id(self), np.packbits(frames).tobytes()
-        voiceprint: Floats = track.remember(key, lambda: self._extract(track.mel[frames], [slice(None)]))[0]
-        return voiceprint
+        def extract() -> Floats:
+            return np.concatenate([extractor(track.mel[frames])[0] for extractor in self.extractors])
 
-    def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
-        def compute() -> SegmentEmbeddings:
-            spoken = np.flatnonzero(frames)
-            segments = cut_segments(np.arange(len(spoken)), SEGMENT_FRAMES)
-            vectors = self._extract(track.mel[frames], [slice(segment[0], segment[-1] + 1) for segment in segments])
-            return SegmentEmbeddings([spoken[segment] for segment in segments], vectors)
-
-        return track.remember((id(self), "excerpts", np.packbits(frames).tobytes()), compute)
-
-    def _extract(self, mel: Floats, segments: list[slice]) -> Floats:
-        return np.hstack([extract(mel, segments) for extract in self.extractors])
+        return track.remember((id(self), np.packbits(frames).tobytes()), extract)

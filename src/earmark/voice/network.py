@@ -11,17 +11,17 @@ from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.errors import ModelError
 from earmark.core.filterbank import Filterbank
 from earmark.core.parallel import on_lent_cores
-from earmark.core.seams import SegmentEmbeddings
 from earmark.core.timeline import SAMPLE_RATE, widen
 from earmark.core.track import Track
 from earmark.networks.runtime import Network
 from earmark.numerics.plda import unit
-from earmark.voice.segments import cut_segments
 
 WIDEBAND_RATE = 16000
 BANDS = 80
 QUIET_SHARE = 0.35
 SEGMENT_FRAMES = 400
+MAX_SEGMENTS = 8  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
+LONG_SPEECH_FRAMES = 60_000
 
 
 class SpeakerNetwork:
@@ -31,7 +31,7 @@ class SpeakerNetwork:
     """
 
     def __init__(self, graph: Path) -> None:
-        self._network = Network(graph)
+        self._network, self._name = Network(graph), str(graph)
         shapes, metadata = self._network.input_shapes, self._network.metadata
         self._frames_first = len(shapes[0]) == 3
         if len(shapes) != 1 or len(shapes[0]) not in (3, 4) or shapes[0][2] != BANDS:
@@ -41,32 +41,30 @@ class SpeakerNetwork:
         self._rate = SAMPLE_RATE if metadata.get("sample_rate") == str(SAMPLE_RATE) else WIDEBAND_RATE
 
     def voiceprint(self, track: Track, frames: Mask) -> Floats:
-        # The mean of four-second embeddings tells voices apart better than one embedding of it all.
-        embedded = self.segment_embeddings(track, frames)
-        return unit(embedded.seconds @ embedded.vectors).astype(np.float32)
-
-    def segment_embeddings(self, track: Track, frames: Mask) -> SegmentEmbeddings:
         # The quietest frames are left out, since pauses within turns describe the line and not the person.
         loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
 
-        def compute() -> SegmentEmbeddings:
-            segments = cut_segments(loud, SEGMENT_FRAMES)
-            banks = [self._fbank(track)[segment] for segment in segments]
+        def compute() -> Floats:
+            # The mean of four-second embeddings tells voices apart better than one embedding of it all.
+            banks = [self._fbank(track)[segment] for segment in _cut_segments(loud)]
             mean = np.concatenate(banks).mean(axis=0)
-            return SegmentEmbeddings(segments, np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks])))
+            embeddings = np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks]))
+            return unit(np.array([len(fbank) for fbank in banks]) @ embeddings).astype(np.float32)
 
-        return track.remember((self, "excerpts", loud.tobytes()), compute)
+        return track.remember((self._name, "voiceprint", loud.tobytes()), compute)
 
     def embed(self, track: Track, segments: Sequence[Ints]) -> Floats:
         """The unit-length embedding of each segment. A segment's frames need not be consecutive."""
-        bank = self._fbank(track)
+        keys = [(self._name, own.tobytes()) for own in segments]
+        if not all(map(track.knows, keys)):
+            self._fbank(track)  # once, before the threads start
 
         def compute(frames: Ints) -> Floats:
-            fbank = bank[frames]
+            fbank = self._fbank(track)[frames]
             return self._run(fbank - fbank.mean(axis=0))
 
         return np.array(
-            on_lent_cores(lambda own: track.remember((self, own.tobytes()), partial(compute, own)), segments)
+            on_lent_cores(lambda n: track.remember(keys[n], partial(compute, segments[n])), range(len(keys)))
         )
 
     def _fbank(self, track: Track) -> Filterbank:
@@ -74,9 +72,16 @@ class SpeakerNetwork:
             samples = soxr.resample(track.samples, SAMPLE_RATE, self._rate) * (2**15 if self._wespeaker else 1)
             return Filterbank(samples, BANDS, self._rate, hamming=self._wespeaker)
 
-        return track.remember(self, compute)
+        return track.remember((self._name, "filterbank"), compute)
 
     def _run(self, fbank: Floats) -> Floats:
         return unit(
             self._network(np.ascontiguousarray(fbank[None] if self._frames_first else fbank.T[None, None])).ravel()
         )
+
+
+def _cut_segments(frames: Ints) -> list[Ints]:
+    """The segments of a side that are embedded, spread evenly from its first to its last."""
+    segments = np.array_split(frames, max(1, round(len(frames) / SEGMENT_FRAMES)))
+    most = MAX_SEGMENTS * -(-len(frames) // LONG_SPEECH_FRAMES)
+    return [segments[n] for n in np.linspace(0, len(segments) - 1, min(len(segments), most)).round().astype(int)]

@@ -14,7 +14,6 @@ from earmark.core.files import scratch_beside
 from earmark.core.options import ExportFormat
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import Progress, counted
-from earmark.core.results import Layout
 from earmark.formats.annotations import WRITERS
 from earmark.formats.manifests import WavTrack, write_kaldi, write_lhotse
 from earmark.formats.tables import to_csv
@@ -76,7 +75,8 @@ def _write_audio(
         for track, turn in spoken if ExportFormat.CLIPS in chosen else ():
             path = draft / ExportFormat.CLIPS / turn.speaker / word / f"{round(100 * turn.start):07d}.wav"
             cuts.append(Cut(path, track, turn.start, turn.end))
-        orders.append(CutList(own.call.recording, own.call.analysis.layout is Layout.GIVEN, cuts))
+        layout = own.call.analysis.layout
+        orders.append(CutList(own.call.recording, bool(layout and layout.is_mixed_down), cuts))
         drafts.append([(name, [turn for on, turn in spoken if on == track]) for track, name in names.items()])
     lengths = list(counted(in_parallel(write_cuts, orders, jobs), "Writing audio", len(orders), progress))
     wavs = [

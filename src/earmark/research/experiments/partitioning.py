@@ -127,8 +127,6 @@ def try_diarizers(system: System, call: tuple[Path, list[Turn]]) -> list[Outcome
     samples = load_mono(path)
     track = Track.from_samples(samples)
     speech = speech_from_turns(turns, track.frames)
-    analyses = [
-        replace(system, diarizer=name).pipeline().analyse_as_published(track, speech) for name in DIARIZERS.values()
-    ]
+    analyses = [replace(system, diarizer=name).pipeline().analyse_mono(track, speech) for name in DIARIZERS.values()]
     analyses.append(system.pipeline().analyse(samples[None], Given(turns, whole=True)))
     return [Outcome.from_analysis(analysis, turns) for analysis in analyses]

@@ -33,8 +33,13 @@ class Outcome:
 
     @property
     def measures(self) -> dict[str, float]:
-        """Empty if no second voice was found."""
+        """Empty if one of the papers' diarizers found no second voice."""
         return self.analysis.measures
+
+    @property
+    def is_right(self) -> bool:
+        """What the confidence predicts: the split is clean, and it has as many voices as the call."""
+        return self.confusion.is_clean and len(self.analysis.sides) == len(self.side_of)
 
     @property
     def sides(self) -> list[Side]:

@@ -1,7 +1,8 @@
-"""Arranging two people's speech segments as a phone call."""
+"""Arranging people's speech segments as a phone call."""
 
 from collections import deque
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,25 +51,42 @@ class Talker:
         return self.busy_until
 
 
-def converse(talkers: Sequence[Talker], rng: np.random.Generator, noises: Sequence[Floats] = ()) -> Conversation:
-    """Take turns until one talker has nothing left. Turns are as long as each talker's share of the speech."""
+def converse(
+    talkers: Sequence[Talker],
+    rng: np.random.Generator,
+    noises: Sequence[Floats] = (),
+    *,
+    transfer: bool = False,
+    one_line: bool = False,
+) -> Conversation:
+    """Take turns until one talker has nothing left. Turns are as long as each talker's share of the speech.
+
+    With `transfer`, the first talks with one other at a time, and the next takes over when that one has finished.
+    With `one_line`, all share a room and a handset, so that only their voices tell them apart.
+    """
     shares = np.array([talker.seconds_left for talker in talkers])
-    paces = 2 * MEDIAN_TURN * shares / shares.sum()
-    now, who = rng.uniform(0.2, 1.5), int(rng.integers(len(talkers)))
-    while talkers[who].segments:
-        listener = talkers[(who + 1) % len(talkers)]
-        now = _hold_floor(talkers[who], listener, now, max(paces[who] * rng.lognormal(0, 0.8), 0.4), rng)
+    paces = MEDIAN_TURN * shares / shares.mean() if len(talkers) > 1 else [2 * MEDIAN_TURN]
+    present = list(range(2 if transfer else len(talkers)))
+    now, who = rng.uniform(0.2, 1.5), int(rng.integers(len(present)))
+    while talkers[present[who]].segments:
+        following = (who + (int(rng.integers(1, len(present))) if len(present) > 2 else 1)) % len(present)
+        seconds = max(paces[present[who]] * rng.lognormal(0, 0.8), 0.4)
+        now = _hold_floor(talkers[present[who]], talkers[present[following]], now, seconds, rng)
         # The reply may begin before the turn is over.
         now += rng.normal(0.2, 0.4) + rng.uniform(1, 5) * (rng.random() < LONG_SILENCE_CHANCE)
-        who = (who + 1) % len(talkers)
+        who = following
+        if transfer and not talkers[present[1]].segments and present[1] + 1 < len(talkers):
+            present[1] += 1
     length = round((max(talker.busy_until for talker in talkers) + rng.uniform(0.3, 1.5)) * SAMPLE_RATE)
+    talkers = [talker for talker in talkers if talker.said]  # in a group, the call may end before someone's turn
     dry = np.zeros((len(talkers), length), np.float32)
     turns = []
     for track, talker in zip(dry, talkers, strict=True):
         for start, samples in talker.said:
             track[start : start + len(samples)] = samples
             turns.append(Turn(start / SAMPLE_RATE, (start + len(samples)) / SAMPLE_RATE, talker.name))
-    return Conversation(np.array([telephone_line(track, rng, noises) for track in dry]), sorted(turns))
+    lines = [telephone_line(track, deepcopy(rng) if one_line else rng, noises) for track in dry]
+    return Conversation(np.array(lines), sorted(turns))
 
 
 def _hold_floor(talker: Talker, listener: Talker, now: Seconds, seconds: Seconds, rng: np.random.Generator) -> Seconds:

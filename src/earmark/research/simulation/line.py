@@ -33,7 +33,7 @@ def telephone_line(speech: Floats, rng: np.random.Generator, noises: Sequence[Fl
     """`speech` as the far end hears it. Levels are set against its samples that are not zero."""
     talking = speech != 0
     if rng.random() < 0.3:
-        speech = signal.oaconvolve(speech, _room(rng))[: len(speech)]
+        speech = in_a_room(speech, rng)
     noise = background(len(speech), rng, noises)
     mixed = speech / _rms(speech[talking]) + noise * _decibels(-rng.uniform(12, 45))
     heard = signal.oaconvolve(mixed, _handset(rng), "same")
@@ -58,13 +58,14 @@ def background(length: int, rng: np.random.Generator, noises: Sequence[Floats] =
     return noise / _rms(noise)
 
 
-def _room(rng: np.random.Generator) -> Floats:
+def in_a_room(speech: Floats, rng: np.random.Generator) -> Floats:
     decay = rng.uniform(0.1, 0.6) * SAMPLE_RATE
     taps = np.arange(int(decay))
     response = rng.standard_normal(len(taps)) * _decibels(-60) ** (taps / decay)
     response *= _decibels(-rng.uniform(2, 14)) / np.linalg.norm(response)
     response[0] = 1
-    return np.asarray(response, np.float32)
+    heard: Floats = signal.oaconvolve(speech, np.asarray(response, np.float32))[: len(speech)]
+    return heard
 
 
 def _handset(rng: np.random.Generator) -> Floats:

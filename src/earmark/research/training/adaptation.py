@@ -56,7 +56,7 @@ def _adapt_projection(scorer: Scorer, trials: Trials, *, fresh: bool) -> Scorer:
 
 
 def confidence_loss(regressions: ConfidenceRegressions, scorer: Scorer, calls: Sequence[LabelledCall]) -> float | None:
-    """The log loss of the confidence that a split is clean, in bits. None if no call has two voices."""
+    """The log loss of the confidence that a split is clean, in bits. None if no call was measured."""
     log_odds, clean = _clean_trials(regressions.clean, scorer, calls)
     return float(np.logaddexp(0, np.where(clean, -log_odds, log_odds)).mean() / np.log(2)) if len(clean) else None
 
@@ -79,6 +79,6 @@ def adapt_confidence(
 
 
 def _clean_trials(model: Logistic, scorer: Scorer, calls: Sequence[LabelledCall]) -> tuple[Floats, Mask]:
-    split = [call.outcome for call in calls if call.outcome.measures and len(call.outcome.side_of) == 2]
+    split = [call.outcome for call in calls if call.outcome.measures]
     chances = np.clip([model.probability(rescored(outcome, scorer)) for outcome in split], 1e-4, 1 - 1e-4)
-    return logit(chances), np.array([outcome.confusion.is_clean for outcome in split], bool)
+    return logit(chances), np.array([outcome.is_right for outcome in split], bool)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from earmark.research.simulation.decoded import DecodedSession, by_speaker, tota
 from earmark.research.training.trials import Trials, fit_calibration
 from earmark.voice.scorer import Calibration, ProjectedEmbeddings, Scorer
 
-UNFITTED = ConfidenceRegressions(Logistic({}, 0), Logistic({}, -1), Logistic({"certainty": 1}, 0))
+UNFITTED = ConfidenceRegressions(Logistic({}, 0), Logistic({"certainty": 1}, 0))
 FIRST_GUESS = Calibration(scale=9, offset=-3, duration_weight=1)
 MIN_CROSS_SESSION_PAIRS = 50
 SEGMENT_VOICES = 300
@@ -48,12 +47,11 @@ class SimulatedPopulation:
 
 
 def plan_calibration(decoded: Sequence[DecodedSession], count: int, seed: int) -> list[CallPlan]:
-    """`count` calls, as many brief ones, and a fifth as many of each with one voice, such as voicemail."""
+    """`count` calls, and as many brief ones."""
     speech_of_speaker = total_seconds(decoded) / len(by_speaker(decoded))
     typical = float(np.clip(speech_of_speaker / 2, 20, 100))  # short enough for each speaker to call several times
     rng = np.random.default_rng(seed)
-    plans = [plan for seconds in (typical, BRIEF_SECONDS) for plan in plan_training_calls(decoded, count, seconds, rng)]
-    return plans + [CallPlan(plan.sides[:1], plan.seed + 1) for plan in plans[::5]]
+    return [plan for seconds in (typical, BRIEF_SECONDS) for plan in plan_training_calls(decoded, count, seconds, rng)]
 
 
 def try_call(pipelines: Sequence[Pipeline], call: Conversation) -> list[Outcome]:
@@ -61,7 +59,8 @@ def try_call(pipelines: Sequence[Pipeline], call: Conversation) -> list[Outcome]
     track = Track.from_samples(call.summed[0])
     speech = pipelines[0].detector.detect(track)
     ready = [
-        replace(pipeline, refiner=None, segments_below=0 if n else math.inf) for n, pipeline in enumerate(pipelines)
+        replace(pipeline, regressions=UNFITTED, segments_below=0 if n else math.inf)
+        for n, pipeline in enumerate(pipelines)
     ]
     return [Outcome.from_analysis(pipeline.analyse_mono(track, speech), call.turns) for pipeline in ready]
 
@@ -106,12 +105,15 @@ def calibrate_scorer(scorer: Scorer, populations: Sequence[SimulatedPopulation])
 
 
 class _PopulationTrials:
-    """The trials among the sides of a population's two-person calls."""
+    """The trials among the sides of a population's calls."""
 
     def __init__(self, population: SimulatedPopulation) -> None:
-        pairs = [own for own in zip(population.plans, population.outcomes, strict=True) if len(own[0].sides) == 2]
         # Where the split failed, a side's label is wrong, and one person would be tried as two.
-        pairs = [(plan, outcome) for plan, outcome in pairs if _is_split(outcome)]
+        pairs = [
+            (plan, outcome)
+            for plan, outcome in zip(population.plans, population.outcomes, strict=True)
+            if _is_split(outcome)
+        ]
         segments, calls = [segment for plan, _ in pairs for segment in plan.sides], np.arange(len(pairs)).repeat(2)
         places = [outcome.side_of.get(segment.speech.speaker) for plan, outcome in pairs for segment in plan.sides]
         heard = np.flatnonzero([place is not None for place in places])
@@ -138,7 +140,10 @@ class _PopulationTrials:
 
 
 def _is_split(outcome: Outcome) -> bool:
-    return len(set(outcome.side_of.values())) > 1 and outcome.confusion.rate_confused < MAX_CONFUSED
+    return (
+        len(outcome.analysis.sides) == len(set(outcome.side_of.values())) == 2
+        and outcome.confusion.rate_confused < MAX_CONFUSED
+    )
 
 
 def fit_threshold(embeddings: ProjectedEmbeddings, calls: Ints, speakers: Ints) -> float:
@@ -155,29 +160,31 @@ def fit_threshold(embeddings: ProjectedEmbeddings, calls: Ints, speakers: Ints) 
 
 
 def rescored(outcome: Outcome, scorer: Scorer) -> dict[str, float]:
-    """The call's measures, with the score between its sides taken by `scorer`.
+    """The call's measures. The papers' diarizers have the score between the sides, which is taken again by `scorer`.
 
     PLDA's is left out, having no fixed scale.
     """
-    sides = scorer.project_all(outcome.sides)
-    measures = outcome.measures | {"score": float(sides.scores(sides)[0, 1]) if len(sides) == 2 else 0.0}
-    return {name: value for name, value in measures.items() if name != "plda"}
+    measures = {name: value for name, value in outcome.measures.items() if name != "plda"}
+    if "score" in measures:
+        sides = scorer.project_all(outcome.sides)
+        measures["score"] = float(sides.scores(sides)[0, 1]) if len(sides) == 2 else 0.0
+    return measures
 
 
-def fit_confidence(populations: Sequence[SimulatedPopulation]) -> ConfidenceRegressions:
-    measured = [outcome for own in populations for outcome in own.outcomes if outcome.measures]
-    rows = [rescored(outcome, own.scorer) for own in populations for outcome in own.outcomes if outcome.measures]
-    one_voice, clean = np.array([[len(o.side_of) == 1, o.confusion.is_clean] for o in measured]).T
-    two_voice_rows = [row for row, single in zip(rows, one_voice, strict=True) if not single]
-    names = sorted(rows[0])
+def fit_confidence(outcomes: Sequence[tuple[Outcome, dict[str, float]]]) -> ConfidenceRegressions:
+    """From calls that were analysed with UNFITTED, each with its measures."""
     turns, right = list[dict[str, float]](), list[bool]()
-    for outcome, row in compress(zip(measured, rows, strict=True), ~one_voice):
+    for outcome, measures in outcomes:
         for side, own in zip(outcome.analysis.sides, outcome.turns_right, strict=True):
             assert side.confidences is not None  # UNFITTED leaves the diarizer's own certainty here
-            turns += turn_measures(side.spans, side.confidences.tolist(), row)
+            turns += turn_measures(side.spans, side.confidences.tolist(), measures)
             right += own
+    rows, clean = [measures for _, measures in outcomes], np.array([outcome.is_right for outcome, _ in outcomes])
     return ConfidenceRegressions(
-        fit_logistic(two_voice_rows, clean[~one_voice], names),
-        fit_logistic(rows, one_voice, names),
-        fit_logistic(turns, np.array(right), sorted(turns[0])),
+        fit_logistic(rows, clean, sorted(rows[0])), fit_logistic(turns, np.array(right), sorted(turns[0]))
     )
+
+
+def measured(populations: Sequence[SimulatedPopulation]) -> list[tuple[Outcome, dict[str, float]]]:
+    """What `fit_confidence` takes."""
+    return [(call, rescored(call, own.scorer)) for own in populations for call in own.outcomes if call.measures]

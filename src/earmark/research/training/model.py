@@ -23,6 +23,7 @@ from earmark.research.training.calibration import (
     SimulatedPopulation,
     calibrate_scorer,
     fit_confidence,
+    measured,
     try_call,
 )
 from earmark.research.training.cohort import embed_cohort, uncalibrated_scorer
@@ -32,11 +33,11 @@ from earmark.research.training.presets import Preset
 from earmark.research.training.speech import fit_speech_detector, labelled_frames
 from earmark.research.training.subspaces import ShardSet
 from earmark.research.training.two_wire import calibrate_detectors, call_sessions, train_two_wire
-from earmark.systems.assembly import assemble
+from earmark.systems.assembly import PAPER_DIARIZERS, assemble
 from earmark.systems.models import TrainedModel, load_trained
 from earmark.voice.ivector import IVectors
 
-TRAINED_DIARIZERS = [name for name in DiarizerName if name is not DiarizerName.NEURAL]
+TRAINED_DIARIZERS = [DiarizerName.BUILTIN, *PAPER_DIARIZERS]
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.15, 100
 SPEAKERS_PER_SHARD = 16
 DETECTOR_CALL_SECONDS = 30
@@ -78,7 +79,7 @@ def train_components(
     voice, plda, cohort = train_ivectors(shard_set, preset, seed)
     scorer = uncalibrated_scorer(plda.projection(plda.whitening.mean), cohort)
     two_wire = train_detectors(decoded, preset, noises, scratch, seed, jobs, progress)
-    regressions: dict[str, ConfidenceRegressions] = dict.fromkeys(TRAINED_DIARIZERS, UNFITTED)
+    regressions: dict[str, ConfidenceRegressions] = dict.fromkeys(PAPER_DIARIZERS, UNFITTED)
     return TrainedModel(detector, space, simplified, voice, plda, scorer, regressions, two_wire, {})
 
 
@@ -130,7 +131,7 @@ def calibrate_model(
     outcomes = dict(zip(TRAINED_DIARIZERS, zip(*results, strict=True), strict=True))
     scorer = calibrate_scorer(model.scorer, [SimulatedPopulation(plans, outcomes[DiarizerName.BUILTIN], model.scorer)])
     regressions: dict[str, ConfidenceRegressions] = {
-        name: fit_confidence([SimulatedPopulation(plans, own, scorer)]) for name, own in outcomes.items()
+        name: fit_confidence(measured([SimulatedPopulation(plans, outcomes[name], scorer)])) for name in PAPER_DIARIZERS
     }
     two_wire = calibrate_detectors(model.two_wire, plans[:detector_calls], sessions[:detector_calls], jobs, progress)
     return replace(model, scorer=scorer, regressions=regressions, two_wire=two_wire)

@@ -56,7 +56,7 @@ def fit_to_calls(
     tried, fitting, every = (trials_from_calls(own, across_calls=across) for own in (held, rest, heard))
     if not (tried.usable and fitting.usable):
         raise InputError("too few of the calls have two people who each speak for four seconds: give more calls")
-    regressions = system.pipeline().confidence_model.regressions
+    regressions = system.pipeline().regressions
 
     before, after = (tried.detection(own).cllr for own in (scorer, adapt_scorer(scorer, fitting, fresh=fresh)))
     scores = Change(None if refit else before, after, refit or after < before)
@@ -76,13 +76,11 @@ def fit_to_calls(
 
 
 def draft_calibration(graph: Path, path: Path) -> Path:
-    """Write a starting model for a new network: plain cosine scoring, with CAM++'s calibration and confidence."""
+    """Write a starting model for a new network: plain cosine scoring, with CAM++'s calibration."""
     if not graph.is_file():
         raise InputError(f"{graph} is not a file")
     hiss = Track.from_samples(np.random.default_rng(0).standard_normal(2 * SAMPLE_RATE, np.float32))
     size, start = len(SpeakerNetwork(graph).embed(hiss, [np.arange(hiss.frames)])[0]), load_campplus_calibration()
     scorer = replace(start.scorer, projection=Projection(np.zeros(size), np.eye(size)), cohort=np.empty((0, size)))
-    path.write_bytes(
-        model_file.to_bytes(NetworkCalibration(scorer, start.regressions, str(graph.resolve()), sha256(graph)))
-    )
+    path.write_bytes(model_file.to_bytes(NetworkCalibration(scorer, None, str(graph.resolve()), sha256(graph))))
     return path

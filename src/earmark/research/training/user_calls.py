@@ -16,7 +16,6 @@ from earmark.core.timeline import FRAME_RATE, HOP, Turn, activity_from_turns, cl
 from earmark.core.track import Track
 from earmark.research.metrics.outcome import Outcome, is_known
 from earmark.research.simulation.line import telephone_line
-from earmark.research.training.calibration import UNFITTED
 from earmark.research.training.trials import Trials
 from earmark.systems.choice import System
 
@@ -41,23 +40,22 @@ def analyse_labelled_call(system: System, unknown: str, call: tuple[Path, list[T
         channels = load_audio(path)
     except UnreadableAudioError:
         return None
-    pipeline = replace(system.pipeline(), refiner=None, segments_below=0)
+    pipeline = replace(system.pipeline(), segments_below=0)
     if labels is None:
-        by_channel = replace(pipeline, voice=None).analyse(channels) if len(channels) == 2 else None
+        by_channel = replace(pipeline, voiceprints=False).analyse(channels) if len(channels) == 2 else None
         if not by_channel or by_channel.layout is not Layout.STEREO:
             return None
     turns = by_channel.turns() if labels is None and by_channel else labels or []
     track = Track.from_samples(channels.mean(axis=0))
-    uncalibrated = replace(pipeline, confidence_model=replace(pipeline.confidence_model, regressions=UNFITTED))
     if (
         track.frames < FRAME_RATE
-        or not (analysis := uncalibrated.analyse_mono(track, pipeline.detector.detect(track))).sides
+        or not (analysis := pipeline.analyse_mono(track, pipeline.detector.detect(track))).sides
     ):
         return None
     names, rng = sorted({turn.speaker for turn in turns}), np.random.default_rng(track.frames)
     spoken = zip(names, clear_of_others(activity_from_turns(turns, track.frames)), strict=True)
     halves = {
-        name: _halves(pipeline.confidence_model.voice, track.samples.reshape(-1, HOP)[frames], rng)
+        name: _halves(pipeline.voice, track.samples.reshape(-1, HOP)[frames], rng)
         for name, frames in spoken
         if frames.sum() >= 2 * MIN_HALF_FRAMES
     }

@@ -1,0 +1,263 @@
+"""Fit src/earmark/data/diarizers.npz: the speech detectors, and the weights of the `neural` and `builtin` diarizers.
+
+    python recipes/fit_diarizers.py DATA CACHE [--folds FOLDER]
+
+DATA holds speech/, noise/, music/ and sounds/, as docs/model-card.md lists them. CACHE keeps the simulated calls for
+another run. FOLDER gets the same fit several times over, each without one population or without half of the sounds.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from rough_material import POPULATIONS, gather, networks
+from scipy.ndimage import uniform_filter1d
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from earmark.cli.terminal import progress_bar
+from earmark.core.parallel import in_parallel, on_one_thread
+from earmark.core.progress import counted, silent
+from earmark.core.timeline import FRAME_RATE
+from earmark.diarization.clustering import eliminate
+from earmark.diarization.diarizer import EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights, one_voice_measures
+from earmark.diarization.graph import one_hot
+from earmark.diarization.observations import observe
+from earmark.diarization.pipeline import Pipeline
+from earmark.diarization.resegmentation import HmmWeights, Resegmenter
+from earmark.formats import model_file
+from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
+from earmark.numerics.perceptron import Perceptron, fit_perceptron
+from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
+from earmark.research.metrics.outcome import Outcome
+from earmark.research.training.calibration import UNFITTED, fit_confidence
+from earmark.speech.neural import NeuralSpeechDetector, context_features
+from earmark.speech.perceptron import SmallSpeechDetector, speech_features
+from earmark.speech.verifier import VoiceVerifier
+from earmark.systems.models import DIARIZERS_PATH, DiarizerModels, load_builtin_factors
+
+TESTED = ("english", "accented", "amharic")  # the benchmarks are made from these
+TRAINING = tuple(name for name in POPULATIONS if name not in TESTED)
+TESTED_LANGUAGES = ("en_", "cmn_", "yue_", "am_", "om_", "so_")
+# Each population's confidence is learnt from a fit that lacks it, as a user's will be.
+FOLDS = {name: (name,) for name in TESTED} | {"training": TRAINING}
+KINDS = ("campplus", "other_network", "builtin")
+FRAME_SHARES = {"libri": 0.4, "sounds": 0.15, "other sounds": 0.15}  # that the speech detectors learn from
+OTHER_FRAME_SHARE = 0.07
+FIRST_HMM = HmmWeights(0.14, 0.1, 0.15, 1e-4, 0.2, 0.2, 0.06)
+HMM_CALLS = 240
+
+
+@cache
+def material(folders):
+    calls = gather(*folders, silent)
+    calls["languages"] = [
+        call for call in calls["languages"] if not any(turn.speaker.startswith(TESTED_LANGUAGES) for turn in call.turns)
+    ]
+    return calls
+
+
+def fit_speech(folders, sounds):
+    """The network's detector, its verifier and the quick detector. They learn from none of the TESTED populations."""
+    rng, context, spectra, voices = np.random.default_rng(0), [], [], []
+    segmenter, network = networks()
+    for name in (*TRAINING, *sounds):
+        for call in material(folders)[name]:
+            track = call.track
+            frames = np.flatnonzero(rng.random(track.frames) < FRAME_SHARES.get(name, OTHER_FRAME_SHARE))
+            context.append(context_features(segmenter.segment(track), track.level, frames))
+            spectra.append(speech_features(track.mel, frames))
+            voices.append(call.truth.sum(axis=0)[frames])
+    voices = np.concatenate(voices)
+    speech = fit_perceptron(np.concatenate(context), np.column_stack([voices > 0, voices > 1]), (64, 32), 8, 0)
+    quick = fit_perceptron(np.concatenate(spectra), voices > 0, (96, 48), 12, 0)
+
+    detector, embeddings, is_voice = NeuralSpeechDetector(segmenter, speech), [], []
+    for name in (*TRAINING, *sounds):
+        for call in material(folders)[name]:
+            if call.turns:
+                segments = observe(call.track, call.truth.any(axis=0), detector).segments.frames[:8]
+            else:  # the detector is fooled too seldom, so the spans that come nearest to fooling it are taken
+                odds = uniform_filter1d(detector.log_odds(call.track)[:, 0], FRAME_RATE)[FRAME_RATE:-FRAME_RATE]
+                middles = FRAME_RATE + rng.choice(len(odds), 4, p=softmax(odds.astype(float) / 2))
+                segments = [
+                    middle + np.arange(-reach, reach)
+                    for middle, reach in zip(middles, rng.integers(20, FRAME_RATE, 4), strict=True)
+                ]
+            embeddings += list(network.embed(call.track, segments)) if segments else []
+            is_voice += [bool(call.turns)] * len(segments)
+    direction, bias = fit_log_odds(np.array(embeddings), np.array(is_voice), balanced=True, penalty=300)
+    verifier = Perceptron((direction[:, None],), (np.array([bias]),))
+    return speech, verifier, SmallSpeechDetector(quick.weights, quick.biases)
+
+
+class Example:
+    """A call as one kind of diarizer observes it, with the truth of each segment."""
+
+    def __init__(self, call, speech_detector, detector):
+        self.call, self.track, self.truth = call, call.track, call.truth
+        self.speech = speech_detector.detect(self.track)
+        self.seen = observe(self.track, self.speech, detector) if self.speech.sum() >= FRAME_RATE else None
+        if self.seen and len(self.seen.segments) > 1:
+            self.shares = self.seen.segments.means(self.truth.T)  # (segment, true voice)
+            self.voices = self.shares.argmax(axis=1)
+            self.pure = (self.shares.max(axis=1) > 0.5) & (self.shares.sum(axis=1) - self.shares.max(axis=1) < 0.15)
+        else:
+            self.seen = None
+
+    def redundant(self, labels):
+        """For each cluster but the largest: whether it is mostly no speech, or mostly a larger cluster's person."""
+        heard = np.column_stack([self.shares, (1 - self.shares.sum(axis=1)).clip(0) / 2])
+        owners = ((one_hot(labels).T * self.seen.segments.lengths) @ heard).argmax(axis=1).tolist()
+        return np.array([owners[n] in (*owners[:n], len(self.truth)) for n in range(1, len(owners))])
+
+
+def fit_projection(examples, vectors, shrinkage, power):
+    """LDA within calls, where the line tells voices apart too. Each axis is weighted by its share of voice."""
+    parts, between = [], []
+    for example, own in zip(examples, vectors, strict=True):
+        if (chosen := example.pure & (example.seen.segments.lengths > 60)).any():
+            parts.append(voices := ClassStatistics.from_vectors(own[chosen], example.voices[chosen]))
+            between += [np.cov(voices.means[voices.counts > 2].T)] if (voices.counts > 2).sum() > 1 else []
+    wccn = whitener(shrunk(sum(parts[1:], parts[0]).within_covariance, shrinkage))
+    spreads, axes = np.linalg.eigh(wccn.T @ np.mean(between, axis=0) @ wccn)
+    matrix = wccn @ axes * (spreads / (1 + spreads)) ** power
+    return Projection(np.concatenate(vectors).mean(axis=0).astype(np.float32), matrix.astype(np.float32))
+
+
+def fit_assignment(diarizer, examples):
+    """A conditional logit: each segment should pick its own voice, given the true voices of the others."""
+    terms, picked, lengths = [], [], []
+    for example in (own for own in examples if len(own.truth) > 1):
+        graph, spoken = (
+            diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[-1]),
+            example.shares.max(axis=1) > 0.5,
+        )
+        own = graph.assignment_terms((example.shares > 0.5).astype(np.float32) * example.pure[:, None])[spoken]
+        terms.append(np.pad(own, ((0, 0), (0, 6 - own.shape[1]), (0, 0)), constant_values=np.nan))
+        picked.append(example.voices[spoken])
+        lengths.append(example.seen.segments.lengths[spoken])
+    terms, picked, lengths = map(np.concatenate, (terms, picked, lengths))
+
+    def loss(weights):
+        chances = np.exp(log_softmax(np.nan_to_num(terms @ weights, nan=-1e9), axis=1))
+        # The floor keeps the few segments that are wrongly labelled from ruling the fit.
+        return (
+            -np.average(np.log(chances[np.arange(len(picked)), picked] + 1e-3), weights=lengths)
+            + 1e-5 * weights @ weights
+        )
+
+    return minimize(loss, np.ones(terms.shape[2])).x.astype(np.float32)
+
+
+def fit_counter(diarizer, examples):
+    """By imitation: it first follows the truth, and then learns from the partitions that its own choices lead to."""
+    features, redundant, counter = [], [], None
+    for lap in range(2):
+        for number, example in enumerate(examples):
+            graph = diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[(number + lap) % 2])
+
+            def judge(labels, example=example, graph=graph, counter=counter):
+                rows, truth = graph.redundancy_features(labels), example.redundant(labels)
+                if 0 <= labels.max() + 1 - len(example.truth) < 3 or labels.max() % 4 == 3:  # the rest teach little
+                    features.append(rows)
+                    redundant.append(truth)
+                return counter.log_odds(rows)[:, 0] if counter else 10 * truth + rows[:, 0]
+
+            list(eliminate(graph, judge))
+        counter = fit_perceptron(np.concatenate(features), np.concatenate(redundant), (64,), 10 + 20 * lap, 0, 0.3)
+    return counter
+
+
+def fit_one_voice(diarizer, examples):
+    """`diarizer` must so far pass the counter's own odds through."""
+    rows, single = [], []
+    for example in (own for own in examples if len(own.truth) < 3):
+        partitions = diarizer.cluster(example.track, example.seen, thorough=True).partitions
+        rows.append(one_voice_measures(partitions[-2].redundancy, example.seen))
+        single.append(len(example.truth) == 1)
+    return fit_logistic(rows, np.array(single), sorted(rows[0]))
+
+
+def fit_hmm(diarizer, examples):
+    """The weights that give the least log loss on the frames in which one person speaks."""
+    trials = []
+    for example in [own for own in examples if len(own.truth) > 1][:: max(len(examples) // HMM_CALLS * 3 // 4, 1)]:
+        clustering, frames = diarizer.cluster(example.track, example.seen), np.flatnonzero(example.speech)
+        labels = clustering.choose(len(example.truth)).labels
+        if labels.any() and not example.redundant(labels).any():
+            evidence = Resegmenter(example.track, frames, example.seen.segmentation).evidence(
+                clustering.graph, labels, FIRST_HMM
+            )
+            truth = example.truth[((one_hot(labels).T * example.seen.segments.lengths) @ example.shares).argmax(axis=1)]
+            trials.append((evidence, (truth & (example.truth.sum(axis=0) == 1))[:, frames].T))
+
+    def loss(logs):
+        weights = HmmWeights(*np.exp(logs).tolist())
+        chances = np.concatenate([evidence.posteriors(weights)[right] for evidence, right in trials])
+        return -np.log(chances + 0.02).mean() + 1e-4 * ((logs - start) ** 2).sum()
+
+    start = np.log(list(vars(FIRST_HMM).values()))
+    return HmmWeights(*np.exp(minimize(loss, start, method="L-BFGS-B", options={"maxiter": 8, "eps": 1e-2}).x).tolist())
+
+
+def fit_kind(folders, speech_models, kind):
+    """The weights of one kind of diarizer for each fold, and for all the populations under None."""
+    (speech, verifier, quick), (segmenter, network) = speech_models, networks()
+    detector = NeuralSpeechDetector(segmenter, speech, VoiceVerifier(network.embed, verifier))
+    stages = (quick, None) if kind == "builtin" else (detector, detector)
+    examples = {name: [Example(call, *stages) for call in material(folders)[name]] for name in POPULATIONS}
+    examples = {name: [own for own in every if own.seen] for name, every in examples.items()}
+    blank = ClusteringDiarizer(None, load_builtin_factors(), stages[1], stages[1] and network)
+
+    def fit(without, hmm):
+        own = [example for name, every in examples.items() if name not in without for example in every]
+        factors = fit_projection(own, [blank.segment_factors(e.track, e.seen.segments) for e in own], 0.3, 1)
+        embeddings = None
+        if kind == "campplus":
+            embeddings = fit_projection(own, [network.embed(e.track, e.seen.segments.frames) for e in own], 0.4, 0.5)
+        weights = DiarizerWeights(factors, embeddings, None, None, Logistic({"redundancy": 1}, 0), hmm, UNFITTED)
+        for name, fitting in (("assignment", fit_assignment), ("counter", fit_counter), ("one_voice", fit_one_voice)):
+            weights = replace(weights, **{name: fitting(replace(blank, weights=weights), own)})
+        return weights if hmm else replace(weights, hmm=fit_hmm(replace(blank, weights=weights), own))
+
+    def outcomes(weights, names):
+        pipeline = Pipeline(None, replace(blank, weights=weights), UNFITTED, None, None, voiceprints=False)
+        tried = (example for name in names for example in examples[name])
+        return [Outcome.from_analysis(pipeline.analyse_mono(e.track, e.speech), e.call.turns) for e in tried]
+
+    hmm = fit(TESTED, None).hmm  # it has few weights, so one fit that saw no benchmark serves every fold
+    fits = {fold: fit(without, hmm) for fold, without in (FOLDS | {None: ()}).items()}
+    held_out = {fold: outcomes(fits[fold], names) for fold, names in FOLDS.items()}
+
+    def confidence(without):
+        return fit_confidence([(own, own.measures) for fold in FOLDS if fold != without for own in held_out[fold]])
+
+    return {fold: replace(weights, regressions=confidence(fold)) for fold, weights in fits.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name in ("data", "cache", "--folds"):
+        parser.add_argument(name, type=Path)
+    given = parser.parse_args()
+    folders = given.data, given.cache
+    with progress_bar() as progress, on_one_thread():
+        given.cache.mkdir(parents=True, exist_ok=True)
+        gather(*folders, progress)
+        speech, fewer_sounds = in_parallel(
+            partial(fit_speech, folders), [("sounds", "other sounds"), ("sounds",)], None
+        )
+        kinds = list(counted(in_parallel(partial(fit_kind, folders, speech), KINDS, None), "Fitting", 3, progress))
+    DIARIZERS_PATH.write_bytes(model_file.to_bytes(DiarizerModels(*speech, *(fits[None] for fits in kinds))))
+    if given.folds:
+        given.folds.mkdir(parents=True, exist_ok=True)
+        for name, stage, fold in [("sounds", fewer_sounds, None), *((name, speech, name) for name in TESTED)]:
+            models = DiarizerModels(*stage, *(fits[fold] for fits in kinds))
+            (given.folds / f"{name}.npz").write_bytes(model_file.to_bytes(models))
+
+
+if __name__ == "__main__":
+    main()
