@@ -22,11 +22,12 @@ from earmark.core.parallel import in_parallel, on_one_thread
 from earmark.core.progress import counted, silent
 from earmark.core.timeline import FRAME_RATE
 from earmark.diarization.clustering import eliminate
-from earmark.diarization.diarizer import EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights, one_voice_measures
+from earmark.diarization.diarizer import EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights
 from earmark.diarization.graph import one_hot
 from earmark.diarization.observations import observe
 from earmark.diarization.pipeline import Pipeline
 from earmark.diarization.resegmentation import HmmWeights, Resegmenter
+from earmark.diarization.verdict import SideComparer, verdict_measures
 from earmark.formats import model_file
 from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
 from earmark.numerics.perceptron import Perceptron, fit_perceptron
@@ -36,7 +37,13 @@ from earmark.research.training.calibration import UNFITTED, fit_confidence
 from earmark.speech.neural import NeuralSpeechDetector, context_features
 from earmark.speech.perceptron import SmallSpeechDetector, speech_features
 from earmark.speech.verifier import VoiceVerifier
-from earmark.systems.models import DIARIZERS_PATH, DiarizerModels, load_builtin_factors
+from earmark.systems.models import (
+    DIARIZERS_PATH,
+    DiarizerModels,
+    load_builtin,
+    load_builtin_factors,
+    load_campplus_calibration,
+)
 
 TESTED = ("english", "accented", "amharic")  # the benchmarks are made from these
 TRAINING = tuple(name for name in POPULATIONS if name not in TESTED)
@@ -46,7 +53,9 @@ FOLDS = {name: (name,) for name in TESTED} | {"training": TRAINING}
 KINDS = ("campplus", "other_network", "builtin")
 FRAME_SHARES = {"libri": 0.4, "sounds": 0.15, "other sounds": 0.15}  # that the speech detectors learn from
 OTHER_FRAME_SHARE = 0.07
-FIRST_HMM = HmmWeights(0.14, 0.1, 0.15, 1e-4, 0.2, 0.2, 0.06)
+FIRST_HMM = HmmWeights(0.2, 0.35, 2e-4, 0.25, 0.15, 0.03)
+FIRST_VERDICT = Logistic({"redundancy": 1}, 0)
+UNSURE_ODDS = (-6, 3)  # the verdict is fitted only where the counter leaves it something to decide
 HMM_CALLS = 240
 
 
@@ -123,7 +132,7 @@ def fit_projection(examples, vectors, shrinkage, power):
             between += [np.cov(voices.means[voices.counts > 2].T)] if (voices.counts > 2).sum() > 1 else []
     wccn = whitener(shrunk(sum(parts[1:], parts[0]).within_covariance, shrinkage))
     spreads, axes = np.linalg.eigh(wccn.T @ np.mean(between, axis=0) @ wccn)
-    matrix = wccn @ axes * (spreads / (1 + spreads)) ** power
+    matrix = wccn @ axes * (spreads.clip(0) / (1 + spreads)) ** power
     return Projection(np.concatenate(vectors).mean(axis=0).astype(np.float32), matrix.astype(np.float32))
 
 
@@ -171,14 +180,29 @@ def fit_counter(diarizer, examples):
     return counter
 
 
-def fit_one_voice(diarizer, examples):
-    """`diarizer` must so far pass the counter's own odds through."""
-    rows, single = [], []
-    for example in (own for own in examples if len(own.truth) < 3):
-        partitions = diarizer.cluster(example.track, example.seen, thorough=True).partitions
-        rows.append(one_voice_measures(partitions[-2].redundancy, example.seen))
-        single.append(len(example.truth) == 1)
-    return fit_logistic(rows, np.array(single), sorted(rows[0]))
+def verdict_trials(diarizer, example):
+    """The partitions with the right count and with one more: the measures of each, and whether it has too many."""
+    track, seen, voices = example.track, example.seen, len(example.truth)
+    clustering, resegmenter = (
+        diarizer.cluster(track, seen),
+        Resegmenter(track, np.flatnonzero(example.speech), seen.segmentation),
+    )
+    for own in clustering.partitions:
+        if 0 <= own.voices - voices < 2 and UNSURE_ODDS[0] < own.redundancy < UNSURE_ODDS[1]:
+            activity = diarizer.resegment(resegmenter, seen, clustering.graph, own).activity
+            likeness = diarizer.comparer.likeness(track, activity, own.weakest) if diarizer.comparer else 0
+            yield verdict_measures(own, seen.overlap, likeness), own.voices > voices
+
+
+def fit_verdict(trials):
+    rows, redundant = zip(*trials, strict=True)
+    return fit_logistic(rows, np.array(redundant), sorted(rows[0]))
+
+
+def confidence_trials(diarizer, example):
+    pipeline = Pipeline(None, diarizer, UNFITTED, None, None, voiceprints=False)
+    outcome = Outcome.from_analysis(pipeline.analyse_mono(example.track, example.speech), example.call.turns)
+    yield outcome, outcome.measures
 
 
 def fit_hmm(diarizer, examples):
@@ -186,7 +210,7 @@ def fit_hmm(diarizer, examples):
     trials = []
     for example in [own for own in examples if len(own.truth) > 1][:: max(len(examples) // HMM_CALLS * 3 // 4, 1)]:
         clustering, frames = diarizer.cluster(example.track, example.seen), np.flatnonzero(example.speech)
-        labels = clustering.choose(len(example.truth)).labels
+        labels = clustering.partitions[clustering.choose(len(example.truth))].labels
         if labels.any() and not example.redundant(labels).any():
             evidence = Resegmenter(example.track, frames, example.seen.segmentation).evidence(
                 clustering.graph, labels, FIRST_HMM
@@ -210,7 +234,11 @@ def fit_kind(folders, speech_models, kind):
     stages = (quick, None) if kind == "builtin" else (detector, detector)
     examples = {name: [Example(call, *stages) for call in material(folders)[name]] for name in POPULATIONS}
     examples = {name: [own for own in every if own.seen] for name, every in examples.items()}
-    blank = ClusteringDiarizer(None, load_builtin_factors(), stages[1], stages[1] and network)
+    comparers = {
+        "campplus": SideComparer(network, load_campplus_calibration().scorer),
+        "builtin": SideComparer(load_builtin().voice, load_builtin().scorer),
+    }
+    blank = ClusteringDiarizer(None, load_builtin_factors(), stages[1], stages[1] and network, comparers.get(kind))
 
     def fit(without, hmm):
         own = [example for name, every in examples.items() if name not in without for example in every]
@@ -218,24 +246,32 @@ def fit_kind(folders, speech_models, kind):
         embeddings = None
         if kind == "campplus":
             embeddings = fit_projection(own, [network.embed(e.track, e.seen.segments.frames) for e in own], 0.4, 0.5)
-        weights = DiarizerWeights(factors, embeddings, None, None, Logistic({"redundancy": 1}, 0), hmm, UNFITTED)
-        for name, fitting in (("assignment", fit_assignment), ("counter", fit_counter), ("one_voice", fit_one_voice)):
+        weights = DiarizerWeights(factors, embeddings, None, None, FIRST_VERDICT, hmm, UNFITTED)
+        for name, fitting in (("assignment", fit_assignment), ("counter", fit_counter)):
             weights = replace(weights, **{name: fitting(replace(blank, weights=weights), own)})
         return weights if hmm else replace(weights, hmm=fit_hmm(replace(blank, weights=weights), own))
 
-    def outcomes(weights, names):
-        pipeline = Pipeline(None, replace(blank, weights=weights), UNFITTED, None, None, voiceprints=False)
-        tried = (example for name in names for example in examples[name])
-        return [Outcome.from_analysis(pipeline.analyse_mono(e.track, e.speech), e.call.turns) for e in tried]
+    def held_out(attempt):
+        """By fold: what `attempt` gives for each example, with a diarizer that was fitted without its population."""
+        return {
+            fold: [
+                row
+                for name in names
+                for own in examples[name]
+                for row in attempt(replace(blank, weights=fits[fold]), own)
+            ]
+            for fold, names in FOLDS.items()
+        }
+
+    def others(rows, without):
+        return [row for fold in FOLDS if fold != without for row in rows[fold]]
 
     hmm = fit(TESTED, None).hmm  # it has few weights, so one fit that saw no benchmark serves every fold
     fits = {fold: fit(without, hmm) for fold, without in (FOLDS | {None: ()}).items()}
-    held_out = {fold: outcomes(fits[fold], names) for fold, names in FOLDS.items()}
-
-    def confidence(without):
-        return fit_confidence([(own, own.measures) for fold in FOLDS if fold != without for own in held_out[fold]])
-
-    return {fold: replace(weights, regressions=confidence(fold)) for fold, weights in fits.items()}
+    trials = held_out(verdict_trials)
+    fits = {fold: replace(weights, verdict=fit_verdict(others(trials, fold))) for fold, weights in fits.items()}
+    trials = held_out(confidence_trials)
+    return {fold: replace(weights, regressions=fit_confidence(others(trials, fold))) for fold, weights in fits.items()}
 
 
 def main():

@@ -31,6 +31,7 @@ POPULATIONS = {
     "english": ("dev", "", 240, 55),
     "accented": ("accented", "", 400, 35),
     "amharic": ("amharic", "", 160, 35),
+    "long libri": ("train", "libri", 50, 150),
 }
 CALLS_OF_A_SOUND = 30
 

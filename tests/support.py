@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,7 +15,11 @@ from scipy.io import wavfile
 
 from earmark.audio.decode import load_mono
 from earmark.cli.main import main
+from earmark.core.seams import Split
+from earmark.core.timeline import Turn, mask_from_runs, runs
+from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.formats.rttm import load_rttm
+from earmark.numerics.logistic import Logistic
 from earmark.research.metrics.der import Comparison
 
 ROOT = Path(__file__).parent.parent
@@ -112,6 +117,30 @@ def write_wav(path, channels, rate=RATE):
     path.parent.mkdir(parents=True, exist_ok=True)
     wavfile.write(path, rate, np.asarray(channels, np.float32).T)
     return path
+
+
+class AlternatingDiarizer:
+    """Swaps the voices at every pause, so that both sides are mixtures."""
+
+    def split(self, track, speech, voices=None, seeds=None):
+        return Split(np.array([mask_from_runs(runs(speech)[n::2], track.frames) for n in (0, 1)]), {"unused": 0})
+
+
+def botched(pipeline):
+    """A pipeline that splits every call badly, and doubts it."""
+    unsure = ConfidenceRegressions(Logistic({}, -3), Logistic({}, 0))
+    return replace(pipeline, diarizer=AlternatingDiarizer(), regressions=unsure)
+
+
+def one_after_another(first, second):
+    """Each is the samples and turns of a call."""
+    shift = len(first[0].T) / RATE
+    later = [Turn(turn.start + shift, turn.end + shift, turn.speaker) for turn in second[1]]
+    return np.concatenate([first[0], second[0]], axis=-1), first[1] + later
+
+
+def count_voices(result):
+    return len({turn.speaker for turn in result.turns})
 
 
 def der(reference, hypothesis):

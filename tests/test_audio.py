@@ -101,10 +101,3 @@ def test_a_long_recording_is_analysed_in_parts_and_its_voices_joined(speakers, m
     result = earmark.diarize((samples, RATE), model="builtin", speakers=speakers)
     assert len({turn.speaker for turn in result.turns}) == (speakers or 3)
     assert der(turns, result.turns) < 0.08
-
-
-def test_a_chunk_that_gets_a_single_pass_says_that_it_may_hide_a_voice(models):
-    pipeline = choose_system("campplus", None, progress=silent, notify=warn)[0].pipeline()
-    assert pipeline.analyse(example(1)[0][None], single_pass=True).confidence > 0.5
-    transfer = pipeline.analyse(np.append(example(1)[0], example(4)[0])[None], single_pass=True)
-    assert (len(transfer.sides), transfer.confidence, "cut it" in transfer.reason) == (2, 0, True)

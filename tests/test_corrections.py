@@ -1,12 +1,11 @@
 """Naming, merging, splitting and undoing, and repairs from the archive's voices."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
-from support import EXAMPLES, REFERENCE, VOICES, copy_calls, der, exports, printed, refusal, rows, speakers_of
+from support import EXAMPLES, REFERENCE, VOICES, botched, copy_calls, der, exports, printed, refusal, rows, speakers_of
 
 import earmark
 from earmark.archive import links
@@ -16,10 +15,7 @@ from earmark.archive.side_table import SideTable
 from earmark.audio.decode import load_audio
 from earmark.commands.answer import answer
 from earmark.core.progress import silent
-from earmark.core.seams import Split
-from earmark.core.timeline import mask_from_runs, runs
 from earmark.formats.rttm import load_rttm
-from earmark.numerics.logistic import Logistic
 from earmark.systems.choice import archive_system
 
 
@@ -124,26 +120,10 @@ def test_spot_checks_give_wilsons_interval(archive):
 
 
 def test_a_doubtful_call_is_split_again_from_the_voices_that_it_resembles(archive):
-    class Alternating:
-        def split(self, track, speech):
-            return Split(np.array([mask_from_runs(runs(speech)[n::2], track.frames) for n in (0, 1)]), {"unused": 0})
-
     truth = load_rttm(REFERENCE)["call05"]
     with open_for_writing(archive) as store:
         pipeline = archive_system(store.made_with(), silent).pipeline()
-        unsure = replace(
-            pipeline.confidence_model.regressions,
-            clean=Logistic({}, -3),
-            one_voice=Logistic({}, -9),
-            turn=Logistic({}, 0),
-        )
-        botched = replace(
-            pipeline,
-            diarizer=Alternating(),
-            refiner=None,
-            confidence_model=replace(pipeline.confidence_model, regressions=unsure),
-        )
-        analysis = botched.analyse(load_audio(EXAMPLES / "call05.opus"))
+        analysis = botched(pipeline).analyse(load_audio(EXAMPLES / "call05.opus"))
         store.save_call(store.recordings("call", "call05")[0], analysis)
     assert der(truth, analysis.turns()) > 0.2
     assert earmark.run(EXAMPLES, archive).speakers == 6

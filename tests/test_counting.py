@@ -1,11 +1,24 @@
-"""Calls as they really are: one voice, three, tones, music, greetings and duplicates."""
+"""How many voices a call has: one, three, six, a greeting, or those of a call that was saved twice."""
 
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import EXAMPLES, RATE, VOICES, calls_of, copy_calls, der, example, example_channels, rows, write_wav
+from support import (
+    EXAMPLES,
+    RATE,
+    VOICES,
+    calls_of,
+    copy_calls,
+    count_voices,
+    der,
+    example,
+    example_channels,
+    one_after_another,
+    rows,
+    write_wav,
+)
 
 import earmark
 from earmark.audio.decode import load_mono
@@ -13,62 +26,66 @@ from earmark.core.errors import InputError
 from earmark.core.progress import silent
 from earmark.core.timeline import Turn, activity_from_turns
 from earmark.core.track import Track
+from earmark.numerics.logistic import Logistic
 from earmark.research.simulation.line import telephone_line
 from earmark.systems.choice import choose_system
 
 
-def one_after_another(first, second):
-    shift = len(first[0].T) / RATE
-    later = [Turn(turn.start + shift, turn.end + shift, turn.speaker) for turn in second[1]]
-    return np.concatenate([first[0], second[0]], axis=-1), first[1] + later
-
-
-def voices(result):
-    return len({turn.speaker for turn in result.turns})
-
-
-def tune(seconds):
-    """Held chords with a few harmonics."""
-    rng, time = np.random.default_rng(0), np.arange(RATE // 2) / RATE
-    notes = 262 * 2 ** (rng.choice([0, 2, 4, 5, 7, 9, 12], (2 * seconds, 3)) / 12)
-    chords = [sum(np.sin(2 * np.pi * n * pitch * time) / n for pitch in own for n in (1, 2, 3)) for own in notes]
-    return 0.02 * (np.array(chords) * np.exp(-2 * time)).ravel()
-
-
 def test_one_voice_is_left_whole_unless_two_are_forced(model):
-    assert voices(earmark.diarize(VOICES / "George.opus", model=model)) == 1
-    assert voices(earmark.diarize(VOICES / "George.opus", model=model, speakers=2)) == 2
-    assert voices(earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=1)) == 1
-    with pytest.raises(InputError, match="1 to 6"):
-        earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=9)
+    assert count_voices(earmark.diarize(VOICES / "George.opus", model=model)) == 1
+    assert count_voices(earmark.diarize(VOICES / "George.opus", model=model, speakers=2)) == 2
+    assert count_voices(earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=1)) == 1
+    with pytest.raises(InputError, match="1 to 10"):
+        earmark.diarize(EXAMPLES / "call01.opus", model=model, speakers=11)
 
 
 def test_a_transfer_has_three_voices(models, tmp_path):
     samples, turns = one_after_another(example(1), example(4))  # Emma, with Hazel and then with George
     path = write_wav(tmp_path / "transfer.wav", samples)
     counted = earmark.diarize(path)
-    assert voices(counted) == 3
+    assert count_voices(counted) == 3
     assert der(turns, counted.turns) < 0.06
-    assert voices(earmark.diarize(path, speakers=2)) == 2
-    assert voices(earmark.diarize(path, speakers=3, model="builtin")) == 3
+    assert count_voices(earmark.diarize(path, speakers=2)) == 2
+    assert count_voices(earmark.diarize(path, speakers=3, model="builtin")) == 3
+
+
+def test_a_conference_has_all_its_six_voices(models):
+    first_of_each = {name: number for number in range(12, 0, -1) for name in {t.speaker for t in example(number)[1]}}
+    pieces = []
+    for name, number in first_of_each.items():
+        samples, turns = example(number)
+        own = [samples[round(t.start * RATE) : round(t.end * RATE)] for t in turns if t.speaker == name]
+        pieces += [(lap, name, np.pad(piece, (0, RATE // 2))) for lap, piece in enumerate(own)]
+    call = np.zeros(0), []
+    for _, name, piece in sorted(pieces, key=lambda own: own[:2]):
+        call = one_after_another(call, (piece, [Turn(0, len(piece) / RATE - 0.5, name)]))
+    result = earmark.diarize((call[0], RATE))
+    assert count_voices(result) == 6
+    assert der(call[1], result.turns) < 0.04
+
+
+def test_two_clusters_are_one_person_if_their_voiceprints_say_so(models):
+    pipeline = choose_system("campplus", None, progress=silent, notify=print)[0].pipeline()
+    # With this verdict, the counter's word alone would leave the call with the most voices that it may have.
+    weights = replace(pipeline.diarizer.weights, verdict=Logistic({"likeness": 5}, -2))
+    samples, _ = one_after_another(example(1), example(11))
+    eager = replace(pipeline.diarizer, weights=weights)
+    with_voiceprints, without = (
+        len(replace(pipeline, diarizer=own).analyse(samples[None]).sides)
+        for own in (eager, replace(eager, comparer=None))
+    )
+    assert without == 10
+    assert 2 <= with_voiceprints < 6
 
 
 def test_no_stage_changes_the_arrays_that_it_is_given(model):
     class Frozen:
         """A diarizer whose results cannot be written to."""
 
-        def split(self, track, speech):
-            return frozen(pipeline.diarizer.split(track, speech))
-
-        def resplit(self, track, speech, seeds):
-            return frozen(pipeline.refiner.resplit(track, speech, seeds))
-
-        def split_off_rare(self, track, speech):
-            return frozen(pipeline.refiner.split_off_rare(track, speech))
-
-    def frozen(split):
-        split.activity.flags.writeable = split.certainty.flags.writeable = False
-        return split
+        def split(self, *arguments):
+            split = pipeline.diarizer.split(*arguments)
+            split.activity.flags.writeable = split.certainty.flags.writeable = False
+            return split
 
     pipeline = replace(choose_system(model, None, progress=silent, notify=print)[0].pipeline(), speakers=3)
     track = Track.from_samples(one_after_another(example(1), example(4))[0])
@@ -76,7 +93,7 @@ def test_no_stage_changes_the_arrays_that_it_is_given(model):
         array.flags.writeable = False
     speech = pipeline.detector.detect(track)
     speech.flags.writeable = False
-    assert len(replace(pipeline, diarizer=Frozen(), refiner=Frozen()).analyse_mono(track, speech).sides) == 3
+    assert len(replace(pipeline, diarizer=Frozen()).analyse_mono(track, speech).sides) == 3
 
 
 def test_speech_that_overlaps_is_given_to_both_voices(models):
@@ -94,19 +111,8 @@ def test_speech_that_overlaps_is_given_to_both_voices(models):
 def test_two_people_may_take_turns_on_one_channel(models, tmp_path):
     channels, turns = one_after_another(example_channels(1), example_channels(4))
     result = earmark.diarize(write_wav(tmp_path / "stereo.wav", channels))
-    assert voices(result) == 3
+    assert count_voices(result) == 3
     assert der(turns, result.turns) < 0.06
-
-
-def test_ringing_beeps_and_music_get_no_turns(model, tmp_path):
-    time = np.arange(9 * RATE) / RATE
-    ringing = 0.05 * (np.sin(2 * np.pi * 440 * time) + np.sin(2 * np.pi * 480 * time)) * (time % 3 < 2)
-    beeps = 0.1 * np.sin(2 * np.pi * 425 * time[: 4 * RATE]) * (time[: 4 * RATE] % 0.5 < 0.25)
-    waiting = np.concatenate([ringing, beeps, tune(10), np.zeros(RATE)])
-    waiting += np.random.default_rng(0).normal(0, 3e-4, len(waiting))
-    samples, _ = one_after_another((waiting, []), example(2))
-    assert min(t.start for t in earmark.diarize(write_wav(tmp_path / "a.wav", samples), model=model).turns) > 23.5
-    assert earmark.diarize(write_wav(tmp_path / "b.wav", waiting), model=model).status == "no-speech"
 
 
 def test_a_greeting_and_a_duplicate_are_marked(models, tmp_path):

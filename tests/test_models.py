@@ -164,9 +164,8 @@ def test_each_shipped_confidence_model_reads_the_measures_that_its_diarizer_give
     system, _ = choose_system("campplus", diarizer, progress=silent, notify=print)
     pipeline = system.pipeline()
     measures = set(pipeline.analyse(example(2)[0][None]).measures) - {"plda"}  # that one is only for `experiment`
-    regressions = pipeline.confidence_model.regressions
-    assert set(regressions.clean.weights) == set(regressions.one_voice.weights) == measures
-    assert set(regressions.turn.weights) == measures | {"certainty", "length"}
+    assert set(pipeline.regressions.clean.weights) == measures
+    assert set(pipeline.regressions.turn.weights) == measures | {"certainty", "length"}
 
 
 def test_the_shipped_models_give_the_voiceprints_that_their_scores_were_fitted_on(model):

@@ -51,7 +51,7 @@ def test_real_calls(model, tmp_path):
     for layout in ("calls", "stereo"):
         earmark.run(folder / layout, tmp_path / layout, model=model)
         scores = earmark.evaluate(tmp_path / layout, folder / "reference.rttm")
-        assert scores.der <= {"campplus": 0.055, "builtin": 0.12}[model]
+        assert scores.der <= {"campplus": 0.03, "builtin": 0.07}[model]
         assert scores.clusters == scores.speakers
 
 

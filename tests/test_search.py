@@ -15,6 +15,7 @@ from support import (
     RATE,
     REFERENCE,
     VOICES,
+    botched,
     cli,
     copy_calls,
     example,
@@ -32,14 +33,10 @@ from earmark.audio.source import Source
 from earmark.core.errors import InputError
 from earmark.core.options import PAPER_DETECTORS
 from earmark.core.progress import silent
-from earmark.core.seams import Split
-from earmark.core.timeline import mask_from_runs, runs
 from earmark.detectors.hits import locate
 from earmark.detectors.voiceprints import VoiceprintIndex, to_rows
-from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.formats.rttm import load_rttm
 from earmark.ingest.samples import read_samples
-from earmark.numerics.logistic import Logistic
 from earmark.systems.choice import choose_system
 from earmark.voice.scorer import MIN_MATCH
 
@@ -244,22 +241,9 @@ def test_a_search_is_evaluated_from_its_scores_or_from_the_archive(archive, tmp_
 
 
 def test_a_doubtful_split_does_not_hide_a_voice(models):
-    class Alternating:
-        """Swaps the voices at every pause, so that both sides are mixtures."""
-
-        def split(self, track, speech):
-            spans = runs(speech)
-            return Split(np.array([mask_from_runs(spans[n::2], track.frames) for n in (0, 1)]), {"unused": 0})
-
     system, _ = choose_system("campplus", None, progress=silent, notify=print)
     pipeline, scorer = system.pipeline(), system.scorer()
-    unsure = replace(
-        pipeline.confidence_model,
-        regressions=ConfidenceRegressions(Logistic({}, -2), Logistic({}, -9), Logistic({}, 0)),
-    )
-    analysis = replace(pipeline, diarizer=Alternating(), refiner=None, confidence_model=unsure).analyse(
-        example(4)[0][None]
-    )
+    analysis = botched(pipeline).analyse(example(4)[0][None])
     voice = Voice("Emma", read_samples([Source.of(EMMA)], system, None, 1, silent)).embedding(scorer)
     with_segments, by_sides = (
         VoiceprintIndex(to_rows([(0, one, (0, 1))], scorer), scorer).score(voice)

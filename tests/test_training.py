@@ -151,10 +151,10 @@ def test_the_experiment_repeats_every_table(tmp_path):
     assert any(row["at_random"] for row in findings["table3"])
 
 
-def test_the_experiment_never_merges_a_papers_split_into_one_voice():
+def test_the_papers_diarizers_always_find_two_voices():
     system, _ = choose_system("builtin", "factors", progress=silent, notify=print)
     alone = VOICES / "George.opus"
-    assert {turn.speaker for turn in earmark.diarize(alone, model="builtin", diarizer="factors").turns} == {"A"}
+    assert {turn.speaker for turn in earmark.diarize(alone, model="builtin", diarizer="factors").turns} == {"A", "B"}
     *published, truth = try_diarizers(system, (alone, earmark.diarize(alone, model="builtin").turns))
     assert [len(outcome.analysis.sides) for outcome in (*published, truth)] == [2, 2, 2, 1]
 

@@ -20,7 +20,8 @@ REASSIGNMENTS = 2
 @dataclass(frozen=True)
 class Partition:
     labels: Ints  # of the segments, numbered from the largest cluster
-    redundancy: float  # the log odds that its most doubtful cluster is no voice of its own
+    redundancy: float  # the log odds that the cluster `weakest` is no voice of its own
+    weakest: int = 0
 
     @property
     def voices(self) -> int:
@@ -37,8 +38,8 @@ def eliminate(
     labels = _reassigned(graph, graph.cut(FIRST_CLUSTERS) if labels is None else renumbered(labels))
     while labels.any():
         redundancy = counter(labels)
-        yield Partition(labels, float(redundancy.max()))
-        affinities, removed = graph.affinities(one_hot(labels)), 1 + redundancy.argmax()
+        removed, affinities = 1 + int(redundancy.argmax()), graph.affinities(one_hot(labels))
+        yield Partition(labels, float(redundancy.max()), removed)
         affinities[:, removed] = -np.inf
         labels = _reassigned(graph, renumbered(np.where(labels == removed, affinities.argmax(axis=1), labels)))
     yield Partition(labels, -np.inf)

@@ -1,13 +1,13 @@
 """The `neural` and `builtin` diarizers, which differ only in what they observe and in their fitted weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.options import MAX_VOICES
 from earmark.core.seams import Split
-from earmark.core.timeline import drop_short
 from earmark.core.track import Track
 from earmark.diarization.clustering import Partition, eliminate
 from earmark.diarization.confidence import ConfidenceRegressions
@@ -16,6 +16,7 @@ from earmark.diarization.observations import Observations, observe
 from earmark.diarization.resegmentation import HmmWeights, Resegmenter, with_overlap
 from earmark.diarization.segments import Segments
 from earmark.diarization.speaker_factors import factor_features
+from earmark.diarization.verdict import SideComparer, verdict_measures
 from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.factors import FactorModel
 from earmark.numerics.logistic import Logistic
@@ -26,9 +27,11 @@ from earmark.voice.network import SpeakerNetwork
 
 # How many segments the network embeds, in each five minutes of audio: at first, and then if the count is in doubt.
 EMBEDDED_SEGMENTS = (18, 100)
-SURE_ODDS = 2.0  # the log odds from which a count of one or two is not in doubt
+# The rest are log odds that a cluster is redundant.
+AGAINST_A_THIRD = 1.0  # the prior: real calls have a third voice far less often than the simulated ones
+SURE_ODDS = 2.0  # beyond this, either way, a count of one or two needs no more segments
+UNCOMPARED_ODDS = -3.5  # below this, voiceprints could hardly change the verdict
 MAX_ODDS = 8.0
-SHORTEST_TURN = 8  # frames
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class DiarizerWeights:
     embeddings: Projection | None  # None if there are none, or if they are of a network that was not fitted for
     assignment: Floats
     counter: Perceptron
-    one_voice: Logistic  # for the last step, from two clusters to one, which the whole call has a say in
+    verdict: Logistic
     hmm: HmmWeights
     regressions: ConfidenceRegressions
 
@@ -48,16 +51,16 @@ class DiarizerWeights:
 class Clustering:
     graph: SegmentGraph
     partitions: list[Partition]  # with ever fewer voices
+    odds: list[float]  # for each: the verdict's log odds that it has a redundant cluster
 
-    def choose(self, voices: int | None) -> Partition:
+    def choose(self, voices: int | None) -> int:
         """The first partition with no redundant cluster or, given `voices`, with no more than that."""
-        if voices:
-            return next(own for own in self.partitions if own.voices <= voices)
-        return next(own for own in self.partitions if own.redundancy < 0 and own.voices <= MAX_VOICES)
+        allowed = (n for n, own in enumerate(self.partitions) if own.voices <= (voices or MAX_VOICES))
+        return next(n for n in allowed if voices or self.odds[n] < 0)
 
-    def odds_against_more(self, voices: int) -> float:
-        """The log odds that the partitions with more than `voices` have a redundant cluster."""
-        return min([MAX_ODDS, *(own.redundancy for own in self.partitions if own.voices > voices)])
+    def count_odds(self, chosen: int) -> tuple[float, float]:
+        """The log odds that the call has no more voices than that partition, and that it has no fewer."""
+        return min([MAX_ODDS, *self.odds[:chosen]]), -self.odds[chosen]
 
 
 @dataclass(frozen=True)
@@ -68,45 +71,42 @@ class ClusteringDiarizer:
     factors: FactorModel
     detector: NeuralSpeechDetector | None = None
     network: SpeakerNetwork | None = None
+    comparer: SideComparer | None = None
 
     def split(self, track: Track, speech: Mask, voices: int | None = None, seeds: Mask | None = None) -> Split:
         seen = observe(track, speech, self.detector)
         if len(seen.segments) < 2:
-            return Split(speech[None], _measures(0, MAX_ODDS, np.ones((speech.sum(), 1)), np.zeros(1), np.ones(1, int)))
-        clustering = self.cluster(track, seen, voices, thorough=seeds is not None)
-        graph, chosen = clustering.graph, clustering.choose(voices)
-        if seeds is not None:
-            chosen = self._eliminate(graph, seen, _nearest_seed(graph, seeds))[0]
-        frames, posteriors, margins = (
-            np.flatnonzero(speech),
-            np.ones((speech.sum(), 1)),
-            np.full(len(seen.segments), np.inf),
-        )
-        if chosen.voices > 1:
-            evidence = Resegmenter(track, frames, seen.segmentation).evidence(graph, chosen.labels, self.weights.hmm)
-            posteriors, margins = evidence.posteriors(self.weights.hmm), graph.margins(chosen.labels)
-        activity, certainty = np.zeros((chosen.voices, track.frames), bool), np.ones(track.frames)
-        activity[posteriors.argmax(axis=1), frames], certainty[frames] = True, posteriors.max(axis=1)
-        activity = np.array([drop_short(voice, SHORTEST_TURN) for voice in activity])
-        for lost in np.flatnonzero(~activity.any(axis=1)):  # the count is the counter's to decide, and not the HMM's
-            own = seen.segments.spread((chosen.labels == lost)[:, None], track.frames)[:, 0].astype(bool) & speech
-            activity[:, own], activity[lost, own], certainty[own] = False, True, 0
+            return Split(speech[None], _count_measures(0, MAX_ODDS) | _split_measures(np.ones((speech.sum(), 1)), 1))
+        clustering = self.cluster(track, seen, voices, seeds)
+        resegmenter = Resegmenter(track, np.flatnonzero(speech), seen.segmentation)
+        while True:
+            chosen = clustering.choose(voices)
+            partition = clustering.partitions[chosen]
+            split = self.resegment(resegmenter, seen, clustering.graph, partition)
+            if voices or not self.comparer or clustering.odds[chosen] < UNCOMPARED_ODDS:
+                break
+            likeness = self.comparer.likeness(track, split.activity, partition.weakest)
+            clustering.odds[chosen] = self._verdict(partition, seen, likeness)
+            if clustering.odds[chosen] < 0:
+                break
         # With the count given, only the split can be wrong.
-        odds = (MAX_ODDS, MAX_ODDS) if voices else (clustering.odds_against_more(chosen.voices), -chosen.redundancy)
-        measures = _measures(*odds, posteriors, margins, seen.segments.lengths)
-        return Split(with_overlap(activity, seen.overlap), measures, certainty)
+        odds = (MAX_ODDS, MAX_ODDS) if voices else clustering.count_odds(chosen)
+        return replace(split, measures=_count_measures(*odds) | split.measures)
 
     def cluster(
-        self, track: Track, seen: Observations, voices: int | None = None, *, thorough: bool = False
+        self, track: Track, seen: Observations, voices: int | None = None, seeds: Mask | None = None
     ) -> Clustering:
         """The network is slow, so it embeds only a few segments if those settle the count."""
         budgets = [round(count * max(1, track.frames / 30_000)) for count in EMBEDDED_SEGMENTS]
-        for budget in budgets[-1:] if thorough or (voices or 0) > 2 else budgets:
+        for budget in budgets[-1:] if seeds is not None or (voices or 0) > 2 else budgets:
             graph = self.graph(track, seen, budget)
-            clustering = Clustering(graph, self._eliminate(graph, seen))
-            found = clustering.choose(voices)
-            odds = -found.redundancy if voices else min(clustering.odds_against_more(found.voices), -found.redundancy)
-            if graph.precisions.all() or (found.voices <= 2 and odds > SURE_ODDS):
+            start = None if seeds is None else _nearest_seed(graph, seeds)
+            partitions = list(eliminate(graph, partial(self._redundancy, graph), start))
+            clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
+            chosen = clustering.choose(voices)
+            no_more, no_fewer = clustering.count_odds(chosen)
+            settled = partitions[chosen].voices <= 2 and no_fewer > SURE_ODDS and (voices or no_more > SURE_ODDS)
+            if settled or graph.precisions.all():
                 break
         return clustering
 
@@ -131,26 +131,30 @@ class ClusteringDiarizer:
 
         return track.remember(("factors", np.concatenate(segments.frames).tobytes(), len(segments)), compute)
 
-    def _eliminate(self, graph: SegmentGraph, seen: Observations, labels: Ints | None = None) -> list[Partition]:
-        def counter(labels: Ints) -> Floats:
-            return self.weights.counter.log_odds(graph.redundancy_features(labels))[:, 0]
+    def resegment(
+        self, resegmenter: Resegmenter, seen: Observations, graph: SegmentGraph, partition: Partition
+    ) -> Split:
+        frames, count = resegmenter.frames, len(seen.overlap)
+        posteriors: Floats = np.ones((len(frames), 1))
+        agreement = 1.0
+        if partition.voices > 1:
+            posteriors = resegmenter.evidence(graph, partition.labels, self.weights.hmm).posteriors(self.weights.hmm)
+            agreement = np.average(np.tanh(graph.margins(partition.labels).clip(0) / 4), weights=seen.segments.lengths)
+        activity, certainty = np.zeros((partition.voices, count), bool), np.ones(count)
+        activity[posteriors.argmax(axis=1), frames], certainty[frames] = True, posteriors.max(axis=1)
+        for lost in np.flatnonzero(~activity.any(axis=1)):  # the count is the counter's to decide, and not the HMM's
+            own = frames[seen.segments.spread((partition.labels == lost)[:, None], count)[frames, 0] > 0]
+            activity[:, own], activity[lost, own], certainty[own] = False, True, 0
+        return Split(with_overlap(activity, seen.overlap), _split_measures(posteriors, agreement), certainty)
 
-        partitions = list(eliminate(graph, counter, labels))
-        if len(partitions) > 1:
-            odds = self.weights.one_voice.log_odds(one_voice_measures(partitions[-2].redundancy, seen))
-            partitions[-2] = Partition(partitions[-2].labels, odds)
-        return partitions
+    def _redundancy(self, graph: SegmentGraph, labels: Ints) -> Floats:
+        return self.weights.counter.log_odds(graph.redundancy_features(labels))[:, 0]
 
-
-def one_voice_measures(redundancy: float, seen: Observations) -> dict[str, float]:
-    """Overlap shows a second voice, even one that says too little by itself to make a sound cluster."""
-    lengths = seen.segments.lengths
-    return {
-        "redundancy": redundancy,
-        "overlap": float(np.log1p(seen.overlap.sum() / 10)),
-        "rivals": float(np.log1p((seen.segments.relations[1] * np.minimum.outer(lengths, lengths)).sum() / 100)),
-        "speech": float(np.log(lengths.sum())),
-    }
+    def _verdict(self, partition: Partition, seen: Observations, likeness: float = 0) -> float:
+        if partition.voices == 1:
+            return -np.inf
+        odds = self.weights.verdict.log_odds(verdict_measures(partition, seen.overlap, likeness))
+        return odds + AGAINST_A_THIRD * (partition.voices > 2)
 
 
 def _nearest_seed(graph: SegmentGraph, seeds: Mask) -> Ints:
@@ -159,14 +163,16 @@ def _nearest_seed(graph: SegmentGraph, seeds: Mask) -> Ints:
     return labels
 
 
-def _measures(no_more: float, no_fewer: float, posteriors: Floats, margins: Floats, lengths: Ints) -> dict[str, float]:
-    """What the confidence reads. The first two arguments are log odds on the count of voices."""
+def _count_measures(no_more: float, no_fewer: float) -> dict[str, float]:
+    """What the confidence reads of the log odds on the count. Past about 3, they make no difference."""
+    return {"too_few": float(np.logaddexp(0, 3 - no_more)), "too_many": float(np.logaddexp(0, 3 - no_fewer))}
+
+
+def _split_measures(posteriors: Floats, agreement: float) -> dict[str, float]:
+    """What it reads of the split. `agreement`, from 0 to 1, is how firmly the segments belong to their clusters."""
     return {
-        "too_few": float(np.logaddexp(0, 3 - no_more)),
-        "too_many": float(np.logaddexp(0, 3 - no_fewer)),
         "doubt": float(np.log(1e-3 + (1 - posteriors.max(axis=1)).mean())),
-        "torn_segments": float(np.log(1e-2 + np.average(1 - np.tanh(margins.clip(0) / 4), weights=lengths))),
-        "smallest_side": float(np.log1p(posteriors.sum(axis=0).min())),
+        "torn_segments": float(np.log(1.01 - agreement)),
         "speech": float(np.log(len(posteriors))),
         "voices": float(np.log(posteriors.shape[1])),
         "one_voice": float(posteriors.shape[1] == 1),

@@ -6,16 +6,16 @@ from earmark.audio.features import cepstra
 from earmark.core.arrays import Floats
 from earmark.numerics.gmm import fit_gmm
 
-CEPSTRA = 24
-COMPONENTS = 32
+CEPSTRA = 20
+COMPONENTS = 16
 FITTING_FRAMES = 4000
-BLOCK_FRAMES = 300
+BLOCK_FRAMES = 150
 RELEVANCE = 6.0
-MAX_EVIDENCE = 8.0
+MAX_EVIDENCE = 4.0
 
 
 class HeldOutMixtures:
-    """Scores each three-second block with GMMs of the voices that were MAP-adapted on all the other blocks.
+    """Scores each block of the speech with GMMs of the voices that were MAP-adapted on all the other blocks.
 
     A model that was fitted on a frame favours that frame's old label, so ordinary resegmentation keeps its mistakes.
     Holding the block out costs only a subtraction of its statistics.

@@ -1,13 +1,13 @@
 """From the clusters of segments to a voice for every frame, by an HMM with a state for each voice."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
-from scipy.special import softmax
 
 from earmark.core.arrays import Floats, Ints, Mask
-from earmark.core.timeline import runs
+from earmark.core.timeline import FRAME_RATE, runs
 from earmark.core.track import Track
 from earmark.diarization.graph import SegmentGraph, one_hot
 from earmark.diarization.held_out import HeldOutMixtures
@@ -16,14 +16,14 @@ from earmark.numerics.plda import unit
 from earmark.speech.segmentation import Segmentation
 
 ROUNDS = 2
+MAX_MARGIN = 15.0  # the log odds beyond which a segment is taken to be no surer of its cluster
 
 
 @dataclass(frozen=True)
 class HmmWeights:
-    """The first three weigh the evidence for a voice at a frame. The others give the odds of a change of voice."""
+    """The first two weigh the evidence for a voice at a frame. The others give the odds of a change of voice."""
 
     mixtures: float
-    local_voices: float
     segments: float
     anywhere: float
     at_pause: float
@@ -46,35 +46,31 @@ class Resegmenter:
     """It works on the speech frames alone, which are `frames`."""
 
     def __init__(self, track: Track, frames: Ints, segmentation: Segmentation) -> None:
-        self._frames, self._count, self._mixtures = frames, track.frames, HeldOutMixtures(track.mel[frames])
-        self._lone, self._starts = segmentation.lone[frames], np.unique(frames.searchsorted(segmentation.edges[:-1]))
-        self._alone = self._lone.sum(axis=1, keepdims=True)
-        direction = unit(self._lone + 1e-6)
+        self.frames, self._track = frames, track
+        lone, starts = segmentation.lone[frames], frames.searchsorted(segmentation.edges[:-1])
+        self._alone, direction = lone.sum(axis=1, keepdims=True), unit(lone + 1e-6)
         new_voice = np.pad(1 - np.vecdot(direction[2:], direction[:-2]), 1).clip(0)
-        new_voice[self._starts[self._starts < len(frames)]] = 1  # the network's labels do not hold across its windows
+        new_voice[starts[starts < len(frames)]] = 1  # the network's labels do not hold across its windows
         pauses, unclear = np.diff(frames, prepend=0) > 1, (1 - self._alone[:, 0]) ** 2
         self._changes = np.array([np.ones(len(frames)), pauses, new_voice, unclear])
 
+    @cached_property
+    def _mixtures(self) -> HeldOutMixtures:
+        return HeldOutMixtures(self._track.mel[self.frames])
+
     def evidence(self, graph: SegmentGraph, labels: Ints, weights: HmmWeights) -> Evidence:
         """The evidence of the last round. Each round refits the voices to the posteriors of the one before."""
-        shares = one_hot(labels)
+        shares, seconds = one_hot(labels), graph.segments.lengths[:, None] / FRAME_RATE
+        affinities = graph.affinities(shares)
+        margins = (affinities - affinities.max(axis=1, keepdims=True)).clip(-MAX_MARGIN) / MAX_MARGIN / np.sqrt(seconds)
         posteriors, from_segments = (
-            graph.segments.spread(own, self._count)[self._frames]
-            for own in (shares, softmax(graph.affinities(shares) / 2, axis=1))
+            graph.segments.spread(own, self._track.frames)[self.frames] for own in (shares, margins)
         )
         for left in reversed(range(ROUNDS)):
             from_mixtures = self._alone * self._mixtures.evidence(self._alone * posteriors)
-            evidence = Evidence(np.array([from_mixtures, self._local_votes(posteriors), from_segments]), self._changes)
+            evidence = Evidence(np.array([from_mixtures, from_segments]), self._changes)
             posteriors = evidence.posteriors(weights) if left else posteriors
         return evidence
-
-    def _local_votes(self, posteriors: Floats) -> Floats:
-        """At each frame, the share that each voice has of the local voice that talks there."""
-        votes = []
-        for lone, own in zip(*(np.split(part, self._starts[1:]) for part in (self._lone, posteriors)), strict=True):
-            totals = lone.T @ own
-            votes.append(lone @ (totals / (totals.sum(axis=1, keepdims=True) + 10)))
-        return np.concatenate(votes)
 
 
 def with_overlap(activity: Mask, overlap: Mask) -> Mask:

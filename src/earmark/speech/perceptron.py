@@ -18,6 +18,7 @@ CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30,
 STANDING_OUT = 3.0  # log power above the noise, from which a frame counts towards the loudness
 DYNAMIC_RANGE = 14.0  # log power. Anything this far below the loud frames is floored
 EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 2.0
+LONGEST_PAUSE = 20  # frames
 
 
 def speech_features(mel: Floats, frames: Ints) -> Floats:
@@ -50,7 +51,7 @@ class SmallSpeechDetector(Perceptron):
 def decode_speech(odds: Floats) -> Mask:
     """From each frame's log odds of speech, by Viterbi."""
     speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
-    return drop_short(fill_gaps(speech, 20), 12)
+    return drop_short(fill_gaps(speech, LONGEST_PAUSE), 12)
 
 
 def _pool_bands(values: Floats, bands: int) -> Floats:

@@ -7,6 +7,7 @@ from earmark.core.seams import VoiceModel
 from earmark.diarization import papers
 from earmark.diarization.diarizer import ClusteringDiarizer
 from earmark.diarization.pipeline import Pipeline
+from earmark.diarization.verdict import SideComparer
 from earmark.speech.channel import ChannelSpeechDetector
 from earmark.speech.neural import NeuralSpeechDetector
 from earmark.speech.segmentation import Segmenter
@@ -36,7 +37,7 @@ def assemble(
     voice: VoiceModel | None = model.voice if isinstance(model, TrainedModel) else speaker_network
     assert voice
     shipped, factors = load_diarizers(), load_builtin_factors()
-    builtin = ClusteringDiarizer(shipped.builtin, factors)
+    comparer = SideComparer(voice, model.scorer)
     if name is DiarizerName.NEURAL:
         assert speaker_network and segmentation
         calibration = model if isinstance(model, NetworkCalibration) else None
@@ -46,16 +47,17 @@ def assemble(
         speech = NeuralSpeechDetector(Segmenter(segmentation), shipped.speech, verifier)
         return Pipeline(
             speech,
-            ClusteringDiarizer(weights, factors, speech, speaker_network),
+            ClusteringDiarizer(weights, factors, speech, speaker_network, comparer if is_campplus else None),
             (calibration and calibration.regressions) or weights.regressions,
             voice,
             model.scorer,
             channel_detector=ChannelSpeechDetector(shipped.quick_speech, speech),
-            channel_diarizer=(builtin, shipped.builtin.regressions),
+            channel_diarizer=(ClusteringDiarizer(shipped.builtin, factors), shipped.builtin.regressions),
         )
     trained = model if isinstance(model, TrainedModel) else load_builtin()
     if name is DiarizerName.BUILTIN:
         regressions = trained.regressions.get(name, shipped.builtin.regressions)
+        builtin = ClusteringDiarizer(shipped.builtin, factors, comparer=comparer)
         return Pipeline(shipped.quick_speech, builtin, regressions, voice, model.scorer)
     space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
     diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)

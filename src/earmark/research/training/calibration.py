@@ -59,7 +59,7 @@ def try_call(pipelines: Sequence[Pipeline], call: Conversation) -> list[Outcome]
     track = Track.from_samples(call.summed[0])
     speech = pipelines[0].detector.detect(track)
     ready = [
-        replace(pipeline, regressions=UNFITTED, segments_below=0 if n else math.inf)
+        replace(pipeline, regressions=UNFITTED, speakers=2, segments_below=0 if n else math.inf)
         for n, pipeline in enumerate(pipelines)
     ]
     return [Outcome.from_analysis(pipeline.analyse_mono(track, speech), call.turns) for pipeline in ready]
