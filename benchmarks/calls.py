@@ -5,13 +5,15 @@
 SET holds calls/, stereo/ and reference.rttm, as `earmark simulate` writes them. A system whose archive is
 already in FOLDER is only scored.
 
-The shipped scores were fitted on several populations. For a set made from one of those, give the FITS that
-recipes/fit_scores.py wrote, as FITS/campplus and FITS/builtin, and name the fit that never saw it. `--without readers`
-links the set with each of four fits, and scores the English readers whom that fit never heard.
+The shipped scores and diarizers were fitted on several populations. For a set made from one of those, give the FITS
+that the recipes wrote, as FITS/campplus, FITS/builtin and FITS/diarizers, and name the fits that never saw it. With
+`--without english`, the set is also linked by each of four fits, which is scored on the readers that it never heard.
 """
 
 import argparse
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,15 +28,16 @@ import numpy as np
 import earmark
 from earmark.archive.database import open_for_reading
 from earmark.core.options import DOUBTFUL_BELOW, Linkage
+from earmark.core.timeline import mask_from_runs, to_frames
 from earmark.formats.rttm import load_rttm
 from earmark.link import clustering
 from earmark.link.constraints import Constraints
 from earmark.link.linkage import link
 from earmark.link.probability import link_probabilities
+from earmark.research.metrics.der import Comparison
 from earmark.research.metrics.outcome import Outcome, true_sides
 from earmark.research.metrics.ranking import area_under_curve
-from earmark.research.training.calibration import rescored
-from earmark.systems.models import load_model
+from earmark.systems.models import DIARIZERS_PATH, load_model
 from earmark.voice import normalisation
 from earmark.voice.scorer import MIN_MATCH
 
@@ -115,35 +118,39 @@ def score_probabilities(fits, sides):
     return {"sure_links": len(sure) / max(len(judged), 1), "right_among_sure": np.mean(sure or [np.nan])}
 
 
-def score_confidence(outcomes, folds):
-    """With folds, a two-voice call is judged again by the fit that never heard its first speaker."""
-    confidence = []
-    for outcome in outcomes:
-        fit = next((fit for fit, unseen in folds if min(outcome.side_of) in unseen), None)
-        if fit and outcome.measures and len(outcome.analysis.sides) == 2:
-            measures = rescored(outcome, fit.scorer)
-            regressions = fit.regressions["builtin"] if isinstance(fit.regressions, dict) else fit.regressions
-            confidence.append(
-                (1 - regressions.one_voice.probability(measures)) * regressions.clean.probability(measures)
-            )
-        else:
-            confidence.append(outcome.analysis.confidence or 0)
-    ok, clean = np.array(confidence) >= DOUBTFUL_BELOW, np.array([outcome.confusion.is_clean for outcome in outcomes])
+def score_confidence(outcomes):
+    confidence = np.array([outcome.analysis.confidence or 0 for outcome in outcomes])
+    ok, clean = confidence >= DOUBTFUL_BELOW, np.array([outcome.confusion.is_clean for outcome in outcomes])
     turns = [
         (side.confidences, right) for o in outcomes for side, right in zip(o.analysis.sides, o.turns_right, strict=True)
     ]
     return {
         "ok": ok.mean(),
         "ok_and_clean": clean[ok].mean(),
-        "call_auc": area_under_curve(np.array(confidence), clean) or np.nan,
+        "call_auc": area_under_curve(confidence, clean) or np.nan,
         "turn_auc": area_under_curve(*map(np.concatenate, zip(*turns, strict=True))) or np.nan,
     }
 
 
-def measure(folder, layout, model, archive, folds):
+def short_turns_found(analysis, reference):
+    """For each true turn under a second: whether at least half of it has the right speaker."""
+    labels, sides = Comparison(reference, analysis.turns()).label_of_speaker(), analysis.sides_by_label()
+    for turn in (own for own in reference if own.end - own.start < 1):
+        start, end, side = to_frames(turn.start), to_frames(turn.end), sides.get(labels[turn.speaker])
+        yield bool(side) and mask_from_runs(side.spans, end)[start:].mean() >= 0.5
+
+
+def with_diarizers(path, scratch):
+    """The environment in which a command runs a copy of the package, with these diarizers for the shipped ones."""
+    package = shutil.copytree(DIARIZERS_PATH.parents[1], scratch / "earmark")
+    shutil.copy(path, package / "data" / DIARIZERS_PATH.name)
+    return os.environ | {"PYTHONPATH": str(scratch)}
+
+
+def measure(folder, layout, model, archive, folds, environment):
     began, fresh, reference = time.perf_counter(), not archive.exists(), folder / "reference.rttm"
     command = ["run", folder / layout, "-o", archive, "--model", model]
-    subprocess.run([sys.executable, "-m", "earmark", *command], check=True, stdout=sys.stderr)
+    subprocess.run([sys.executable, "-m", "earmark", *command], check=True, stdout=sys.stderr, env=environment)
     elapsed = time.perf_counter() - began
     with open_for_reading(archive) as store:
         calls, scorer = store.calls(), store.scorer()
@@ -158,6 +165,7 @@ def measure(folder, layout, model, archive, folds):
         "der_nothing_forgiven": earmark.evaluate(archive, reference, collar=0).der,
         "confusion": scores.confusion,
         "clean_calls": scores.clean_calls,
+        "short_turns": np.mean([hit for call in calls for hit in short_turns_found(call.analysis, truth[call.id])]),
         "voices_right": np.mean([len(o.analysis.sides) == len(o.side_of) for o in outcomes]),
         # Cluster impurity, speaker impurity, and the share of long repeat sides that were linked.
         **{
@@ -165,7 +173,7 @@ def measure(folder, layout, model, archive, folds):
             for name, method in methods.items()
         },
         **score_probabilities(fits, sides),
-        **score_confidence(outcomes, folds),
+        **score_confidence(outcomes),
     }
     speed = round(sum(call.analysis.seconds for call in calls) / elapsed) if fresh else None
     return {name: np.round(100 * np.array(rate), 2).tolist() for name, rate in rates.items()} | {
@@ -178,17 +186,16 @@ def main():
     parser.add_argument("set", type=Path)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--fits", type=Path)
-    parser.add_argument("--without", help="a population, or readers")
+    parser.add_argument("--without", choices=["accented", "amharic", "english"])
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the archives")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        environment = given.fits and with_diarizers(given.fits / "diarizers" / f"{given.without}.npz", Path(scratch))
         for name in given.systems:
-            (layout, model), archive, folds = SYSTEMS[name], (given.keep or Path(scratch)) / name, []
-            if given.without == "readers":
-                folds = load_folds(given.fits / model / "readers")
-            elif given.without:
-                model = given.fits / model / f"{given.without}.npz"
-            print(name, json.dumps(measure(given.set, layout, model, archive, folds)), flush=True)
+            (layout, model), archive = SYSTEMS[name], (given.keep or Path(scratch)) / name
+            folds = load_folds(given.fits / model / "readers") if given.without == "english" else []
+            model = given.fits / model / f"{given.without}.npz" if given.fits else model
+            print(name, json.dumps(measure(given.set, layout, model, archive, folds, environment)), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """What each step of the default diarizer gains, by leaving it out.
 
-    python benchmarks/steps.py SET
+    python benchmarks/steps.py SET... [--fits FITS --without NAME]
 
-Prints the DER, the confusion, the share of clean calls and the share with the right number of voices. The networks'
-outputs are shared between the variants, so this says nothing of speed.
+FITS and NAME are as for calls.py. For all the sets together, it prints the DER with and without a collar, the
+confusion, the share of clean calls and the share with the right number of voices. The networks' outputs are shared
+between the variants, so this says nothing of speed.
 """
 
-import sys
+import argparse
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -19,49 +20,74 @@ from earmark.audio.decode import load_mono
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import silent
 from earmark.core.track import Track
-from earmark.diarization import counting, neural
+from earmark.diarization import diarizer, pipeline, resegmentation
 from earmark.formats.rttm import load_rttm
 from earmark.research.metrics.der import Comparison, Errors
-from earmark.speech import neural as neural_speech
+from earmark.speech import neural
+from earmark.systems import models
 from earmark.systems.choice import choose_system
 
-WITHOUT = {
-    "nothing": ({}, []),
-    "evidence from segments": ({}, [(neural, "FRAME_SEGMENT_WEIGHT", 0)]),
-    "the second pass": ({"second_pass_below": 0}, []),
-    "third voices": ({}, [(counting, "SUSPECT_BELOW", -np.inf)]),
-    "any counting": ({"speakers": 2}, []),
-    "the music rule": ({}, [(neural_speech, "MURMUR_PROBABILITY", 0)]),
-    "the tone filter": ({}, [(neural_speech, "without_tones", lambda track, speech, music: speech)]),
-}
+
+def variants(whole):
+    """By the step that is left out: the pipeline, and the constants to patch."""
+
+    def changed(**changes):
+        return replace(whole, diarizer=replace(whole.diarizer, **changes))
+
+    def unweighted(**zeros):
+        return changed(weights=replace(whole.diarizer.weights, hmm=replace(whole.diarizer.weights.hmm, **zeros)))
+
+    return {
+        "nothing": (whole, []),
+        "the voiceprints' verdict": (changed(comparer=None), []),
+        "the prior": (changed(prior=(0, 0)), []),
+        "more segments in doubt": (whole, [(diarizer, "EMBEDDED_SEGMENTS", diarizer.EMBEDDED_SEGMENTS[:1])]),
+        "held-out mixtures": (unweighted(mixtures=0), []),
+        "evidence from segments": (unweighted(segments=0), []),
+        "the second round": (whole, [(resegmentation, "ROUNDS", 1)]),
+        "overlap": (whole, [(diarizer, "with_overlap", lambda activity, overlap: activity)]),
+        "bridging pauses": (whole, [(pipeline, "LONGEST_PAUSE", 0)]),
+        "the speech perceptron": (whole, [(neural.NeuralSpeechDetector, "detect", network_alone)]),
+        "the verifier": (replace(whole, detector=replace(whole.detector, verifier=None)), []),
+    }
 
 
-def try_variants(system, call):
-    path, truth = call
-    track, results = Track.from_samples(load_mono(path)), []
-    for changes, patches in WITHOUT.values():
-        pipeline = replace(system.pipeline(), voice=None, **changes)
+def network_alone(detector, track):
+    return detector.segmenter.segment(track).speech > 0.5
+
+
+def try_variants(system, diarizers, call):
+    (path, truth), results = call, {}
+    models.DIARIZERS_PATH, track = diarizers, Track.from_samples(load_mono(path))
+    for name, (own, patches) in variants(replace(system.pipeline(), voiceprints=False)).items():
         with ExitStack() as stack:
             for target in patches:
                 stack.enter_context(patch.object(*target))
-            analysis = pipeline.analyse_mono(track, pipeline.detector.detect(track))
-        comparison = Comparison(truth, analysis.turns())
-        results.append(
-            (comparison.errors(), comparison.confusion(), len(analysis.sides) == len({t.speaker for t in truth}))
-        )
+            analysis = own.analyse_mono(track, own.detector.detect(track))
+        loose, strict = Comparison(truth, analysis.turns()), Comparison(truth, analysis.turns(), 0)
+        counted = len(analysis.sides) == len({turn.speaker for turn in truth})
+        results[name] = loose.errors(), strict.errors(), loose.confusion(), counted
     return results
 
 
 def main():
-    folder, (system, _) = Path(sys.argv[1]), choose_system("campplus", None, progress=silent, notify=print)
-    calls = [(folder / "calls" / f"{call}.wav", turns) for call, turns in load_rttm(folder / "reference.rttm").items()]
-    for name, results in zip(
-        WITHOUT, zip(*in_parallel(partial(try_variants, system), calls, None), strict=True), strict=True
-    ):
-        errors, confusions, counted = zip(*results, strict=True)
-        clean = np.mean([confusion.is_clean for confusion in confusions])
-        rates = sum(errors, Errors()).rate, sum(confusions, Errors()).rate_confused, clean, np.mean(counted)
-        print(f"without {name:24}", *(f"{100 * rate:7.2f}" for rate in rates))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sets", type=Path, nargs="+")
+    parser.add_argument("--fits", type=Path)
+    parser.add_argument("--without")
+    given = parser.parse_args()
+    model, diarizers = "campplus", models.DIARIZERS_PATH
+    if given.fits:
+        model, diarizers = (given.fits / folder / f"{given.without}.npz" for folder in ("campplus", "diarizers"))
+    system, _ = choose_system(model, None, progress=silent, notify=print)
+    truths = {folder: load_rttm(folder / "reference.rttm") for folder in given.sets}
+    calls = [(folder / "calls" / f"{call}.wav", own[call]) for folder, own in truths.items() for call in own]
+    results = list(in_parallel(partial(try_variants, system, diarizers), calls, None))
+    for name in results[0]:
+        *errors, confusions, counted = zip(*(own[name] for own in results), strict=True)
+        rates = [*(sum(own, Errors()).rate for own in errors), sum(confusions, Errors()).rate_confused]
+        rates += [np.mean([confusion.is_clean for confusion in confusions]), np.mean(counted)]
+        print(f"without {name:26}", *(f"{100 * rate:7.2f}" for rate in rates))
 
 
 if __name__ == "__main__":

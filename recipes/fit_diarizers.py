@@ -22,7 +22,7 @@ from earmark.core.parallel import in_parallel, on_one_thread
 from earmark.core.progress import counted, silent
 from earmark.core.timeline import FRAME_RATE
 from earmark.diarization.clustering import eliminate
-from earmark.diarization.diarizer import EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights
+from earmark.diarization.diarizer import CHANNEL_PRIOR, EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights
 from earmark.diarization.graph import one_hot
 from earmark.diarization.observations import observe
 from earmark.diarization.pipeline import Pipeline
@@ -51,12 +51,18 @@ TESTED_LANGUAGES = ("en_", "cmn_", "yue_", "am_", "om_", "so_")
 # Each population's confidence is learnt from a fit that lacks it, as a user's will be.
 FOLDS = {name: (name,) for name in TESTED} | {"training": TRAINING}
 KINDS = ("campplus", "other_network", "builtin")
-FRAME_SHARES = {"libri": 0.4, "sounds": 0.15, "other sounds": 0.15}  # that the speech detectors learn from
+FRAME_SHARES = {
+    "libri": 0.4,
+    "long libri": 0.4,
+    "sounds": 0.15,
+    "other sounds": 0.15,
+}  # that the speech detectors learn from
 OTHER_FRAME_SHARE = 0.07
 FIRST_HMM = HmmWeights(0.2, 0.35, 2e-4, 0.25, 0.15, 0.03)
 FIRST_VERDICT = Logistic({"redundancy": 1}, 0)
 UNSURE_ODDS = (-6, 3)  # the verdict is fitted only where the counter leaves it something to decide
 HMM_CALLS = 240
+SHARED_CHANNELS = 16  # one call of several voices in this many stands for a channel
 
 
 @cache
@@ -76,7 +82,7 @@ def fit_speech(folders, sounds):
         for call in material(folders)[name]:
             track = call.track
             frames = np.flatnonzero(rng.random(track.frames) < FRAME_SHARES.get(name, OTHER_FRAME_SHARE))
-            context.append(context_features(segmenter.segment(track), track.level, frames))
+            context.append(context_features(segmenter.segment(track), track, frames))
             spectra.append(speech_features(track.mel, frames))
             voices.append(call.truth.sum(axis=0)[frames])
     voices = np.concatenate(voices)
@@ -205,6 +211,11 @@ def confidence_trials(diarizer, example):
     yield outcome, outcome.measures
 
 
+def channel_trials(diarizer, example):
+    if len(example.truth) == 1 or example.track.frames % SHARED_CHANNELS == 0:
+        yield from confidence_trials(replace(diarizer, prior=CHANNEL_PRIOR), example)
+
+
 def fit_hmm(diarizer, examples):
     """The weights that give the least log loss on the frames in which one person speaks."""
     trials = []
@@ -246,7 +257,7 @@ def fit_kind(folders, speech_models, kind):
         embeddings = None
         if kind == "campplus":
             embeddings = fit_projection(own, [network.embed(e.track, e.seen.segments.frames) for e in own], 0.4, 0.5)
-        weights = DiarizerWeights(factors, embeddings, None, None, FIRST_VERDICT, hmm, UNFITTED)
+        weights = DiarizerWeights(factors, embeddings, None, None, FIRST_VERDICT, hmm, UNFITTED, UNFITTED)
         for name, fitting in (("assignment", fit_assignment), ("counter", fit_counter)):
             weights = replace(weights, **{name: fitting(replace(blank, weights=weights), own)})
         return weights if hmm else replace(weights, hmm=fit_hmm(replace(blank, weights=weights), own))
@@ -268,10 +279,14 @@ def fit_kind(folders, speech_models, kind):
 
     hmm = fit(TESTED, None).hmm  # it has few weights, so one fit that saw no benchmark serves every fold
     fits = {fold: fit(without, hmm) for fold, without in (FOLDS | {None: ()}).items()}
-    trials = held_out(verdict_trials)
-    fits = {fold: replace(weights, verdict=fit_verdict(others(trials, fold))) for fold, weights in fits.items()}
-    trials = held_out(confidence_trials)
-    return {fold: replace(weights, regressions=fit_confidence(others(trials, fold))) for fold, weights in fits.items()}
+    for name, trial, fitting in (
+        ("verdict", verdict_trials, fit_verdict),
+        ("regressions", confidence_trials, fit_confidence),
+        ("channel_regressions", channel_trials, fit_confidence),
+    ):
+        trials = held_out(trial)
+        fits = {fold: replace(weights, **{name: fitting(others(trials, fold))}) for fold, weights in fits.items()}
+    return fits
 
 
 def main():

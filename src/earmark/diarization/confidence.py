@@ -20,7 +20,7 @@ COUNT_IN_DOUBT = 1.0  # in the units of the measures `too_few` and `too_many`
 class ConfidenceRegressions:
     """One diarizer's fitted regressions."""
 
-    clean: Logistic  # gives the probability that the count is right, and under 1% of the speech has the wrong speaker
+    clean: Logistic  # gives the probability that under 1% of the speech has the wrong speaker
     turn: Logistic  # gives the probability that a turn has the right speaker
 
     def rate_call(self, split: Split) -> float:

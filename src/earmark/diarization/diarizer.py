@@ -27,8 +27,8 @@ from earmark.voice.network import SpeakerNetwork
 
 # How many segments the network embeds, in each five minutes of audio: at first, and then if the count is in doubt.
 EMBEDDED_SEGMENTS = (18, 100)
-# The rest are log odds that a cluster is redundant.
-AGAINST_A_THIRD = 1.0  # the prior: real calls have a third voice far less often than the simulated ones
+# The rest are log odds that a cluster is redundant. A prior adds them for a second voice, and for each further one.
+CALL_PRIOR, CHANNEL_PRIOR = (0.3, 1.0), (1.5, 1.0)
 SURE_ODDS = 2.0  # beyond this, either way, a count of one or two needs no more segments
 UNCOMPARED_ODDS = -3.5  # below this, voiceprints could hardly change the verdict
 MAX_ODDS = 8.0
@@ -45,6 +45,7 @@ class DiarizerWeights:
     verdict: Logistic
     hmm: HmmWeights
     regressions: ConfidenceRegressions
+    channel_regressions: ConfidenceRegressions  # for one channel of a stereo call, which seldom has a second voice
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class ClusteringDiarizer:
     detector: NeuralSpeechDetector | None = None
     network: SpeakerNetwork | None = None
     comparer: SideComparer | None = None
+    prior: tuple[float, float] = CALL_PRIOR
 
     def split(self, track: Track, speech: Mask, voices: int | None = None, seeds: Mask | None = None) -> Split:
         seen = observe(track, speech, self.detector)
@@ -100,8 +102,10 @@ class ClusteringDiarizer:
         budgets = [round(count * max(1, track.frames / 30_000)) for count in EMBEDDED_SEGMENTS]
         for budget in budgets[-1:] if seeds is not None or (voices or 0) > 2 else budgets:
             graph = self.graph(track, seen, budget)
-            start = None if seeds is None else _nearest_seed(graph, seeds)
-            partitions = list(eliminate(graph, partial(self._redundancy, graph), start))
+            partitions = list(eliminate(graph, partial(self._redundancy, graph)))
+            if seeds is not None:  # they say nothing of whether there are more voices, so those partitions stay
+                seeded = list(eliminate(graph, partial(self._redundancy, graph), _nearest_seed(graph, seeds)))
+                partitions = [own for own in partitions if own.voices > seeded[0].voices] + seeded
             clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
             chosen = clustering.choose(voices)
             no_more, no_fewer = clustering.count_odds(chosen)
@@ -154,7 +158,7 @@ class ClusteringDiarizer:
         if partition.voices == 1:
             return -np.inf
         odds = self.weights.verdict.log_odds(verdict_measures(partition, seen.overlap, likeness))
-        return odds + AGAINST_A_THIRD * (partition.voices > 2)
+        return odds + self.prior[partition.voices > 2]
 
 
 def _nearest_seed(graph: SegmentGraph, seeds: Mask) -> Ints:

@@ -15,6 +15,7 @@ from earmark.core.timeline import (
     Turn,
     activity_from_turns,
     clear_of_others,
+    fill_gaps,
     mask_from_runs,
     runs,
     speech_from_turns,
@@ -27,8 +28,8 @@ from earmark.voice.scorer import Scorer
 
 MIN_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
 MIN_SIDE = 25
+LONGEST_PAUSE = 30  # frames. As in NIST's references, a pause this short is part of the turn
 MIN_CHANNEL_SHARE = 0.01
-SURE_OF_ONE_VOICE = 0.85  # the quick diarizer's confidence from which a channel is not looked at again
 SEGMENTS_BELOW = 0.5
 SHORTEST_SEGMENT, LONGEST_SEGMENT = 80, 350  # frames
 MAX_SEGMENTS = 24
@@ -43,16 +44,21 @@ class Given:
 
 
 @dataclass(frozen=True)
+class ChannelStages:
+    """For the channels of a stereo call, most of which plainly hold one voice."""
+
+    detector: SpeechDetector
+    diarizers: Sequence[tuple[Diarizer, ConfidenceRegressions]]  # each is tried unless the one before found one voice
+
+
+@dataclass(frozen=True)
 class Pipeline:
     detector: SpeechDetector
     diarizer: Diarizer
     regressions: ConfidenceRegressions
     voice: VoiceModel
     scorer: Scorer
-    # Quicker stages for the channels of a stereo call, most of which plainly hold one voice.
-    channel_detector: SpeechDetector | None = None
-    channel_diarizer: tuple[Diarizer, ConfidenceRegressions] | None = None
-    counts_voices: bool = True  # False for the papers' diarizers, with which a channel is always one side
+    channels: ChannelStages | None = None  # None for the papers' diarizers, with which a channel is always one side
     voiceprints: bool = True  # False when only the turns are wanted
     speakers: int | None = None  # in each call, if the user knows
     segments_below: float = SEGMENTS_BELOW  # the confidence under which single turns get voiceprints too
@@ -80,18 +86,20 @@ class Pipeline:
                 return self._analyse_stereo(tracks, activity, seconds)
             live = int(talk.argmax())
         speech = self.detector.detect(tracks[live]) if known is None else known
-        analysis = self.analyse_mono(tracks[live], speech, seeds=seeds)
+        analysis = self.analyse_mono(tracks[live], speech, seeds=seeds, exact=known is not None)
         return replace(analysis, sides=tuple(replace(side, track=live) for side in analysis.sides))
 
-    def analyse_mono(self, track: Track, speech: Mask, *, seeds: Sequence[Ints] = ()) -> Analysis:
-        """As `analyse`, for one track whose speech has been found."""
+    def analyse_mono(self, track: Track, speech: Mask, *, seeds: Sequence[Ints] = (), exact: bool = False) -> Analysis:
+        """As `analyse`, for one track whose speech has been found. If that is `exact`, no turn bridges a pause."""
         seconds = track.frames / FRAME_RATE
         if speech.sum() < MIN_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
+        pause = 0 if exact else LONGEST_PAUSE
         if self.speakers == 1:
-            return Analysis(seconds, Layout.MONO, self._sides(track, speech[None]), 1.0)
+            return Analysis(seconds, Layout.MONO, self._sides(track, fill_gaps(speech, pause)[None]), 1.0)
         seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds]) if seeds else None
         split = self.diarizer.split(track, speech, self.speakers, seeded)
+        split = replace(split, activity=np.array([fill_gaps(voice, pause) for voice in split.activity]))
         confidence, sides = self.regressions.rate_call(split), self._rated_sides(track, split, self.regressions)
         segments = self._segments(track, split.activity) if confidence < self.segments_below else ()
         analysis = Analysis(seconds, Layout.MONO, (), confidence, weakest_point(split), split.measures, segments)
@@ -99,8 +107,7 @@ class Pipeline:
 
     def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
         """Each channel is diarized alone. The call is clean if both are."""
-        voices = None if self.counts_voices else 1
-        channels = [self._analyse_channel(*own, voices) for own in zip(tracks, activity, strict=True)]
+        channels = [self._analyse_channel(*own, None) for own in zip(tracks, activity, strict=True)]
         if not self.voiceprints and len(channels[0].sides) + len(channels[1].sides) > 2:
             return replace(self, voiceprints=True)._analyse_stereo(tracks, activity, seconds)  # joining needs them
         sides = join_across_channels(channels[0].sides, channels[1].sides, self.scorer)
@@ -115,19 +122,22 @@ class Pipeline:
         return with_sides(Analysis(seconds, Layout.STEREO, (), confidence, f"on one channel, {weakest.reason}"), sides)
 
     def _analyse_channel(self, track: Track, speech: Mask, voices: int | None) -> Analysis:
-        if voices == 1:
+        if voices == 1 or not self.channels:
             return Analysis(sides=self._sides(track, speech[None]), confidence=1.0)
-        stages = [self.channel_diarizer] if self.channel_diarizer and not voices else []
-        for diarizer, regressions in [*stages, (self.diarizer, self.regressions)]:
-            split = diarizer.split(track, speech, voices)
-            if (confidence := regressions.rate_call(split)) > SURE_OF_ONE_VOICE and len(split.activity) == 1:
+        for number, (diarizer, regressions) in enumerate(self.channels.diarizers):
+            # The second voice may be music or a sound, which only the slower detector knows from speech.
+            heard = speech & fill_gaps(self.detector.detect(track), LONGEST_PAUSE) if number else speech
+            split = diarizer.split(track, heard if heard.any() else speech, voices)
+            confidence = regressions.rate_call(split)
+            if len(split.activity) == 1:
                 break
         sides = self._rated_sides(track, split, regressions)
         return Analysis(sides=sides, confidence=confidence, reason=weakest_point(split))
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
-        on_left, on_right = map((self.channel_detector or self.detector).detect, (left, right))
-        return np.array([without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)])
+        on_left, on_right = map((self.channels or self).detector.detect, (left, right))
+        own = without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)
+        return np.array([fill_gaps(speech, LONGEST_PAUSE) for speech in own])
 
     def _rated_sides(self, track: Track, split: Split, regressions: ConfidenceRegressions) -> tuple[Side, ...]:
         sides = self._sides(track, split.activity)

@@ -38,7 +38,7 @@ def verdict_measures(partition: Partition, overlap: Mask, likeness: float = 0) -
     is_pair = partition.voices == 2
     return {
         "redundancy": partition.redundancy,
-        "likeness": likeness,
+        "likeness": likeness * (partition.redundancy < 0),  # it tells little of a cluster that the counter doubts
         "pair": float(is_pair),
         "overlap_of_pair": float(is_pair * np.log1p(overlap.sum() / 10)),
     }

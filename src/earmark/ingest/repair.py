@@ -54,7 +54,7 @@ def _tasks(calls: Sequence[Call], voices: ProjectedEmbeddings, scorer: Scorer) -
     for call, rows in zip(calls, np.split(np.arange(len(embeddings)), ends[:-1]), strict=True):
         second = _second_voice(voices[np.unique(near[rows])].scores(embeddings[rows]))
         spans: Ints = np.concatenate([segment.spans for segment in call.analysis.segments])
-        if second.any() and not second.all():
+        if second.any() and not second.all() and len(call.analysis.sides) <= 2:
             yield Task(call.recording, (spans[~second], spans[second]))
 
 

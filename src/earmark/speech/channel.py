@@ -1,4 +1,4 @@
-"""Speech detection on one channel of a stereo call. The quick detector decides what is clear, and the network the rest."""
+"""Speech detection on one channel of a call. The quick detector decides what is clear, and the network the rest."""
 
 from dataclasses import dataclass
 

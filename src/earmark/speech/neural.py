@@ -18,10 +18,11 @@ from earmark.speech.perceptron import decode_speech
 from earmark.speech.segmentation import Segmentation, Segmenter
 from earmark.speech.verifier import VoiceVerifier
 
-SPEECH_ODDS, OVERLAP_ODDS = -0.3, -0.5  # the log odds from which each is marked
+SPEECH_ODDS, OVERLAP_ODDS = -0.4, -0.9  # the log odds from which each is marked
 STRIDE = 2  # frames for each decision
 # The context around each frame, as (offset, width).
 NEAR = (0, 1), (-4, 4), (4, 4), (-12, 12), (12, 12)
+CLOSE = (0, 3), (-4, 4), (4, 4), (-10, 8), (10, 8)
 FAR = (-30, 24), (30, 24), (0, 100), (0, 300)
 FINE = tuple((offset, 1) for offset in (-16, -10, -6, -3, 0, 3, 6, 10, 16))
 EDGES = (-8, 16), (8, 16), (-16, 32), (16, 32)
@@ -47,13 +48,13 @@ class NeuralSpeechDetector:
         """(frame, output)."""
 
         def compute() -> Floats:
-            features = context_features(self.segmenter.segment(track), track.level, np.arange(0, track.frames, STRIDE))
+            features = context_features(self.segmenter.segment(track), track, np.arange(0, track.frames, STRIDE))
             return self.perceptron.log_odds(features).repeat(STRIDE, axis=0)[: track.frames]
 
         return track.remember(id(self.perceptron), compute)
 
 
-def context_features(segmentation: Segmentation, level: Floats, frames: Ints) -> Floats:
+def context_features(segmentation: Segmentation, track: Track, frames: Ints) -> Floats:
     """What the perceptron reads at `frames`."""
 
     def around(values: Floats, context: Sequence[tuple[int, int]], pool: Callable[..., Floats]) -> list[Floats]:
@@ -61,9 +62,8 @@ def context_features(segmentation: Segmentation, level: Floats, frames: Ints) ->
         return [pooled[width].take(frames + offset, axis=0, mode="clip") for offset, width in context]
 
     speech, overlap = (logit(own.clip(2e-3, 1 - 2e-3)) for own in (segmentation.speech, segmentation.overlap))
-    smooth = uniform_filter1d(level, 5)
-    quiet, loud = np.quantile(smooth, [0.05, 0.98]).astype(np.float32)
-    level = np.maximum(level, max(quiet, loud - 60))
+    quiet, loud = np.quantile(uniform_filter1d(track.level, 5), [0.05, 0.98]).astype(np.float32)
+    level = np.maximum(track.level, max(quiet, loud - 60))
     below_peak, swing = level - maximum_filter1d(level, 100), np.abs(level - uniform_filter1d(level, 25))
     floor = uniform_filter1d(minimum_filter1d(uniform_filter1d(level, 10), 300), 100)
     above_floor = (uniform_filter1d(level, 3) - floor).clip(max=25)
@@ -78,7 +78,16 @@ def context_features(segmentation: Segmentation, level: Floats, frames: Ints) ->
         *around(above_floor, EDGES, maximum_filter1d),
         *around(swing, NEAR[3:] + FAR[2:], uniform_filter1d),
         *around(level - loud, (NEAR[0], FAR[2]), uniform_filter1d),
+        *around(_above_noise(track.mel), CLOSE, uniform_filter1d),
         np.full(len(frames), min(loud - quiet, 60)),
         np.vecdot(before, after),  # a pause belongs to a turn if the same voice is on both sides of it
     ]
     return np.column_stack(columns).astype(np.float32)
+
+
+def _above_noise(mel: Floats) -> Floats:
+    """(frame, 2): how far the low and the high bands rise above their noise. A faint hiss shows only in the high."""
+    mel = np.logaddexp(mel[::STRIDE], np.float32(np.quantile(mel[::STRIDE], 0.98) - 11))
+    above = (mel - np.quantile(uniform_filter1d(mel, 3, axis=0), 0.1, axis=0)).clip(0, 4)
+    halves: Floats = above.reshape(len(mel), 2, -1).mean(axis=2).repeat(STRIDE, axis=0)
+    return halves

@@ -17,8 +17,7 @@ STRIDE = 2  # frames for each decision
 CONTEXT = ((0, 1, 32), (-3, 4, 16), (3, 4, 16), (-10, 10, 8), (10, 10, 8), (-30, 30, 4), (30, 30, 4), (0, 150, 4))
 STANDING_OUT = 3.0  # log power above the noise, from which a frame counts towards the loudness
 DYNAMIC_RANGE = 14.0  # log power. Anything this far below the loud frames is floored
-EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 2.0
-LONGEST_PAUSE = 20  # frames
+EVIDENCE_WEIGHT, SWITCH_COST = 0.3, 1.0
 
 
 def speech_features(mel: Floats, frames: Ints) -> Floats:
@@ -51,7 +50,7 @@ class SmallSpeechDetector(Perceptron):
 def decode_speech(odds: Floats) -> Mask:
     """From each frame's log odds of speech, by Viterbi."""
     speech = hmm.viterbi(EVIDENCE_WEIGHT * odds[::STRIDE], SWITCH_COST).repeat(STRIDE)[: len(odds)]
-    return drop_short(fill_gaps(speech, LONGEST_PAUSE), 12)
+    return drop_short(fill_gaps(speech, 20), 12)
 
 
 def _pool_bands(values: Floats, bands: int) -> Floats:

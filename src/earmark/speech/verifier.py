@@ -13,7 +13,6 @@ from earmark.numerics.perceptron import Perceptron
 
 SURE_ODDS, SURE_FRAMES = 7.0, 30  # a run of speech is beyond doubt if its log odds stay this high for this long
 NEAR_FRAMES = 50  # so is a run this near to one that is
-MIN_DOUBTFUL_FRAMES = 300  # to count as speech, in a track that has none beyond doubt
 GROUP_GAP, GROUP_FRAMES, SHORTEST_EMBEDDED = 300, 200, 30
 
 
@@ -33,6 +32,7 @@ class VoiceVerifier:
         groups = np.split(doubtful, np.flatnonzero(np.diff(doubtful) > GROUP_GAP) + 1)
         groups = [part for group in groups for part in np.array_split(group, -(-len(group) // GROUP_FRAMES))]
         embeddings = self.embed(track, [np.resize(own, max(len(own), SHORTEST_EMBEDDED)) for own in groups])
-        kept = speech.copy()
-        kept[doubtful] = np.repeat(self.classifier.log_odds(embeddings)[:, 0] > 0, list(map(len, groups)))
-        return kept if len(sure) or kept.sum() >= MIN_DOUBTFUL_FRAMES else np.zeros_like(kept)
+        kept, voice = speech.copy(), np.repeat(self.classifier.log_odds(embeddings)[:, 0], list(map(len, groups)))
+        kept[doubtful] = voice > 0
+        # If nothing in the track is beyond doubt, even with both opinions, then nobody is there.
+        return kept if len(sure) or (lasting[doubtful] + voice).max() > SURE_ODDS else np.zeros_like(kept)

@@ -1,12 +1,14 @@
 """The one place where a model's components are put together as a pipeline."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from earmark.core.options import DiarizerName
-from earmark.core.seams import VoiceModel
+from earmark.core.seams import Diarizer, VoiceModel
 from earmark.diarization import papers
-from earmark.diarization.diarizer import ClusteringDiarizer
-from earmark.diarization.pipeline import Pipeline
+from earmark.diarization.confidence import ConfidenceRegressions
+from earmark.diarization.diarizer import CHANNEL_PRIOR, ClusteringDiarizer
+from earmark.diarization.pipeline import ChannelStages, Pipeline
 from earmark.diarization.verdict import SideComparer
 from earmark.speech.channel import ChannelSpeechDetector
 from earmark.speech.neural import NeuralSpeechDetector
@@ -37,28 +39,28 @@ def assemble(
     voice: VoiceModel | None = model.voice if isinstance(model, TrainedModel) else speaker_network
     assert voice
     shipped, factors = load_diarizers(), load_builtin_factors()
-    comparer = SideComparer(voice, model.scorer)
+    comparer, quick = SideComparer(voice, model.scorer), shipped.quick_speech
+    builtin = ClusteringDiarizer(shipped.builtin, factors)
     if name is DiarizerName.NEURAL:
         assert speaker_network and segmentation
         calibration = model if isinstance(model, NetworkCalibration) else None
         is_campplus = not (calibration and calibration.network)
         weights = shipped.campplus if is_campplus else shipped.other_network
+        regressions = (calibration and calibration.regressions) or weights.regressions
         verifier = VoiceVerifier(speaker_network.embed, shipped.verifier) if is_campplus else None
         speech = NeuralSpeechDetector(Segmenter(segmentation), shipped.speech, verifier)
-        return Pipeline(
-            speech,
-            ClusteringDiarizer(weights, factors, speech, speaker_network, comparer if is_campplus else None),
-            (calibration and calibration.regressions) or weights.regressions,
-            voice,
-            model.scorer,
-            channel_detector=ChannelSpeechDetector(shipped.quick_speech, speech),
-            channel_diarizer=(ClusteringDiarizer(shipped.builtin, factors), shipped.builtin.regressions),
-        )
+        neural = ClusteringDiarizer(weights, factors, speech, speaker_network, comparer if is_campplus else None)
+        channels = ChannelStages(ChannelSpeechDetector(quick, speech), [_for_channel(builtin), _for_channel(neural)])
+        return Pipeline(speech, neural, regressions, voice, model.scorer, channels)
     trained = model if isinstance(model, TrainedModel) else load_builtin()
     if name is DiarizerName.BUILTIN:
+        builtin = replace(builtin, comparer=comparer)
         regressions = trained.regressions.get(name, shipped.builtin.regressions)
-        builtin = ClusteringDiarizer(shipped.builtin, factors, comparer=comparer)
-        return Pipeline(shipped.quick_speech, builtin, regressions, voice, model.scorer)
+        return Pipeline(quick, builtin, regressions, voice, model.scorer, ChannelStages(quick, [_for_channel(builtin)]))
     space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
     diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)
-    return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer, counts_voices=False)
+    return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer)
+
+
+def _for_channel(diarizer: ClusteringDiarizer) -> tuple[Diarizer, ConfidenceRegressions]:
+    return replace(diarizer, prior=CHANNEL_PRIOR), diarizer.weights.channel_regressions

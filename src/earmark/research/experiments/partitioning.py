@@ -127,6 +127,7 @@ def try_diarizers(system: System, call: tuple[Path, list[Turn]]) -> list[Outcome
     samples = load_mono(path)
     track = Track.from_samples(samples)
     speech = speech_from_turns(turns, track.frames)
-    analyses = [replace(system, diarizer=name).pipeline().analyse_mono(track, speech) for name in DIARIZERS.values()]
+    pipelines = [replace(system, diarizer=name).pipeline() for name in DIARIZERS.values()]
+    analyses = [pipeline.analyse_mono(track, speech, exact=True) for pipeline in pipelines]
     analyses.append(system.pipeline().analyse(samples[None], Given(turns, whole=True)))
     return [Outcome.from_analysis(analysis, turns) for analysis in analyses]

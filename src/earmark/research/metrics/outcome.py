@@ -37,11 +37,6 @@ class Outcome:
         return self.analysis.measures
 
     @property
-    def is_right(self) -> bool:
-        """What the confidence predicts: the split is clean, and it has as many voices as the call."""
-        return self.confusion.is_clean and len(self.analysis.sides) == len(self.side_of)
-
-    @property
     def sides(self) -> list[Side]:
         """Those with a voiceprint."""
         return [side for side in self.analysis.sides if side.voiceprint is not None]

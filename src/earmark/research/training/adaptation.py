@@ -81,4 +81,4 @@ def adapt_confidence(
 def _clean_trials(model: Logistic, scorer: Scorer, calls: Sequence[LabelledCall]) -> tuple[Floats, Mask]:
     split = [call.outcome for call in calls if call.outcome.measures]
     chances = np.clip([model.probability(rescored(outcome, scorer)) for outcome in split], 1e-4, 1 - 1e-4)
-    return logit(chances), np.array([outcome.is_right for outcome in split], bool)
+    return logit(chances), np.array([outcome.confusion.is_clean for outcome in split], bool)

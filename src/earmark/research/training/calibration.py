@@ -179,7 +179,10 @@ def fit_confidence(outcomes: Sequence[tuple[Outcome, dict[str, float]]]) -> Conf
             assert side.confidences is not None  # UNFITTED leaves the diarizer's own certainty here
             turns += turn_measures(side.spans, side.confidences.tolist(), measures)
             right += own
-    rows, clean = [measures for _, measures in outcomes], np.array([outcome.is_right for outcome, _ in outcomes])
+    rows, clean = (
+        [measures for _, measures in outcomes],
+        np.array([outcome.confusion.is_clean for outcome, _ in outcomes]),
+    )
     return ConfidenceRegressions(
         fit_logistic(rows, clean, sorted(rows[0])), fit_logistic(turns, np.array(right), sorted(turns[0]))
     )
