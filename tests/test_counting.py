@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -66,16 +67,19 @@ def test_a_conference_has_all_its_six_voices(models):
 
 def test_two_clusters_are_one_person_if_their_voiceprints_say_so(models):
     pipeline = choose_system("campplus", None, progress=silent, notify=print)[0].pipeline()
-    # With this verdict, the counter's word alone would leave the call with the most voices that it may have.
-    weights = replace(pipeline.diarizer.weights, verdict=Logistic({"likeness": 5}, -2))
-    samples, _ = one_after_another(example(1), example(11))
-    eager = replace(pipeline.diarizer, weights=weights)
-    with_voiceprints, without = (
-        len(replace(pipeline, diarizer=own).analyse(samples[None]).sides)
-        for own in (eager, replace(eager, comparer=None))
-    )
-    assert without == 10
-    assert 2 <= with_voiceprints < 6
+    (samples, truth), diarizer = example(1), pipeline.diarizer
+    track = Track.from_samples(samples)
+    people = activity_from_turns(truth, track.frames)
+    early = people[0].cumsum() < people[0].sum() / 2
+    assert diarizer.comparer.likeness(track, people, 1) == 0
+    assert diarizer.comparer.likeness(track, np.array([people[0] & early, people[1], people[0] & ~early]), 2) > 4
+
+    # This verdict is just for two voices, unless their voiceprints are alike.
+    unsure = replace(diarizer.weights, verdict=Logistic({"pair": -4, "likeness": 1}, 2))
+    for likeness, voices in ((0, 2), (5, 1)):
+        comparer = Mock(likeness=Mock(return_value=likeness))
+        split = replace(diarizer, weights=unsure, comparer=comparer).split(track, people.any(axis=0))
+        assert len(split.activity) == voices
 
 
 def test_no_stage_changes_the_arrays_that_it_is_given(model):

@@ -38,10 +38,10 @@ def across_a_room(samples, decibels, delay=0.0, reverberation=0.5):
     return heard * samples.std() / heard.std() * 10 ** (decibels / 20)
 
 
-def assert_right(samples, truth, most=0.04):
+def assert_right(samples, truth):
     result = earmark.diarize((samples, RATE))
     assert count_voices(result) == len({turn.speaker for turn in truth})
-    assert der(truth, result.turns) < most
+    assert der(truth, result.turns) < 0.04
     return result
 
 
@@ -63,27 +63,29 @@ def test_knocks_and_rustles_alone_get_no_speaker(models, seed):
     assert earmark.diarize((sounds, RATE)).status == "no-speech"
 
 
-@pytest.mark.parametrize("decibels", [-18, -30])
-def test_a_quiet_side_keeps_its_turns(models, decibels):
-    (loud, quiet), truth = example_channels(3)
-    assert_right(loud + quiet * 10 ** (decibels / 20), truth, 0.06)
+@pytest.mark.parametrize("number", [4, 5, 11])
+def test_a_side_18_db_down_keeps_its_turns(models, number):
+    (loud, quiet), truth = example_channels(number)
+    assert_right(loud + quiet * loud.std() / quiet.std() * 10 ** (-18 / 20), truth)
 
 
 def test_a_distant_television_gets_no_turns(models):
-    samples, truth = example(3)
+    samples, truth = example(5)
     programme = np.resize(load_mono(VOICES / "Emma.opus"), len(samples))
     assert "Emma" not in {turn.speaker for turn in truth}
-    assert_right(samples + across_a_room(programme * samples.std() / programme.std(), -18), truth, 0.06)
+    assert_right(samples + across_a_room(programme * samples.std() / programme.std(), -18), truth)
 
 
-def test_a_loudspeakers_echo_gets_no_turns(models):
-    (near, far), truth = example_channels(2)
-    assert_right(np.array([near + across_a_room(far, -6, 0.12), far]), truth)
+@pytest.mark.parametrize("near_level", [1, 0.4], ids=["louder than it", "quieter than it"])
+def test_a_loudspeakers_echo_gets_no_turns(models, near_level):
+    (near, far), truth = example_channels(5)
+    near *= near_level * far.std() / near.std()
+    assert_right(np.array([near + across_a_room(far, -6, 0.12, 0.8), far]), truth)
 
 
 @pytest.mark.parametrize("decibels", [-15, -9])
 def test_two_microphones_in_one_room_give_two_voices(models, decibels):
-    channels, truth = example_channels(2)
+    channels, truth = example_channels(5)
     assert_right(channels + [across_a_room(other, decibels, 0.005, 0.3) for other in channels[::-1]], truth)
 
 

@@ -16,8 +16,11 @@ LONGEST_DELAY = 80  # frames
 FILTER_TAPS, FITTING_FRAMES = 1024, 1000
 MIN_COHERENCE = 0.1
 ECHO_SPREAD = 9  # frames that reverberation and codecs smear an echo over
-MARGIN = 4.0  # near-end speech has at least this many times the power that echo and noise explain
+DECAY = 0.12  # log power for each frame: the echo of a room that rings for about a second
+EXPOSED_FRAMES = 60  # around the far speech, in which near speech may be its echo
+MARGIN = 3.0  # near-end speech has at least this many times the power that echo and noise explain
 COPY_CORRELATION = 0.3
+COPY_OWN_SHARE = 0.05  # of the frames, in which a copy may have sound of its own
 COPY_LOG_GAIN = -1.2 * np.log(10)  # 12 dB lost from one channel to the other and back. Echo loses more
 
 
@@ -59,7 +62,9 @@ def are_copies(left: Track, right: Track) -> bool:
     leak = Leak.between(near, far)
     # The gain in the other direction is low if the near side ever speaks, since the far channel lacks those peaks.
     back = _gains_at_peaks(near.mel, np.roll(far.mel, leak.delay, axis=0), 0.005)
-    return leak.correlation > COPY_CORRELATION and bool(np.median(leak.log_gains + back) > COPY_LOG_GAIN)
+    alike = leak.correlation > COPY_CORRELATION and np.median(leak.log_gains + back) > COPY_LOG_GAIN
+    # A person may also be quieter than the echo on their channel.
+    return bool(alike and _own_sound(near, far).mean() < COPY_OWN_SHARE)
 
 
 def cancel_echo(near: Track, far: Track) -> Track:
@@ -86,14 +91,20 @@ def without_echo(near: Track, near_speech: Mask, far: Track, far_speech: Mask) -
 
     Codecs leave echo that no filter cancels.
     """
-    leak = Leak.between(near, far)
-    power = np.exp(near.mel)
-    echo = maximum_filter1d(np.exp(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains), ECHO_SPREAD, axis=0)
+    exposed = widen(far_speech | np.roll(far_speech, Leak.between(near, far).delay), EXPOSED_FRAMES)
+    return drop_short(near_speech & (_own_sound(near, far) | ~exposed), 10)
+
+
+def _own_sound(near: Track, far: Track) -> Mask:
+    """The frames of `near` that neither its noise nor the echo of `far` explains."""
+    leak, power = Leak.between(near, far), np.exp(near.mel)
+    # A running maximum on a slope gives each sound a tail that decays.
+    slope = DECAY * np.arange(near.frames, dtype=np.float32)[:, None]
+    ringing = np.maximum.accumulate(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains + slope) - slope
+    echo = maximum_filter1d(np.exp(ringing), ECHO_SPREAD, axis=0)
     noise = np.quantile(uniform_filter1d(power, 10, axis=0), 0.1, axis=0)
     unexplained = np.log(power / (echo + 2 * noise.clip(power.mean() * 1e-5)) / MARGIN).clip(0).mean(axis=1)
-    own = widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
-    exposed = widen(far_speech | np.roll(far_speech, leak.delay), 30)
-    return drop_short(near_speech & (own | ~exposed), 10)
+    return widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
 
 
 def _convolve(samples: Floats, taps: Floats) -> Floats:
