@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.core.files import scratch_beside
 from earmark.core.progress import silent
+from earmark.core.scratch import scratch_beside
 from earmark.research.simulation.calls import SHORTEST_SIDE, CallPlan, SessionSegment
 from earmark.research.simulation.corpus import load_corpus
 from earmark.research.simulation.decoded import by_speaker, decode_sessions

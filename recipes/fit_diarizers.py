@@ -8,18 +8,18 @@ another run. FOLDER gets the same fit several times over, each without one popul
 
 import argparse
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rough_material import POPULATIONS, gather, networks
+from rough_material import POPULATIONS, gather, material, networks
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from earmark.cli.terminal import progress_bar
 from earmark.core.parallel import in_parallel, on_one_thread
-from earmark.core.progress import counted, silent
+from earmark.core.progress import counted
 from earmark.core.timeline import FRAME_RATE
 from earmark.diarization.clustering import eliminate
 from earmark.diarization.diarizer import CHANNEL_PRIOR, EMBEDDED_SEGMENTS, ClusteringDiarizer, DiarizerWeights
@@ -47,7 +47,6 @@ from earmark.systems.models import (
 
 TESTED = ("english", "accented", "amharic")  # the benchmarks are made from these
 TRAINING = tuple(name for name in POPULATIONS if name not in TESTED)
-TESTED_LANGUAGES = ("en_", "cmn_", "yue_", "am_", "om_", "so_")
 # Each population's confidence is learnt from a fit that lacks it, as a user's will be.
 FOLDS = {name: (name,) for name in TESTED} | {"training": TRAINING}
 KINDS = ("campplus", "other_network", "builtin")
@@ -63,15 +62,6 @@ FIRST_VERDICT = Logistic({"redundancy": 1}, 0)
 UNSURE_ODDS = (-6, 3)  # the verdict is fitted only where the counter leaves it something to decide
 HMM_CALLS = 240
 SHARED_CHANNELS = 16  # one call of several voices in this many stands for a channel
-
-
-@cache
-def material(folders):
-    calls = gather(*folders, silent)
-    calls["languages"] = [
-        call for call in calls["languages"] if not any(turn.speaker.startswith(TESTED_LANGUAGES) for turn in call.turns)
-    ]
-    return calls
 
 
 def fit_speech(folders, sounds):

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from earmark.cli.terminal import progress_bar
-from earmark.core.files import scratch_beside
 from earmark.core.options import BUILTIN, CAMPPLUS
 from earmark.core.parallel import in_batches
 from earmark.core.progress import counted
+from earmark.core.scratch import scratch_beside
 from earmark.formats import model_file
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
 from earmark.research.simulation.calls import plan_calls

@@ -7,9 +7,9 @@ from functools import cache, partial
 import numpy as np
 
 from earmark.audio.decode import load_mono
-from earmark.core.files import scratch_beside
 from earmark.core.parallel import in_batches
 from earmark.core.progress import counted, silent
+from earmark.core.scratch import scratch_beside
 from earmark.core.timeline import activity_from_turns
 from earmark.core.track import Track
 from earmark.diarization.segments import cut_local_voices
@@ -34,6 +34,7 @@ POPULATIONS = {
     "long libri": ("train", "libri", 50, 150),
 }
 CALLS_OF_A_SOUND = 30
+TESTED_LANGUAGES = ("en_", "cmn_", "yue_", "am_", "om_", "so_")  # those of the benchmarks, and their kin
 
 
 @dataclass(frozen=True)
@@ -90,3 +91,13 @@ def gather(data, cache_folder, progress):
                 path.write_bytes(pickle.dumps(make(name, np.random.default_rng(number), scratch)))
         material[name] = pickle.loads(path.read_bytes())
     return material
+
+
+@cache
+def material(folders):
+    """What `gather` has made, loaded once in each worker."""
+    calls = gather(*folders, silent)
+    calls["languages"] = [
+        call for call in calls["languages"] if not any(turn.speaker.startswith(TESTED_LANGUAGES) for turn in call.turns)
+    ]
+    return calls

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import earmark
 from earmark.cli.terminal import progress_bar
-from earmark.core.files import scratch_beside
+from earmark.core.scratch import scratch_beside
 from earmark.research.simulation.corpus import load_corpus
 from earmark.systems.models import BUILTIN_PATH
 

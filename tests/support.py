@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import av
 import numpy as np
 import pytest
 from scipy.io import wavfile
@@ -87,6 +88,19 @@ def calls_of(archive):
 
 def speakers_of(archive):
     return {(row["call"], row["side"]): row["speaker"] for row in rows(archive / "sides.csv")}
+
+
+def remux(source, target, **tags):
+    """The same packets in the container that `target` names, with these tags."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(io.BytesIO(source.read_bytes())) as given, av.open(str(target), "w") as output:
+        output.metadata.update(tags)
+        stream = output.add_stream_from_template(given.streams.audio[0])
+        for packet in given.demux(audio=0):
+            if packet.size:
+                packet.stream = stream
+                output.mux(packet)
+    return target
 
 
 def copy_calls(folder, *numbers):

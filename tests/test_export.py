@@ -3,6 +3,10 @@
 import importlib.util
 import json
 import shutil
+import signal
+import subprocess
+import sys
+import time
 import wave
 from itertools import pairwise
 
@@ -14,6 +18,7 @@ from support import RATE, REFERENCE, copy_calls, example_channels, printed, refu
 
 import earmark
 from earmark.audio.decode import load_mono
+from earmark.core.options import ExportFormat
 from earmark.formats.rttm import load_rttm
 from earmark.research.simulation.corpus import load_corpus
 
@@ -25,7 +30,7 @@ def exported(builtin_archive, tmp_path_factory):
     archive = shutil.copytree(builtin_archive, tmp_path_factory.mktemp("export") / "archive")
     earmark.name(archive, "S0002", NAME)
     earmark.name(archive, "S0001", "Zoë")
-    printed("export", archive, "-o", archive.parent / "corpus", "--jobs", 1)
+    printed("export", archive, "-o", archive.parent / "corpus", "--jobs", 1, "--format", ",".join(ExportFormat))
     return archive.parent / "corpus", load_rttm(archive / "turns.rttm")
 
 
@@ -136,3 +141,29 @@ def test_a_relative_output_follows_a_change_of_folder(builtin_archive, tmp_path,
         monkeypatch.chdir(tmp_path / name)
         earmark.export(builtin_archive, "corpus", formats="kaldi", speaker="S0002", jobs=2)
         assert len(list((tmp_path / name).glob("corpus/audio/*.wav"))) == 3
+
+
+@pytest.mark.parametrize("forgotten", [True, False])
+def test_exported_audio_holds_only_the_sides_that_were_asked_for(forgotten, archive, tmp_path):
+    turns = load_rttm(archive / "turns.rttm")["call01"]
+    if forgotten:
+        earmark.forget(archive, speaker="S0002")
+    earmark.export(archive, tmp_path / "x", speaker=[] if forgotten else "S0001", where="call=call01", jobs=1)
+    audio = load_mono(tmp_path / "x/audio/call01.wav")
+    for turn in turns:
+        assert audio[round(turn.start * RATE) : round(turn.end * RATE)].any() == (turn.speaker == "S0001")
+    assert not (tmp_path / "x/voiceprints").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+def test_a_killed_export_leaves_nothing_that_outlives_the_next(stop, archive, tmp_path):
+    command = [sys.executable, "-m", "earmark", "export", archive, "-o", tmp_path / "first/corpus", "--jobs", "2"]
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as export:
+        while not list(tmp_path.glob("first/.earmark-*/export/audio/*.wav")):
+            assert export.poll() is None
+            time.sleep(0.005)
+        export.send_signal(stop)
+    assert bool(list((tmp_path / "first").iterdir())) == (stop == signal.SIGKILL)
+    time.sleep(0.5)  # for the workers to miss their parent
+    earmark.export(archive, tmp_path / "elsewhere/corpus", formats="rttm")
+    assert list((tmp_path / "first").iterdir()) == list(archive.glob("*.scratch")) == []

@@ -29,7 +29,7 @@ def coded(codec, container, rate=RATE, samples=CALL, video=False):
     frame.sample_rate, frame.pts = rate, 0
     with av.open(file := io.BytesIO(), "w", container) as output:
         picture = video and output.add_stream("mpeg4", 1, width=16, height=16)
-        stream = output.add_stream(codec, rate, layout="mono")
+        stream = output.add_stream(codec, rate, layout="mono", **{"bit_rate": 32000} if codec == "g726le" else {})
         if picture:
             output.mux(picture.encode(av.VideoFrame(16, 16, "yuv420p")) + picture.encode(None))
         output.mux(stream.encode(frame) + stream.encode(None))
@@ -76,6 +76,10 @@ def every_form():
         "wide.g722": coded("g722", "g722", 16000),
         "linear.sln": to_pcm(CALL),
         "linear16.sln16": coded("pcm_s16le", "s16le", 16000),
+        "linear192.sln192": coded("pcm_s16le", "s16le", 192000),
+        "adpcm.g726-32": coded("g726le", "g726le"),
+        "joined.mp3": coded("libmp3lame", "mp3", 44100, CALL[: 7 * RATE])
+        + coded("libmp3lame", "mp3", 48000, CALL[7 * RATE :]),
         "stated.raw": coded("pcm_s16be", "s16be", 16000),
         "pcm.sph": sphere("pcm", 2, to_pcm(CALL)),
         "ulaw.sph": sphere("ulaw", 1, coded("pcm_mulaw", "mulaw")),
@@ -112,6 +116,27 @@ def test_other_rates_and_two_channels_keep_their_timing(rate):
     np.testing.assert_allclose(decoded[:, 100:-100], [tone[100:-100], -tone[100:-100] / 2], atol=0.005)
 
 
+def test_each_audio_track_is_a_channel(tmp_path):
+    channels = example_channels(2)[0][:, : 20 * RATE].astype(np.float32)
+    with av.open(str(tmp_path / "a.mkv"), "w") as output:
+        streams = [output.add_stream("pcm_f32le", RATE, layout="mono") for _ in channels]
+        for stream, samples, start in zip(streams, channels, (0, 2 * RATE), strict=True):
+            for at in range(start, len(samples), RATE):
+                frame = av.AudioFrame.from_ndarray(samples[None, at : at + RATE], "flt", "mono")
+                frame.sample_rate, frame.pts = RATE, at
+                output.mux(stream.encode(frame))
+    channels[1, : 2 * RATE] = 0
+    np.testing.assert_array_equal(load_audio(tmp_path / "a.mkv"), channels)
+
+
+def test_a_file_that_turns_stereo_midway_is_read_to_its_end(tmp_path):
+    mp3 = Codec("libmp3lame", "mp3", 48000)
+    (tmp_path / "a.mp3").write_bytes(encode(CALL[None], mp3) + encode(np.array([CALL, CALL]), mp3))
+    (decoded,) = load_audio(tmp_path / "a.mp3")
+    assert len(decoded) / RATE == pytest.approx(30, abs=0.4)
+    assert decoded[len(CALL) :].std() == pytest.approx(CALL.std(), rel=0.1)
+
+
 def test_a_pair_of_one_sided_files_is_one_call(tmp_path):
     (agent, caller), turns = example_channels(2)
     calls = tmp_path / "calls"
@@ -135,6 +160,7 @@ def test_a_pair_of_one_sided_files_is_one_call(tmp_path):
     ("name", "content", "words"),
     [
         ("a.raw", lambda: to_pcm(CALL), "--raw s16le:8000"),
+        ("a.pcm", lambda: to_pcm(CALL), "--raw mulaw:8000"),
         ("a.sph", lambda: sphere("ulaw,embedded-shorten-v2.00", 1, b"ajkg\x02" + bytes(999)), "sph2pipe"),
         ("a.wav", lambda: coded("pcm_s16le", "wav", 1000), "its rate is 1,000 Hz"),
         ("a.wav", lambda: Source.of((np.zeros((99, 9)), RATE)).contents[0], "9 channels"),

@@ -15,6 +15,7 @@ from earmark.audio.encode import Codec, encode
 from earmark.core.errors import EarmarkError
 from earmark.core.timeline import Turn
 from earmark.formats.call_log import load_call_log
+from earmark.formats.call_paths import CallFinder
 from earmark.formats.rttm import load_rttm
 from earmark.formats.tables import first_cell, to_lines
 from earmark.formats.transcripts import labelled, speaker_at
@@ -52,7 +53,7 @@ PARSERS = {
     "scores.csv": (load_scores, b"voice,call,score\nann,call1,1.5\n"),
     "list.csv": (load_corpus, b"path,speaker,start,end\nlist.csv,ann,0,1.5\n"),
     "log.csv": (
-        lambda p: load_call_log(p, None).entries(["a"]),
+        lambda p: load_call_log(p, None).join(CallFinder({"a": "/a.wav"}), lambda _: {}),
         b"file,date,agent\na.wav,13/4/2024,Ann\nhttp://x/a,3 Apr 2024 9:00,B\n",
     ),
     "a.srt": (label, b"1\n00:00:01,000 --> 00:00:02,000\nHi\n"),

@@ -1,13 +1,18 @@
 """Forgetting, and what leaves the machine."""
 
 import os
+import pty
+import random
+import re
 import shutil
 
 import pytest
-from support import EXAMPLES, VOICES, calls_of, cli, copy_calls, printed, refusal, speakers_of
+from support import EXAMPLES, VOICES, calls_of, cli, copy_calls, example, exports, printed, refusal, remux, speakers_of
 
 import earmark
-from earmark.archive.database import open_for_reading
+from earmark.archive.database import open_for_reading, open_for_writing
+from earmark.archive.scrub import mark_unscrubbed
+from earmark.audio.encode import Codec, encode
 from earmark.formats.rttm import load_rttm
 
 REPORTS_SOCKETS = """
@@ -88,6 +93,81 @@ def test_calls_before_a_date_are_forgotten_by_the_log_or_else_by_the_file(tmp_pa
 def test_a_wrong_command_forgets_nothing(arguments, words, archive, builtin_archive):
     assert words in refusal("forget", archive, *arguments)
     assert speakers_of(archive) == speakers_of(builtin_archive)
+
+
+def test_what_was_forgotten_stays_so_in_a_tagged_file_and_in_a_duplicate(tmp_path):
+    calls, out, log = copy_calls(tmp_path / "calls", 1, 3, 4), tmp_path / "out", EXAMPLES.parent / "log.csv"
+    for number in (1, 3):
+        (calls / f"copy{number}.mp3").write_bytes(encode(example(number)[0][None], Codec("libmp3lame", "mp3", 32000)))
+    earmark.run(calls, out, model="builtin", metadata=log, notify=print)
+    assert earmark.forget(out, speaker="S0002").sides_in == ["call01", "call04", "copy1"]
+    assert earmark.forget(out, call="call03").call_ids == ["call03", "copy3"]
+    before = speakers_of(out)
+    for path in list(calls.iterdir()):
+        remux(path, path, comment="reviewed")
+    remux(calls / "call04.opus", calls / "again.mka")
+    assert earmark.run(calls, out, metadata=log, rebuild=True, notify=print).forgotten == 2
+    assert speakers_of(out) == before | {("again", "1"): before["call04", "1"]}
+    assert not remaining(out, [b"A-101", b"A-103"])
+    # The days of the calls outlive their rows, and the copies go with them.
+    assert earmark.forget(out, before="2026-06-02").call_ids == ["call01", "copy1"]
+
+
+def test_a_name_goes_with_its_last_side_unless_it_has_a_sample(tmp_path):
+    out = tmp_path / "out"
+    earmark.run(copy_calls(tmp_path / "calls", 1), out, model="builtin")
+    earmark.name(out, "S0001", "Zelda")
+    earmark.enroll(out, "Emma", VOICES / "Emma.opus")
+    earmark.run(copy_calls(tmp_path / "calls", 3, 5, 7), out)
+    assert earmark.forget(out, call="call01").names == []
+    assert [call.speakers[0] for call in earmark.calls(out)] == ["Zelda"] * 3
+    assert earmark.forget(out, before="2999-01-01").names == ["Zelda"]
+    assert remaining(out, [b"Zelda", b"Emma"]) == [b"Emma"]
+
+
+def test_neither_a_placeholder_nor_a_new_tag_decides_a_calls_date(tmp_path):
+    calls, out, said = copy_calls(tmp_path / "calls", 1, 2), tmp_path / "out", []
+    for path in calls.iterdir():
+        os.utime(path, (1e9, 1e9))
+    (tmp_path / "log.csv").write_text("file,date\ncall01,1970-01-01\n")
+    earmark.run(calls, out, model="builtin", metadata=tmp_path / "log.csv", notify=said.append)
+    remux(calls / "call02.opus", calls / "call02.opus", comment="reviewed")
+    earmark.run(calls, out)
+    assert earmark.forget(out, before="2020-01-01", notify=said.append).call_ids == ["call02"]
+    assert ("line 2: '1970-01-01'" in said[0], "call01" in said[1]) == (True, True)
+
+
+def test_forget_shows_what_would_go_and_asks_at_a_terminal(archive):
+    before, command = exports(archive), ("forget", archive, "--call", "call02", "--speaker", "S0002")
+    listed = printed(*command, "--dry-run")
+    assert listed.splitlines()[:3] == ["This would forget 1 call and 3 sides:", "  call02", "  their side of call01"]
+    keyboard, terminal = pty.openpty()
+    for answer, code in ((b"n\n", 2), (b"y\n", 0)):
+        assert exports(archive) == before
+        os.write(keyboard, answer)
+        assert listed in cli(*command, stdin=terminal, code=code).stderr
+    assert "call02" not in calls_of(archive)
+
+
+def test_no_copy_of_an_erased_row_is_left_in_the_unused_parts_of_pages(archive):
+    def left():
+        return {int(own) for own in re.findall(rb"<row (\d+)>", (archive / "archive.sqlite").read_bytes())} - set(
+            numbers[1::2]
+        )
+
+    rng = random.Random(0)
+    numbers = rng.sample(range(4000), 4000)
+    with open_for_writing(archive) as store, store.transaction() as database:
+        rows = [(str(number), f"<row {number}>" + "x" * rng.randrange(900)) for number in numbers]
+        database.executemany("INSERT INTO log VALUES (?, '', '', '', ?)", rows)
+        database.executemany("DELETE FROM log WHERE call = ?", [row[:1] for row in rows[::2]])
+    assert left()  # secure_delete alone is not enough
+    with open_for_writing(archive) as store, store.transaction():
+        mark_unscrubbed(store)
+    with open_for_reading(archive) as store:
+        assert dict(store.database.execute("SELECT call, fields FROM log")) == dict(rows[1::2])
+        assert store.value("PRAGMA integrity_check") == "ok"
+    assert not left()
 
 
 def test_no_process_of_a_run_opens_a_socket(models, tmp_path):

@@ -116,8 +116,8 @@ def test_a_rerun_reads_only_what_is_new_and_speakers_keep_their_ids(tmp_path):
 
     shutil.copy(EXAMPLES / "call03.opus", calls / "call02.opus")
     assert earmark.run(calls, out, jobs=1).read == 1
-    assert speakers_of(out)["call02", "1"] == before["call07", "1"]
-    assert speakers_of(out)["call02", "2"] not in after.values()  # a new person never takes an old id
+    assert speakers_of(out)["call02~2", "1"] == before["call07", "1"]
+    assert speakers_of(out)["call02~2", "2"] not in after.values()  # a new person never takes an old id
 
 
 def test_calls_that_move_or_go_keep_their_results(tmp_path):
@@ -172,7 +172,7 @@ def test_bad_files_get_a_row_and_the_rest_go_on(model, tmp_path):
     write_wav(calls / "nothing.wav", np.zeros(0))
     for _ in range(2):
         done = cli("run", calls, "-o", tmp_path / "out", "--model", model, "--jobs", 1, code=1)
-        assert "passed over 1 other file" in done.stdout
+        assert "passed over 1 other file.\nPassed over: notes.txt\n" in done.stdout
         assert "Could not read empty: the file is empty" in done.stderr
     table = calls_of(tmp_path / "out")
     assert table.pop("call01")["status"] == "ok"

@@ -3,10 +3,11 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from earmark.archive import schema
+from earmark.archive.scrub import is_unscrubbed, scrub
 from earmark.archive.store import Store
 from earmark.core.errors import ArchiveError
 from earmark.core.files import remove_partials
@@ -20,6 +21,12 @@ SAFE_MODE = """
     PRAGMA temp_store = MEMORY; -- nor any outside the archive's folder
     PRAGMA cache_size = -200000;
 """
+# A temporary view takes the place of the table of its name.
+WITHOUT_PENDING = (
+    "CREATE TEMP VIEW calls AS SELECT * FROM main.calls WHERE NOT pending",
+    "CREATE TEMP VIEW sides AS SELECT * FROM main.sides "
+    "WHERE number NOT IN (SELECT number FROM main.calls WHERE pending)",
+)
 
 
 @contextmanager
@@ -30,6 +37,10 @@ def open_for_reading(folder: Path) -> Iterator[Store]:
             with open_for_writing(folder):
                 pass
         store.database.execute("BEGIN")  # one snapshot, even while a run writes
+        if store.value("SELECT 1 FROM calls WHERE pending"):
+            store.hides_calls = True
+            for view in WITHOUT_PENDING:
+                store.database.execute(view)
         yield store
 
 
@@ -47,12 +58,15 @@ def open_for_writing(folder: Path) -> Iterator[Store]:
         folder.chmod(0o700)
     try:
         with filelock.FileLock(folder / ".earmark.lock", blocking=False, mode=0o600):
-            # Owner only: voiceprints are biometric.
-            os.close(os.open(folder / DATABASE, os.O_CREAT | os.O_APPEND, 0o600))
+            if not (folder / DATABASE).exists():
+                (folder / DATABASE).touch(0o600)  # owner only: voiceprints are biometric
             remove_partials(folder)
-            with _connect(folder) as store:
+            with ExitStack() as files, _connect(folder) as store:
                 _migrate(store)
                 yield store
+                if is_unscrubbed(store):
+                    # The file is closed last, since closing it drops the locks that SQLite holds on it.
+                    scrub(store, files.enter_context((folder / DATABASE).open("r+b", buffering=0)))
     except filelock.Timeout:
         raise ArchiveError(f"another run is writing to {folder}: wait for it to end") from None
 
@@ -82,14 +96,17 @@ def refuse_foreign_folder(folder: Path) -> None:
 
 @contextmanager
 def _connect(folder: Path) -> Iterator[Store]:
+    # A reader of a write-ahead log makes files beside it. Where it cannot, and there is no log, nobody is writing.
+    frozen = not os.access(folder, os.W_OK) and not (folder / f"{DATABASE}-wal").exists()
+    address = (folder / DATABASE).absolute().as_uri() + "?immutable=1" * frozen
     try:
-        with closing(sqlite3.connect(folder / DATABASE, timeout=600)) as database:
+        with closing(sqlite3.connect(address, timeout=600, uri=True)) as database:
             database.executescript(SAFE_MODE)
             yield Store(database, folder)
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorname", "")
         cure = ": the disk may be full, so free some space and run again" * (
-            code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+            code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
         )
         raise ArchiveError(f"cannot use {folder / DATABASE} ({error}){cure}") from error
 
@@ -110,3 +127,4 @@ def _migrate(store: Store) -> None:
         store.database.executescript(
             f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT"
         )
+    store.database.execute("PRAGMA journal_mode = WAL")  # so that readers and the writer never wait for each other

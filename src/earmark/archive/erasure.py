@@ -1,106 +1,110 @@
-"""Removing calls and speakers for good, and keeping just enough to stop a later run from bringing them back."""
+"""Choosing what to forget, and removing it for good."""
 
-import hashlib
 import json
-import os
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import datetime
 
+from earmark.archive.forgotten import is_spoken_by, note_forgotten_call, without_sides
 from earmark.archive.records import Call, Recording, Repair
-from earmark.archive.store import AMONG, Store, to_blobs, to_spans
-from earmark.audio.source import IN_MEMORY
+from earmark.archive.scrub import mark_unscrubbed
+from earmark.archive.store import AMONG, Store
 from earmark.core.errors import InputError
-from earmark.core.results import Analysis, Side
+from earmark.core.results import Side
+from earmark.formats.dates import UNKNOWN_DAY
 
-MAX_SHARED = 0.5  # a side of a reread call is dropped if this share of it overlaps a forgotten one
+# A call and its duplicates are one conversation, which goes by the id of the first.
+CONVERSATION = "iif(duplicate_of = '', call, duplicate_of)"
 
 
-def calls_to_erase(store: Store, calls: list[str], day: str | None) -> list[int]:
-    """The numbers of these calls, of all calls before `day`, and of the exact copies of either."""
+def named_calls(store: Store, calls: Sequence[str]) -> list[int]:
+    """The numbers of these calls and of their duplicates."""
     if unknown := [call for call in calls if not store.call_numbers([call])]:
         raise InputError(f"there is no call '{unknown[0]}': the ids are in calls.csv")
-    midnight = datetime.fromisoformat(day).timestamp() if day else None
     return store.column(
-        f"""WITH chosen AS (
-            SELECT number, digest FROM calls LEFT JOIN log USING (call) WHERE call {AMONG}
-            OR iif(ifnull(day, '') != '', day < ?,
-                modified > 0 AND modified / 1e9 < ? AND CAST(path AS TEXT) NOT GLOB ?))
-        SELECT number FROM chosen
-        UNION SELECT number FROM calls WHERE digest IN (SELECT digest FROM chosen WHERE digest != '')""",
-        *(json.dumps(calls), day, midnight, IN_MEMORY + "*"),
+        f"""WITH chosen AS (SELECT digest, {CONVERSATION} AS conversation FROM calls WHERE call {AMONG})
+        SELECT number FROM calls WHERE {CONVERSATION} IN (SELECT conversation FROM chosen)
+        OR digest IN (SELECT digest FROM chosen WHERE digest != '')""",
+        json.dumps(calls),
+    )
+
+
+def calls_before(store: Store, day: str) -> list[int]:
+    """By the day in a call's row of the log, or else in a duplicate's, or else by the oldest of their files."""
+    return store.column(
+        f"""WITH dated AS (
+            SELECT number, nullif(day, '') AS own, max(nullif(day, '')) OVER copies AS logged,
+                min(nullif(first_modified, 0)) OVER copies AS oldest
+            FROM calls LEFT JOIN log USING (call) WINDOW copies AS (PARTITION BY {CONVERSATION}))
+        SELECT number FROM dated WHERE iif(logged IS NULL, oldest / 1e9 < ?2, nullif(ifnull(own, logged), ?3) < ?1)""",
+        *(day, datetime.fromisoformat(day).timestamp(), UNKNOWN_DAY),
+    )
+
+
+def undated_calls(store: Store) -> list[str]:
+    """Those whose row in the log has a placeholder for its date."""
+    return store.column("SELECT call FROM log JOIN calls USING (call) WHERE day = ? ORDER BY call", UNKNOWN_DAY)
+
+
+def with_duplicate_sides(store: Store, sides: Collection[int]) -> set[int]:
+    """These sides, and the same turns in the duplicates of their calls."""
+    chosen = [call.id for call in store.each_call(store.calls_with_sides(sides))]
+    calls = list(store.each_call(named_calls(store, chosen)))
+    every = [
+        (c.duplicate_of or c.id, c.id, *own) for c in calls for own in zip(c.analysis.sides, c.members, strict=True)
+    ]
+    gone = defaultdict[str, list[tuple[str, Side]]](list)
+    for conversation, call, side, member in every:
+        gone[conversation] += [(call, side)] * (member.side_id in sides)
+    return set(sides) | {
+        member.side_id
+        for conversation, call, side, member in every
+        if any(other != call and is_spoken_by(side, turns) for other, turns in gone[conversation])
+    }
+
+
+def hand_on_names(store: Store, going: Collection[int]) -> None:
+    """A name that the user gave only to these sides passes to the others that bear it. Within a transaction."""
+    store.database.execute(
+        """WITH going AS (SELECT value FROM json_each(?)), orphans AS (
+            SELECT max(correction) AS correction, corrections.name FROM corrections JOIN members USING (correction)
+            JOIN sides USING (id) WHERE corrections.name GROUP BY corrections.name HAVING min(id IN going))
+        INSERT OR IGNORE INTO members SELECT correction, id, 0, speaker FROM orphans JOIN sides USING (name)""",
+        [json.dumps(list(going))],
     )
 
 
 def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
-    """Delete whole calls, and keep only their digests. Call it within a transaction."""
+    """Within a transaction."""
     for recording in recordings:
-        store.database.execute("INSERT INTO forgotten VALUES (?, ?, NULL)", (recording.digest, _place(recording)))
+        note_forgotten_call(store, recording)
+        store.database.execute("UPDATE log_rows SET call = '' WHERE call = ?", [recording.call])
         for table in ("calls", "log"):
             store.database.execute(f"DELETE FROM {table} WHERE call = ?", [recording.call])
     _tidy(store)
 
 
+def erase_stragglers(store: Store, recordings: Sequence[Recording]) -> None:
+    """Note other files of forgotten calls. One may have been stored as unreadable, while it was being copied."""
+    with store.transaction():
+        for recording in recordings:
+            note_forgotten_call(store, recording)
+        stored = store.recordings_at(own.source.path for own in recordings).values()
+        if unreadable := [old for old in stored if not store.lengths([old.call])]:
+            with store.changing():
+                erase_calls(store, unreadable)
+
+
 def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> None:
-    """Delete some sides, and their calls' rows in the log, which may name the person. Call it within a transaction."""
+    """Within a transaction. Their calls' rows in the log may name the person, so only the day of each is kept."""
     for call in calls:
         gone = [side for side, member in zip(call.analysis.sides, call.members, strict=True) if member.side_id in ids]
-        store.database.execute("INSERT INTO forgotten VALUES (?, '', ?)", (call.recording.digest, to_blobs(gone)[0]))
-        store.database.execute("DELETE FROM log WHERE call = ?", [call.id])
-        kept = [side for side in call.analysis.sides if not any(side is other for other in gone)]
-        store.replace_call(_without_labels(call.recording), _with_only(call.analysis, kept), Repair.TRIED)
+        store.database.execute("UPDATE log SET agent = '', account = '', fields = '{}' WHERE call = ?", [call.id])
+        store.replace_call(*without_sides(store, call.recording, call.analysis, gone), Repair.TRIED)
     _tidy(store)
 
 
-def compact(store: Store) -> None:
-    """Rewrite the database, so that no free page keeps what was erased."""
-    store.database.execute("PRAGMA temp_store = FILE")  # the copy that VACUUM makes may not fit in memory
-    store.database.execute("VACUUM")
-
-
-def is_forgotten(store: Store, recording: Recording) -> bool:
-    """Whether this call was erased.
-
-    It is recognised by its digest or, before it is read, by its path, size and date.
-    """
-    query = "SELECT 1 FROM forgotten WHERE spans IS NULL AND (place = ?1 OR digest = ?2 AND ?2 != '')"
-    return bool(store.value(query, _place(recording), recording.digest))
-
-
-def has_forgotten(store: Store) -> bool:
-    return bool(store.value("SELECT 1 FROM forgotten"))
-
-
-def without_forgotten(store: Store, recording: Recording, analysis: Analysis) -> tuple[Recording, Analysis]:
-    blobs = store.column("SELECT spans FROM forgotten WHERE digest = ? AND spans IS NOT NULL", recording.digest)
-    if not (blobs and analysis.sides):
-        return recording, analysis
-    gone = Side(to_spans(b"".join(blobs)), None)
-    kept = [side for side in analysis.sides if side.shared_frames(gone) < MAX_SHARED * side.frames]
-    return _without_labels(recording), _with_only(analysis, kept)
-
-
-def _with_only(analysis: Analysis, sides: Sequence[Side]) -> Analysis:
-    reason = analysis.reason if sides else "its speakers were forgotten"
-    return replace(
-        analysis, sides=tuple(sides), segments=(), reason=reason, confidence=analysis.confidence if sides else None
-    )
-
-
-def _without_labels(recording: Recording) -> Recording:
-    """The recording, with numbers in place of the speakers' names in any turns that the user gave."""
-    if not recording.given:
-        return recording
-    given = json.loads(recording.given)
-    labels = sorted({label for *_, label in given["turns"]})
-    turns = [[start, end, label and f"{labels.index(label):04d}"] for start, end, label in given["turns"]]
-    return replace(recording, given=json.dumps(given | {"turns": turns}))
-
-
 def _tidy(store: Store) -> None:
+    mark_unscrubbed(store)
     store.database.execute("DELETE FROM members WHERE id NOT IN (SELECT id FROM sides)")
     store.database.execute("DELETE FROM corrections WHERE correction NOT IN (SELECT correction FROM members)")
-
-
-def _place(recording: Recording) -> str:
-    return hashlib.sha256(os.fsencode(f"{recording.size} {recording.modified} {recording.source.path}")).hexdigest()

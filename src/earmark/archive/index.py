@@ -91,7 +91,7 @@ def updating(store: Store, table: SideTable) -> Iterator[None]:
         written = pool.submit(Index(store, table).write, _path(store, store.revision()))
         yield
     written.result()
-    with store.database:
+    with store.transaction():
         store.database.execute("UPDATE archive SET indexed = revision")
 
 
@@ -106,7 +106,7 @@ def remove_old_indexes(store: Store) -> None:
 
 def load_rows(store: Store) -> np.ndarray:
     """The index's rows. If the file is out of date, as during a run, the missing ones come from the database."""
-    rows = _mapped(store, store.revision())
+    rows = None if store.hides_calls else _mapped(store, store.revision())
     return Index(store, SideTable.load(store)).rows(slice(None)) if rows is None else rows
 
 

@@ -64,7 +64,7 @@ def rate_links(store: Store, table: SideTable) -> None:
         # exports.
         stored = table.sides["link_probability"]
         chances = np.where((np.abs(chances - stored) < DRIFT) & (np.maximum(chances, stored) < 1), stored, chances)
-    with store.database:
+    with store.transaction():
         table.update(store, {"link_probability": np.nan_to_num(chances, nan=NO_LINK)})
 
 

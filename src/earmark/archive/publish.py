@@ -10,7 +10,7 @@ from earmark.archive.database import EXPORTS
 from earmark.archive.outputs import exports, report
 from earmark.archive.side_table import STATUSES, SideTable
 from earmark.archive.store import Store
-from earmark.audio.discover import stamp_of
+from earmark.core.files import stamp_of
 from earmark.core.options import Status
 
 
@@ -26,9 +26,10 @@ def is_settled(store: Store) -> bool:
 
 
 def publish(store: Store) -> Totals:
-    """Do whatever is out of date. Every step can be interrupted and done again."""
+    """Do whatever is out of date. It can be interrupted and done again."""
     if not is_settled(store):
-        _settle(store, SideTable.load(store))
+        with store.transaction():  # a reader sees the links and the names change together
+            _settle(store, SideTable.load(store))
     index.remove_old_indexes(store)
     totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
     return Totals(**totals | {"statuses": {Status(status): count for status, count in totals["statuses"].items()}})
@@ -46,10 +47,10 @@ def _settle(store: Store, table: SideTable) -> None:
     exports.write_text(store, "report.html", report.render_report(store, table, people))
     counts = zip(STATUSES, np.bincount(table.statuses).tolist(), strict=False)
     totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
-    with store.database:
-        store.database.execute("DELETE FROM stale")
-        published = json.dumps({"stamps": _stamps(store), "totals": asdict(totals)})
-        store.database.execute("UPDATE archive SET changed = 0, published = ?", [published])
+    store.database.execute("DELETE FROM stale")
+    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
+    published = json.dumps({"stamps": _stamps(store), "totals": asdict(totals)})
+    store.database.execute("UPDATE archive SET changed = 0, published = ?", [published])
 
 
 def _is_intact(store: Store) -> bool:

@@ -1,9 +1,10 @@
 """What an archive holds."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
+from earmark.audio.envelope import Sound
 from earmark.audio.source import Source
 from earmark.core.arrays import Floats, Ints
 from earmark.core.options import Status
@@ -42,6 +43,8 @@ class Recording:
     digest: str = ""  # empty if the file could not be opened
     method: str = ""
     given: str = ""  # the speech regions or turns that the user gave, as JSON
+    sound: Sound | None = field(default=None, compare=False, repr=False)  # only when it has just been decoded
+    absorbs: tuple[str, ...] = field(default=(), compare=False)  # calls that were its channels, read too early
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def repair_candidates(store: Store, longest: Seconds, least_segments: int) -> li
 
 
 def mark_repair_tried(store: Store, numbers: Iterable[int]) -> None:
-    with store.database:
+    with store.transaction():
         store.database.executemany("UPDATE calls SET repair = ? WHERE number = ?", [(Repair.TRIED, n) for n in numbers])
 
 

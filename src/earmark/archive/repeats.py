@@ -63,7 +63,7 @@ def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int,
             for ids, numbers, places in zip(*(batch[key].tolist() for key in ("id", "number", "side")), strict=True):
                 one, other = calls[numbers[0]], calls[numbers[1]]
                 if (
-                    _is_one_call(one.analysis, other.analysis, same_people=one.ids == other.ids)
+                    is_one_call(one.analysis, other.analysis, same_people=one.ids == other.ids)
                     if whole
                     else _is_one_recording(one.analysis.sides[places[0]], other.analysis.sides[places[1]])
                 ):
@@ -80,7 +80,7 @@ def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
     return pairs.compress(alike & stale[pairs].any(axis=1), axis=0)
 
 
-def _is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
+def is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     """Whether two calls are duplicates.
 
     Their turns start at the same times, or their speakers and fingerprints agree.

@@ -81,6 +81,25 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE sides ADD COLUMN link_probability REAL NOT NULL DEFAULT -1;
     ALTER TABLE calls ADD COLUMN traceback TEXT NOT NULL DEFAULT '';
     ALTER TABLE analyses RENAME COLUMN stretches TO segments;
+    -- A call is pending until it has been linked and named, and readers do not see it.
+    ALTER TABLE calls ADD COLUMN pending INTEGER NOT NULL DEFAULT 0;
+    UPDATE calls SET pending = 1 WHERE number IN (SELECT number FROM sides WHERE speaker = 0);
+    CREATE INDEX pending_calls ON calls (number) WHERE pending;
+    -- The earliest date that any of the call's files had. Tagging or copying a file gives it a new one.
+    ALTER TABLE calls ADD COLUMN first_modified INTEGER NOT NULL DEFAULT 0;
+    UPDATE calls SET first_modified = modified WHERE CAST(path AS TEXT) NOT GLOB 'array:*';
+    CREATE INDEX calls_by_partner ON calls (partner) WHERE length(partner);
+    CREATE INDEX calls_by_size ON calls (size);
+    -- The sound of the file with each digest, in `calls` or in `forgotten`. A silent file has one row, of no levels.
+    CREATE TABLE envelopes (digest TEXT NOT NULL, centre REAL NOT NULL, spread REAL NOT NULL, levels BLOB NOT NULL);
+    CREATE INDEX envelopes_by_digest ON envelopes (digest);
+    CREATE INDEX envelopes_by_moments ON envelopes (centre, spread);
+    ALTER TABLE forgotten ADD COLUMN path_digest TEXT NOT NULL DEFAULT '';
+    CREATE INDEX forgotten_by_path ON forgotten (path_digest);
+    -- The call that each row of a log was first joined to, or '' if that was forgotten.
+    CREATE TABLE log_rows (digest BLOB PRIMARY KEY, call TEXT NOT NULL) WITHOUT ROWID;
+    CREATE INDEX log_rows_by_call ON log_rows (call);
+    ALTER TABLE archive ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0;
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;

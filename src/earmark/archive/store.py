@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Role, speaker_label
-from earmark.audio.source import Source
+from earmark.archive.sounds import save_sound
+from earmark.audio.source import IN_MEMORY, Source
 from earmark.core.arrays import Floats, Ints
 from earmark.core.errors import ArchiveError
 from earmark.core.options import DiarizerName, Linkage, Status
@@ -25,12 +26,14 @@ from earmark.voice.scorer import Scorer
 CALLS_AT_ONCE = 2000
 NEW_REVISION = "lower(hex(randomblob(8)))"
 AMONG = "IN (SELECT value FROM json_each(?))"
+INHERITED = "id, speaker, name, pin, role, recorded, link_probability"  # by a side, when its call is read again
 RECORDING = "call, path, partner, raw, size, modified, digest, method, given"
 
 
 class Store:
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
-        self.database, self.folder = database, folder
+        self.database, self.folder, self._writing = database, folder, False
+        self.hides_calls = False  # whether it is a reader that a run's pending calls are hidden from
 
     def value(self, query: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -40,9 +43,19 @@ class Store:
         return [row[0] for row in self.database.execute(query, parameters)]
 
     @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """One that is opened within another is part of it."""
+        outer, self._writing = self._writing, True
+        try:
+            with nullcontext() if outer else self.database:
+                yield self.database
+        finally:
+            self._writing = outer
+
+    @contextmanager
     def changing(self, *, voices: bool = False) -> Iterator[sqlite3.Connection]:
         """A transaction after which the exports are out of date and, with `voices`, the index too."""
-        with self.database:
+        with self.transaction():
             yield self.database
             self.database.execute(
                 f"UPDATE archive SET changed = 1, revision = iif(?, {NEW_REVISION}, revision)", [voices]
@@ -64,6 +77,13 @@ class Store:
     def revision(self) -> str:
         """A random id that changes whenever a call, a link or the scorer does. The index file is named after it."""
         return str(self.value("SELECT revision FROM archive"))
+
+    def state(self) -> str:
+        """It changes whenever anything that is published does."""
+        return str(self.value("SELECT revision || changed || published FROM archive"))
+
+    def size(self) -> int:
+        return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
 
     def scorer(self) -> Scorer:
         return model_file.from_bytes(Scorer, self.value("SELECT scorer FROM archive"), "the archive's scorer")
@@ -96,12 +116,30 @@ class Store:
             if outdate:
                 database.execute("UPDATE calls SET method = method || ' outdated' WHERE readable")
 
-    def recordings(self, column: Literal["call", "path", "method"], value: str) -> list[Recording]:
-        key = os.fsencode(value) if column == "path" else value
+    def recordings(self, column: Literal["call", "digest", "method", "size"], value: str | int) -> list[Recording]:
+        rows = self.database.execute(f"SELECT {RECORDING} FROM calls WHERE {column} = ?", [value])
+        return [_recording(*row) for row in rows]
+
+    def recordings_at(self, paths: Iterable[str]) -> dict[str, Recording]:
+        """For each of `paths` that is a call's file, or one of its pair, the call's recording."""
+        self.database.execute("CREATE TEMP TABLE IF NOT EXISTS places (place BLOB)")
+        with nullcontext() if self.database.in_transaction else self.database:
+            self.database.executemany("INSERT INTO places VALUES (?)", ([os.fsencode(path)] for path in paths))
+            rows = self.database.execute(
+                f"""SELECT place, {RECORDING} FROM places CROSS JOIN calls ON path = place UNION ALL
+                SELECT place, {RECORDING} FROM places CROSS JOIN calls ON partner = place AND length(partner)"""
+            ).fetchall()
+            self.database.execute("DELETE FROM places")
+        return {os.fsdecode(place): _recording(*row) for place, *row in rows}
+
+    def lengths(self, calls: Sequence[str]) -> list[float]:
+        """The seconds of each of these calls that could be read."""
         return [
-            _recording(*row)
-            for row in self.database.execute(f"SELECT {RECORDING} FROM calls WHERE {column} = ?", [key])
+            own for call in calls for own in self.column("SELECT seconds FROM calls WHERE call = ? AND readable", call)
         ]
+
+    def call_paths(self) -> dict[str, str]:
+        return {call: os.fsdecode(path) for call, path in self.database.execute("SELECT call, path FROM calls")}
 
     def methods(self) -> list[str]:
         """The distinct methods of the calls.
@@ -122,41 +160,52 @@ class Store:
         """The numbers of the calls that hold any of the sides with these ids."""
         return self.column(f"SELECT DISTINCT number FROM sides WHERE id {AMONG}", json.dumps(sorted(sides)))
 
+    def sides_of_calls(self, numbers: Iterable[int]) -> set[int]:
+        return set(self.column(f"SELECT id FROM sides WHERE number {AMONG}", json.dumps(list(numbers))))
+
     def locate_side(self, side: int) -> tuple[Call, int] | None:
         """The call that holds the side with this id, and the side's place in it."""
         row = self.database.execute("SELECT number, side FROM sides WHERE id = ?", [side]).fetchone()
         return (self.calls([row[0]])[0], row[1]) if row else None
 
     def move(self, recordings: Sequence[Recording]) -> None:
-        """Note the new place or date of files whose content is unchanged."""
-        if recordings:
-            with self.changing() as database:
-                database.executemany(
-                    "UPDATE calls SET path = ?, partner = ?, modified = ? WHERE call = ?",
-                    [(*map(os.fsencode, (r.source.path, r.source.partner)), r.modified, r.call) for r in recordings],
+        """Note the files that these calls are now in. Their sound is unchanged."""
+        with self.changing() if recordings else nullcontext():
+            for own in recordings:
+                self._note_file(own, [own.call, *own.absorbs])
+                self.database.execute(
+                    "UPDATE calls SET path = ?, partner = ?, size = ?, modified = ?, digest = ? WHERE call = ?",
+                    (*_paths(own), own.size, own.modified, own.digest, own.call),
                 )
+                self._absorb(own)
 
     def save_call(self, recording: Recording, analysis: Analysis, repair: Repair = Repair.UNTRIED) -> None:
         with self.changing(voices=True):
             self.replace_call(recording, analysis, repair)
 
     def replace_call(self, recording: Recording, analysis: Analysis, repair: Repair) -> None:
-        """Store a call, within a transaction. If its audio is unchanged, each side keeps its id and its speaker."""
+        """Store a call, within a transaction. If it was stored before, each side keeps its id, speaker and name."""
+        calls = [recording.call, *recording.absorbs]
+        among = json.dumps(calls)
         earlier = self.database.execute(
-            """SELECT id, speaker, spans FROM calls JOIN sides USING (number) JOIN prints USING (id)
-            WHERE call = ? AND digest = ?""",
-            (recording.call, recording.digest),
+            f"SELECT spans, {INHERITED} FROM calls JOIN sides USING (number) JOIN prints USING (id) WHERE call {AMONG}",
+            [among],
         ).fetchall()
-        matches = matching_sides(analysis.sides, [Side(to_spans(row[2]), None) for row in earlier])
-        source = recording.source
-        self.database.execute("DELETE FROM calls WHERE call = ?", (recording.call,))
+        matches = matching_sides(analysis.sides, [Side(to_spans(row[0]), None) for row in earlier])
+        first_modified, was_pending, original = self.database.execute(
+            f"SELECT min(first_modified), max(pending), max(duplicate_of) FROM calls WHERE call {AMONG}", [among]
+        ).fetchone()
+        self._note_file(recording, calls)
+        self._absorb(recording)
+        self.database.execute("DELETE FROM calls WHERE call = ?", [recording.call])
         number = self.database.execute(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', ?)",
+            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                *(recording.call, os.fsencode(source.path), os.fsencode(source.partner), source.raw),
+                *(recording.call, *_paths(recording), recording.source.raw),
                 *(recording.size, recording.modified, recording.digest, recording.method, recording.given),
                 *(analysis.seconds, analysis.layout, analysis.confidence, analysis.reason, analysis.readable, repair),
-                analysis.traceback,
+                *(original or "", analysis.traceback, was_pending != 0 or None in matches),
+                first_modified or recording.modified * (not recording.source.path.startswith(IN_MEMORY)),
             ),
         ).lastrowid
         self.database.execute(
@@ -164,9 +213,9 @@ class Store:
             (number, json.dumps(analysis.measures), *to_blobs(analysis.segments)),
         )
         for place, (side, match) in enumerate(zip(analysis.sides, matches, strict=True)):
-            inherited = (None, 0) if match is None else earlier[match][:2]
+            inherited = (None, 0, 0, 0, 0, 0, NO_LINK) if match is None else earlier[match][1:]
             side_id = self.database.execute(
-                "INSERT INTO sides (id, speaker, number, side, frames, printed) VALUES (?, ?, ?, ?, ?, ?)",
+                f"INSERT INTO sides ({INHERITED}, number, side, frames, printed) VALUES ({', '.join('?' * 11)})",
                 (*inherited, number, place, side.frames, side.voiceprint is not None),
             ).lastrowid
             sure = None if side.confidences is None else side.confidences.astype("<f4").tobytes()
@@ -175,8 +224,28 @@ class Store:
                 (side_id, side.track, *to_blobs([side]), sure, side.fingerprint),
             )
 
-    def call_ids(self) -> list[str]:
-        return self.column("SELECT call FROM calls")
+    def _note_file(self, recording: Recording, calls: Sequence[str]) -> None:
+        """The file's sound is stored, and the people who were forgotten from `calls` stay forgotten in it."""
+        save_sound(self.database, recording.digest, recording.sound)
+        self.database.execute(
+            """INSERT INTO forgotten SELECT ?1, '', spans, '' FROM calls JOIN forgotten USING (digest)
+            WHERE call IN (SELECT value FROM json_each(?2)) AND spans IS NOT NULL AND ?1 != ''
+            EXCEPT SELECT * FROM forgotten WHERE digest = ?1""",
+            (recording.digest, json.dumps(calls)),
+        )
+        for digest in self.column(f"SELECT digest FROM calls WHERE call {AMONG}", json.dumps(calls)):
+            users = """SELECT 1 FROM calls WHERE digest = ?1 AND call NOT IN (SELECT value FROM json_each(?2))
+                UNION ALL SELECT 1 FROM forgotten WHERE digest = ?1"""
+            if digest != recording.digest and not self.value(users, digest, json.dumps(calls)):
+                self.database.execute("DELETE FROM envelopes WHERE digest = ?", [digest])
+
+    def _absorb(self, recording: Recording) -> None:
+        for call in recording.absorbs:
+            self.database.execute("UPDATE log_rows SET call = ? WHERE call = ?", (recording.call, call))
+            self.database.execute("UPDATE OR IGNORE log SET call = ? WHERE call = ?", (recording.call, call))
+            for table in ("calls", "log"):
+                self.database.execute(f"DELETE FROM {table} WHERE call = ?", [call])
+            self.database.execute(f"UPDATE archive SET revision = {NEW_REVISION}")
 
     def call_numbers(self, calls: Iterable[str]) -> list[int]:
         return self.column(f"SELECT number FROM calls WHERE call {AMONG} ORDER BY call", json.dumps(list(calls)))
@@ -201,6 +270,12 @@ class Store:
             among,
         ):
             sides[number].append(row)
+        forgotten = defaultdict[int, bytes](bytes)
+        for number, spans in self.database.execute(
+            f"SELECT number, spans FROM calls JOIN forgotten USING (digest) WHERE number {AMONG} AND spans IS NOT NULL",
+            among,
+        ):
+            forgotten[number] += spans
         rows = self.database.execute(
             f"""SELECT number, seconds, layout, confidence, reason, readable, traceback, duplicate_of, measures,
                 segments, voiceprints, fields, {RECORDING}
@@ -211,7 +286,8 @@ class Store:
             original, measures, spans, vectors, log, *file = rest
             recording, own = _recording(*file), tuple(to_side(*row[:5]) for row in sides[number])
             parts = own, confidence, reason, json.loads(measures), _segments(spans, vectors), bool(readable), traceback
-            analysis = Analysis(seconds, layout and Layout(layout), *parts)
+            gone = Side(to_spans(forgotten[number]), None) if number in forgotten else None
+            analysis = Analysis(seconds, layout and Layout(layout), *parts, gone)
             status = analysis.status(settings.doubtful_below)
             members = tuple(_member(f"{recording.call}-{n}", *row[5:]) for n, row in enumerate(sides[number], 1))
             comparable = recording.method.startswith(settings.method_prefix)
@@ -241,6 +317,10 @@ def to_side(spans: bytes, voiceprint: bytes | None, track: int, sure: bytes | No
 def _segments(spans: bytes, vectors: bytes) -> tuple[Side, ...]:
     prints = np.frombuffer(vectors, "<f4").reshape(len(spans) // 8, -1) if spans else ()
     return tuple(map(Side, to_spans(spans)[:, None], prints))
+
+
+def _paths(recording: Recording) -> tuple[bytes, bytes]:
+    return os.fsencode(recording.source.path), os.fsencode(recording.source.partner)
 
 
 def _recording(call: str, path: bytes, partner: bytes, raw: str, *rest: Any) -> Recording:

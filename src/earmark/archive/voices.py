@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from earmark.archive.records import Sample, speaker_label, speaker_number
+from earmark.archive.scrub import mark_unscrubbed
 from earmark.archive.store import AMONG, Store, to_side, to_vector
 from earmark.core.errors import InputError
 from earmark.core.results import Side
@@ -69,6 +70,7 @@ def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
 
 def remove_name(store: Store, number: int) -> None:
     """Delete a name with its samples and corrections. Call it within a transaction."""
+    mark_unscrubbed(store)
     store.database.execute("DELETE FROM names WHERE name = ?", [number])
     store.database.execute("UPDATE sides SET name = 0, pin = 0 WHERE name = ?", [number])
 
@@ -89,6 +91,10 @@ def names_on_sides(store: Store, sides: Collection[int]) -> dict[int, bool]:
     ids, elsewhere = json.dumps(sorted(sides)), f"SELECT 1 FROM sides WHERE name = ? AND id NOT {AMONG}"
     names = store.column(f"SELECT DISTINCT name FROM sides WHERE name > 0 AND id {AMONG}", ids)
     return {name: bool(store.value(elsewhere, name, ids)) for name in names}
+
+
+def has_samples(store: Store, name: int) -> bool:
+    return bool(store.value("SELECT 1 FROM samples WHERE name = ?", name))
 
 
 def names_with_stale_samples(store: Store) -> list[int]:

@@ -1,9 +1,10 @@
 """Any file that FFmpeg can read, as samples at the telephone rate."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, zip_longest
-from typing import IO
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from itertools import chain, groupby, zip_longest
+from typing import IO, cast
 
 import av
 import numpy as np
@@ -63,8 +64,9 @@ def read_again(source: Source, digest: str) -> Iterator[Floats]:
 def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
     """The audio as (channel, sample) blocks. There is at least one, and all but the last have the same length."""
     try:
-        streams = [_blocks(file, layout_of(source)) for file in files]
-        yield from streams[0] if len(streams) == 1 else _side_by_side(streams)
+        with ExitStack() as stack:
+            tracks = [track for file in files for track in _tracks(file, layout_of(source), stack)]
+            yield from tracks[0] if len(tracks) == 1 else _side_by_side(tracks)
     except av.FFmpegError as error:
         raise UnreadableAudioError(source.path, f"not audio that FFmpeg can decode ({error.strerror})") from error
     except OSError as error:
@@ -80,7 +82,7 @@ def stated_length(source: Source) -> Seconds | None:
         source.opened() as (file,),
         _container(file, layout_of(source)) as container,
     ):
-        if _first_stream(container).codec_context.channels == 1:
+        if [stream.codec_context.channels for stream in _streams(container)] == [1]:
             return (container.duration or 0) / av.time_base
     return None
 
@@ -92,6 +94,7 @@ def _side_by_side(streams: Sequence[Iterator[Floats]]) -> Iterator[Floats]:
 
 
 def _container(file: IO[bytes], layout: RawLayout | None) -> av.container.InputContainer:
+    file.seek(0)
     if not file.read(1):
         raise ValueError("the file is empty")
     file.seek(0)
@@ -100,15 +103,53 @@ def _container(file: IO[bytes], layout: RawLayout | None) -> av.container.InputC
     return av.open(file, "r", layout.encoding if layout else None, container_options=options, metadata_errors="ignore")
 
 
-def _first_stream(container: av.container.InputContainer) -> av.AudioStream:
+def _streams(container: av.container.InputContainer) -> list[av.AudioStream]:
+    """The audio tracks that FFmpeg has a decoder for. A phone's video may also have its sound in a spatial codec."""
     if not container.streams.audio:
         raise ValueError("it holds no audio")
-    stream = container.streams.audio[0]
-    if stream.codec_context is None and container.format.name == "nistsphere":
+    if streams := [stream for stream in container.streams.audio if stream.codec_context is not None]:
+        return streams
+    if container.format.name == "nistsphere":
         raise ValueError("FFmpeg cannot decode this SPHERE coding, such as shortened mu-law: convert it with sph2pipe")
-    if stream.codec_context is None:
-        raise ValueError("its audio is in a format that FFmpeg cannot decode")
-    return stream
+    raise ValueError("its audio is in a format that FFmpeg cannot decode")
+
+
+class _Cursor(io.RawIOBase):
+    """A read position of its own in a file that others read too."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._at, self.name = file, 0, getattr(file, "name", "")
+
+    def read(self, size: int = -1) -> bytes:
+        self._file.seek(self._at)
+        data, self._at = self._file.read(size), self._file.tell()
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._file.seek(self._at)
+        self._at = self._file.seek(offset, whence)
+        return self._at
+
+    def seekable(self) -> bool:
+        return True
+
+    readable = seekable
+
+
+def _tracks(file: IO[bytes], layout: RawLayout | None, stack: ExitStack) -> list[Iterator[Floats]]:
+    """The blocks of each audio track. Each has its own demuxer, since the tracks may lie far apart in the file."""
+
+    def opened() -> av.container.InputContainer:
+        return stack.enter_context(_container(cast(IO[bytes], _Cursor(file)), layout))
+
+    streams = _streams(first := opened())
+    if len(streams) > MAX_CHANNELS:
+        raise ValueError(f"it has {len(streams)} audio tracks, and the limit is {MAX_CHANNELS}")
+    # One track may begin later than another, and only its first packet is sure to say so.
+    firsts = (next(opened().demux(streams=stream.index)) for stream in streams)
+    starts = [float((own.pts or 0) * (own.time_base or 0)) for own in firsts] if len(streams) > 1 else [0]
+    containers = [first, *(opened() for _ in streams[1:])]
+    return [_blocks(own, _streams(own)[n], starts[n] - min(starts)) for n, own in enumerate(containers)]
 
 
 def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
@@ -120,41 +161,48 @@ def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
         raise ValueError(f"it is longer than the limit of {MAX_HOURS} hours: cut it into several files")
 
 
-def _blocks(file: IO[bytes], layout: RawLayout | None) -> Iterator[Floats]:
-    with _container(file, layout) as container:
-        stream = _first_stream(container)
-        codec, frames = stream.codec_context, _frames(container, stream)
-        first = next(frames, None)
-        # A header can be wrong about these; the first frame cannot.
-        channels, rate = (first.layout.nb_channels, first.sample_rate) if first else (codec.channels, codec.sample_rate)
-        # An unfinished WAV header can claim any length, so the length is capped by what the file's size allows.
-        stated = (container.duration or 0) / av.time_base
-        _check_limits(
-            channels, rate, min(stated, 8 * (container.size or 0) / codec.bit_rate) if codec.bit_rate else stated
-        )
-        to_float, to_rate = av.AudioResampler("flt", frame_size=BLOCK), soxr.ResampleStream(rate, SAMPLE_RATE, channels)
-        pending, heard = np.zeros((0, channels), np.float32), 0
-        for frame in chain([first], frames, [None]) if first else ():
-            for converted in to_float.resample(frame):
-                heard += converted.samples
-                _check_limits(channels, rate, heard / rate)
-                samples = converted.to_ndarray().reshape(-1, channels)
-                samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
-                pending = np.vstack([pending, samples if rate == SAMPLE_RATE else to_rate.resample_chunk(samples)])
-                while len(pending) >= BLOCK:
-                    block, pending = np.split(pending, [BLOCK])
-                    yield np.ascontiguousarray(block.T)
-        pending = np.vstack([pending, to_rate.resample_chunk(pending[:0], last=True)])
-        yield from (np.ascontiguousarray(block.T) for block in np.split(pending, range(BLOCK, len(pending), BLOCK)))
+def _blocks(container: av.container.InputContainer, stream: av.AudioStream, start: Seconds) -> Iterator[Floats]:
+    codec, frames = stream.codec_context, _frames(container, stream, start)
+    first = next(frames, None)
+    # A header can be wrong about these; the first frame cannot.
+    channels, rate = (first.layout.nb_channels, first.sample_rate) if first else (codec.channels, codec.sample_rate)
+    # An unfinished WAV header can claim any length, so the length is capped by what the file's size allows.
+    stated = (container.duration or 0) / av.time_base
+    _check_limits(channels, rate, min(stated, 8 * (container.size or 0) / codec.bit_rate) if codec.bit_rate else stated)
+    pending, heard = np.zeros((0, channels), np.float32), 0
+    # Files that were joined end to end may change their rate or their channels midway.
+    forms = groupby(chain([first], frames) if first else (), lambda f: (f.layout.name, f.format.name, f.sample_rate))
+    for (*_, rate), alike in forms:
+        for samples in _resampled(alike, rate, channels):
+            heard += len(samples)
+            _check_limits(channels, rate, heard / SAMPLE_RATE)
+            pending = np.vstack([pending, samples])
+            while len(pending) > BLOCK:
+                block, pending = np.split(pending, [BLOCK])
+                yield np.ascontiguousarray(block.T)
+    yield np.ascontiguousarray(pending.T)
 
 
-def _frames(container: av.container.InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
-    """The decoded frames. A packet that cannot be decoded becomes silence, which keeps the later times right.
+def _resampled(frames: Iterable[av.AudioFrame], rate: int, channels: int) -> Iterator[Floats]:
+    """Frames of one form, as (sample, channel) at the telephone rate."""
+    _check_limits(channels, rate, 0)
+    to_float, to_rate = av.AudioResampler("flt", frame_size=BLOCK), soxr.ResampleStream(rate, SAMPLE_RATE, channels)
+    for converted in chain.from_iterable(map(to_float.resample, chain(frames, [None]))):
+        samples = np.asarray(converted.to_ndarray(), np.float32).reshape(converted.samples, -1)
+        samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
+        if samples.shape[1] != channels:
+            samples = samples.mean(axis=1, keepdims=True).repeat(channels, axis=1)
+        yield samples if rate == SAMPLE_RATE else to_rate.resample_chunk(samples)
+    yield to_rate.resample_chunk(np.zeros((0, channels), np.float32), last=True)
+
+
+def _frames(container: av.container.InputContainer, stream: av.AudioStream, start: Seconds) -> Iterator[av.AudioFrame]:
+    """The decoded frames, after `start` of silence. A packet that cannot be decoded becomes silence too, to keep time.
 
     Such packets come from a file that was cut off, from a stray tag, and from the pauses in AMR, whose discontinuous
     transmission FFmpeg does not decode.
     """
-    damage, good, bad, owed = None, 0, 0, 0.0
+    damage, good, bad, owed = None, 0, 0, start
     try:
         for packet in container.demux(stream):
             try:

@@ -2,23 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from earmark.audio.source import Stamp, file_system, is_url
+from earmark.audio.source import file_system, is_url
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, Stamp, stamp_of
+from earmark.core.options import ExportFormat
 from earmark.core.words import call_id
 
 # Phone systems use any extension or none, so a file counts as audio unless it is known not to be.
 NOT_AUDIO = frozenset(
     """txt md rtf log csv tsv json jsonl xml yaml yml ini cfg conf toml htm html pdf doc docx xls xlsx odt ods
-    ppt pptx jpg jpeg png gif bmp webp svg tif tiff heic ico zip gz tar tgz bz2 xz 7z rar db sqlite npy npz
-    rttm uem ctm stm lab textgrid srt vtt scp py sh bat exe lnk url m3u m3u8 pls md5 sha256 part tmp""".split()
+    ppt pptx jpg jpeg png gif bmp webp svg tif tiff heic ico zip gz tar tgz bz2 xz 7z rar db npy npz
+    sqlite sqlite-wal sqlite-shm rttm uem ctm stm lab textgrid srt vtt scp py sh bat
+    exe lnk url m3u m3u8 pls md5 sha256 part tmp""".split()
 )
+EXPORT_MARK, EXPORTED = ".earmark-export", {"audio", *ExportFormat}
 NOTE_NAMES = frozenset({"readme", "license", "licence", "notes"})
 
 
@@ -28,7 +31,7 @@ class Found:
 
     ids: dict[str, str] = field(default_factory=dict)
     stamps: dict[str, Stamp] = field(default_factory=dict)
-    passed_over: int = 0
+    passed_over: list[str] = field(default_factory=list)  # by their paths below the folder given
 
 
 def find_recordings(sources: Iterable[PathLike], leave_out: Path | None = None) -> Found:
@@ -39,21 +42,15 @@ def find_recordings(sources: Iterable[PathLike], leave_out: Path | None = None) 
                 found.ids.setdefault(path, call_id(relative))
                 found.stamps[path] = stamp
             else:
-                found.passed_over += 1
+                found.passed_over.append(relative)
     return found
 
 
 def looks_like_audio(relative: str) -> bool:
     name = relative.rpartition("/")[2].lower()
-    return not (name.startswith(".") or name in NOTE_NAMES or ("." in name and name.rpartition(".")[2] in NOT_AUDIO))
-
-
-def stamp_of(path: str) -> Stamp:
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files takes longer than the call)
-    except OSError:
-        return 0, 0  # reading it will fail too, and say why
-    return status.st_size, status.st_mtime_ns
+    return bool(name) and not (
+        name.startswith(".") or name in NOTE_NAMES or ("." in name and name.rpartition(".")[2] in NOT_AUDIO)
+    )
 
 
 def _local(source: Path, leave_out: Path | None) -> Iterator[tuple[str, str, Stamp, bool]]:
@@ -75,13 +72,22 @@ def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[tuple[str, 
     if not os.access(folder, os.R_OK | os.X_OK):
         yield str(folder), prefix.rstrip("/") or folder.name  # to be reported as unreadable
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name)):
+    entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_symlink(), entry.name))
+    is_export = _is_export([entry.name for entry in entries])
+    for entry in entries:
         if entry.is_symlink() and not os.access(entry.path, os.F_OK):
             yield entry.path, prefix + entry.name  # a broken link is reported too
         elif entry.is_file():
             yield entry.path, prefix + entry.name
+        elif is_export and entry.name in EXPORTED:
+            yield entry.path, f"{prefix}{entry.name}/"
         elif entry.is_dir() and not entry.name.startswith("."):
             yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", visited)
+
+
+def _is_export(names: Collection[str]) -> bool:
+    """Whether a folder that holds these names is a corpus that earmark wrote. The first release left no mark."""
+    return EXPORT_MARK in names or (EXPORTED.issuperset(names) and len({"audio", "kaldi", "lhotse"} & {*names}) > 1)
 
 
 def _listed(url: str) -> Iterator[tuple[str, str, Stamp, bool]]:
@@ -93,9 +99,11 @@ def _listed(url: str) -> Iterator[tuple[str, str, Stamp, bool]]:
         raise InputError(f"there is nothing at {url}") from None
     except Exception as error:  # each kind of store has errors of its own
         raise InputError(f"cannot list {url}: {error}") from None
+    exports = [path.removesuffix(EXPORT_MARK) for path in entries if path.endswith(f"/{EXPORT_MARK}")]
+    exported = tuple(f"{folder}{name}/" for folder in exports for name in EXPORTED)
     for path, info in sorted(entries.items()):
         relative = path.rpartition("/")[2] if path == top else path.removeprefix(top.rstrip("/") + "/")
-        if relative and not re.search(r"(^|/)\.[^/]*/|/$", relative):
+        if relative and not path.startswith(exported) and not re.search(r"(^|/)\.[^/]*/|/$", relative):
             yield system.unstrip_protocol(path), relative, (info.get("size") or 0, _changed_at(info)), path == top
 
 

@@ -15,6 +15,7 @@ class RawLayout:
     encoding: str
     rate: int | None = None  # None where the codec has only one
     channels: int = 1
+    code_bits: int | None = None  # of G.726
 
     @classmethod
     def parse(cls, text: str) -> "RawLayout":
@@ -25,6 +26,8 @@ class RawLayout:
 
     @property
     def options(self) -> dict[str, str]:
+        if self.code_bits:
+            return {"sample_rate": str(self.rate), "code_size": str(self.code_bits)}
         return {"sample_rate": str(self.rate), "ch_layout": f"{self.channels}c"} if self.rate else {}
 
 
@@ -33,7 +36,10 @@ BY_EXTENSION = {
     **dict.fromkeys((".ulaw", ".ul", ".ulw", ".mu"), RawLayout("mulaw", 8000)),
     **dict.fromkeys((".alaw", ".al", ".alw"), RawLayout("alaw", 8000)),
     **dict.fromkeys((".sln", ".slin"), RawLayout("s16le", 8000)),
-    **{f".sln{khz}": RawLayout("s16le", 44100 if khz == 44 else 1000 * khz) for khz in (12, 16, 24, 32, 44, 48, 96)},
+    **{f".sln{khz}": RawLayout("s16le", 1000 * khz) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": RawLayout("s16le", 44100),
+    # Asterisk packs G.726 as RFC 3551 does, with the first sample in the low bits.
+    **{f".g726-{8 * bits}": RawLayout("g726le", 8000, code_bits=bits) for bits in (2, 3, 4, 5)},
     **{f".{codec}": RawLayout(codec) for codec in ("gsm", "g722", "g729")},
 }
 
@@ -46,5 +52,6 @@ def layout_of(source: Source) -> RawLayout | None:
     if not needs_layout(source.path):
         return BY_EXTENSION.get(source.name.suffix.lower())
     if not source.raw:
-        raise ValueError("it has no header: state its layout, such as --raw s16le:8000")
+        example = "mulaw:8000, which is Asterisk's" if source.path.lower().endswith(".pcm") else "s16le:8000"
+        raise ValueError(f"it has no header: state its layout, such as --raw {example}")
     return RawLayout.parse(source.raw)

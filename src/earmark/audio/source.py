@@ -21,8 +21,6 @@ from earmark.core.files import PathLike
 Samples: TypeAlias = tuple[NDArray[Any], int]
 """Samples and their rate, as soundfile.read gives them. Channels may be along either axis."""
 
-Stamp: TypeAlias = tuple[int, int]  # a size, and a time of last change in nanoseconds
-
 IN_MEMORY = "array:"
 
 
@@ -53,8 +51,16 @@ class Source:
         """Whether the file exists. A URL is assumed to, since checking costs a request."""
         return bool(self.contents) or is_url(self.path) or Path(self.path).is_file()
 
+    def has_gone(self) -> bool:
+        """Whether any of its files is known not to exist. For a URL, this costs a request."""
+        if self.path.startswith(IN_MEMORY):
+            return False
+        return not all(_exists(path) for path in self.paths)
+
     def why_gone(self) -> str:
         """The message for a source that no longer holds what was read from it."""
+        if not self.path:
+            return "another recording has taken the name of its file"
         if self.path.startswith(IN_MEMORY):
             return f"{self.name} was given as an array, and the archive keeps no audio"
         return f"{self.path} has moved, gone or changed: give 'earmark run' the folder that it is in now"
@@ -132,6 +138,13 @@ def file_system(url: str) -> tuple[Any, str]:
     except ValueError as error:
         raise InputError(f"cannot open {url}: {error}") from None
     return system, path
+
+
+def _exists(path: str) -> bool:
+    if not is_url(path):
+        return Path(path).is_file()
+    system, within = file_system(path)
+    return bool(system.exists(within))
 
 
 @contextmanager

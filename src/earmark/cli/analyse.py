@@ -46,7 +46,9 @@ def run(
         Path | None, Option(metavar="RTTM", help="Take who spoke when from this file, and only link.")
     ] = None,
     raw: Raw = None,
-    metadata: Annotated[Path | None, Option(metavar="CSV", help="The phone system's call log.")] = None,
+    metadata: Annotated[
+        list[Path] | None, Option(metavar="LOG", help="The phone system's call log, or several.")
+    ] = None,
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read the log's 01/02/2024, if it does not show.")
     ] = None,
@@ -146,7 +148,7 @@ def speakers(
     """List the speakers, those with the most calls first."""
     from earmark.cli.tables import show_table
 
-    listed = earmark.speakers(archive, where=where or (), several_accounts=several_accounts)
+    listed = earmark.speakers(archive, where=where or (), several_accounts=several_accounts, notify=say)
     show_table(list(earmark.Speaker.__dataclass_fields__), [vars(speaker) for speaker in listed], style)
 
 
@@ -163,6 +165,8 @@ def calls(
     """List the calls, with their speakers and their rows in the call log."""
     from earmark.cli.tables import show_table
 
-    listed = earmark.calls(archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices)
+    listed = earmark.calls(
+        archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices, notify=say
+    )
     columns = [name for name in earmark.ListedCall.__dataclass_fields__ if name != "path" or style != TableFormat.TEXT]
     show_table(columns, [vars(call) for call in listed], style)

@@ -27,7 +27,7 @@ Archive = Annotated[Path, Argument(help="A folder that 'earmark run' made.")]
 Speaker = Annotated[str, Argument(help="An id, such as S0007, or a name.")]
 Style = Annotated[TableFormat, Option("--format")]
 Where = Annotated[
-    list[str] | None, Option(metavar="CONDITION", help="Choose calls by the call log: agent=Ann, 'date>=2024-06-01'.")
+    list[str] | None, Option(metavar="CONDITION", help="Choose calls by a column: agent=Ann, 'date>=2024-06-01'.")
 ]
 Raw = Annotated[str | None, Option(metavar="LAYOUT", help="Of .raw and .pcm files, like s16le:8000 or mulaw:8000:2.")]
 Model = Annotated[

@@ -1,13 +1,17 @@
 """Commands that review and correct an archive."""
 
+import sys
 from dataclasses import asdict
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
 import earmark
 from earmark.cli.arguments import Archive, Speaker, Style, TableFormat, Where
 from earmark.cli.terminal import say, show
+
+MAX_LISTED = 20
 
 
 def review(
@@ -61,13 +65,23 @@ def forget(
     speaker: Annotated[list[str] | None, Option(metavar="ID|NAME", help="Their sides, name and samples.")] = None,
     call: Annotated[list[str] | None, Option(metavar="ID", help="A whole call.")] = None,
     before: Annotated[str | None, Option(metavar="DATE", help="All calls before a day like 2024-06-30.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first, even at a terminal.")] = False,
 ) -> None:
     """Remove a speaker or calls from the archive for good.
 
     The recordings stay where they are, and later runs leave them out.
     """
-    from earmark.cli.summaries import describe_forgetting
+    from earmark.cli.summaries import describe_forgetting, describe_what_would_go
 
-    show(
-        describe_forgetting(earmark.forget(archive, speaker=speaker or (), call=call or (), before=before, notify=say))
+    def confirm(going: "earmark.Forgotten") -> bool:
+        if yes or not sys.stdin.isatty():
+            return True
+        for line in describe_what_would_go(going, MAX_LISTED):
+            say(line)
+        return typer.confirm("It cannot be undone. Go on?", err=True)
+
+    gone = earmark.forget(
+        archive, speaker=speaker or (), call=call or (), before=before, dry_run=dry_run, confirm=confirm, notify=say
     )
+    show(describe_what_would_go(gone) if dry_run else describe_forgetting(gone))

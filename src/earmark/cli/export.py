@@ -35,7 +35,8 @@ def export(
     archive: Archive,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="A new folder.")],
     formats: Annotated[
-        list[str] | None, Option("--format", metavar="NAME", help=f"Any of {', '.join(ExportFormat)}. By default, all.")
+        list[str] | None,
+        Option("--format", metavar="NAME", help=f"Any of {', '.join(ExportFormat)}. By default, all but the last."),
     ] = None,
     speaker: Annotated[list[str] | None, Option(metavar="ID|NAME", help="Only these people.")] = None,
     where: Where = None,

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -86,6 +87,9 @@ def main() -> None:
     gc.set_threshold(100_000)  # at the default, a tenth of start-up goes on collecting what the imports made
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
+    for stop in (own for own in signal.Signals if own.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, it is ignored
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))  # an exit removes the work files
     try:
         app(prog_name="earmark")
     except (EarmarkError, OSError) as error:

@@ -11,6 +11,7 @@ from earmark.core.timeline import format_duration
 from earmark.formats.tables import to_csv
 
 MAX_FAILURES = 5
+MAX_PASSED_OVER = 10
 
 
 def count(number: int, noun: str) -> str:
@@ -19,12 +20,18 @@ def count(number: int, noun: str) -> str:
 
 def describe_run(run: earmark.RunSummary) -> Iterator[str]:
     skipped = f"; {run.unchanged:,} unchanged" if run.unchanged else ""
+    skipped += f", of which {run.moved:,} in another file or place" if run.moved else ""
     skipped += f"; passed over {count(run.passed_over, 'other file')}" if run.passed_over else ""
     skipped += f"; left out {run.forgotten:,} forgotten" if run.forgotten else ""
     yield (
         f"Read {count(run.read, 'call')} ({format_duration(run.audio_seconds)}) "
         f"in {format_duration(run.elapsed_seconds)} with {run.model}{skipped}."
     )
+    if names := run.passed_over_files:
+        # One file of each kind comes first, so that a thousand transcripts do not hide a recording.
+        kinds = {name.rpartition(".")[2]: name for name in reversed(names)}
+        shown = list(dict.fromkeys([*sorted(kinds.values()), *names]))[:MAX_PASSED_OVER]
+        yield f"Passed over: {', '.join(shown)}" + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
     statuses = ", ".join(f"{run.statuses[status]:,} {status}" for status in Status if status in run.statuses)
     yield f"The archive has {count(sum(run.statuses.values()), 'call')}: {statuses}."
     yield f"{count(run.speakers, 'speaker')}, {run.returning_speakers:,} of them in more than one call."
@@ -43,9 +50,21 @@ def _size(size: int) -> str:
 
 
 def describe_forgetting(gone: earmark.Forgotten) -> Iterator[str]:
+    what = _what_goes(gone)
+    yield f"Forgot {what}. The recordings themselves are untouched." if what else "No call is that old."
+
+
+def describe_what_would_go(gone: earmark.Forgotten, most: int | None = None) -> Iterator[str]:
+    yield f"This would forget {what}:" if (what := _what_goes(gone)) else "No call is that old."
+    lines = [*(f"  {call}" for call in gone.call_ids), *(f"  their side of {call}" for call in gone.sides_in)]
+    yield from lines[:most]
+    if most and len(lines) > most:
+        yield f"  and {len(lines) - most:,} more, which --dry-run lists"
+
+
+def _what_goes(gone: earmark.Forgotten) -> str:
     parts = [count(gone.calls, "call")] * bool(gone.calls) + [count(gone.sides, "side")] * bool(gone.sides)
-    parts += [f"the name {name}" for name in gone.names]
-    yield f"Forgot {' and '.join(parts)}. The recordings themselves are untouched." if parts else "No call is that old."
+    return " and ".join(parts + [f"the name {name}" for name in gone.names])
 
 
 def describe_export(done: earmark.Exported) -> Iterator[str]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from earmark.audio.discover import find_recordings
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike, scratch_beside
+from earmark.core.files import PathLike
 from earmark.core.options import CAMPPLUS, UNKNOWN
 from earmark.core.parallel import in_parallel, on_one_thread
 from earmark.core.progress import Notify, Progress, counted, silent, warn
+from earmark.core.scratch import scratch_beside
 from earmark.core.seams import VoiceModel
 from earmark.formats.rttm import load_rttm
 from earmark.research.training.adaptation import with_cohort

@@ -12,6 +12,7 @@ from earmark.archive.selection import choose_calls
 from earmark.archive.side_table import SideTable
 from earmark.core.files import PathLike
 from earmark.core.options import Status, parse_choice
+from earmark.core.progress import Notify, warn
 from earmark.core.timeline import Seconds
 
 
@@ -37,6 +38,7 @@ def calls(
     speaker: str | None = None,
     status: Status | str | None = None,
     several_voices: bool = False,
+    notify: Notify = warn,
 ) -> list[ListedCall]:
     """List the calls in order of id.
 
@@ -44,7 +46,7 @@ def calls(
     """
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
-        chosen = choose_calls(store, table, where, speaker, parse_choice(Status, status))
+        chosen = choose_calls(store, table, where, notify, speaker, parse_choice(Status, status))
         rows = np.flatnonzero(chosen).tolist()
         if several_voices:
             account_of = account_of_calls(store, table, needed=True)

@@ -55,7 +55,7 @@ def evaluate(
     with open_for_reading(path) as store:
         settings, scorer = store.made_with(), store.scorer()
         # If the reference shares no call with the archive, any call serves as the example in the message.
-        if not (calls := store.calls(store.call_numbers(truth) or store.call_numbers(store.call_ids()[:1]))):
+        if not (calls := store.calls(store.call_numbers(truth) or store.call_numbers(list(store.call_paths())[:1]))):
             raise InputError(f"{path} holds no calls")
     evaluation, sides = score_turns(truth, {call.id: call.turns() for call in calls}, collar, overlap, unknown)
     return score_linking(evaluation, sides, calls, scorer, settings.linkage)

@@ -111,6 +111,4 @@ def _two_wire(
 def _load_sessions(table: Path | None) -> dict[tuple[str, str], str]:
     columns = {name: (name,) for name in ("call", "speaker", "session")}
     rows = read_table(table, columns, columns) if table else []
-    if rows is None:
-        raise InputError(f"{table} needs a header row with the columns 'call', 'speaker' and 'session'")
     return {(row.cells["call"], one_word(row.cells["speaker"])): row.cells["session"] for row in rows}

@@ -41,19 +41,19 @@ def export(
     progress: Progress = silent,
     notify: Notify = warn,
 ) -> Exported:
-    """Write a folder for each of `formats`, by default all, into the new folder `output`."""
+    """Write a folder for each of `formats`, by default all but the voiceprints, into the new folder `output`."""
     folder, longest = Path(output), math.inf if max_seconds is None else max_seconds
     chosen = {own for text in as_list(formats) for word in text.split(",") if (own := parse_choice(ExportFormat, word))}
-    chosen = chosen or set(ExportFormat)
+    chosen = chosen or set(ExportFormat) - {ExportFormat.VOICEPRINTS}
     if not (0 <= min_confidence <= 1 and 0 <= min_seconds <= longest):
         raise InputError("the confidence must lie between 0 and 1, and the lengths be seconds, the least first")
     refuse_used_folder(folder)
     with open_for_reading(Path(archive)) as store:
         filters = Filters(min_confidence, min_seconds, longest, skip_repeats)
-        kept = filters.apply(store, as_list(where), as_list(speaker))
+        kept = filters.apply(store, as_list(where), as_list(speaker), notify)
     if not kept:
         raise InputError("no speech passes these filters")
-    missing = write_corpus(folder, chosen, kept, jobs, progress)
+    missing = write_corpus(Path(archive), folder, chosen, kept, jobs, progress)
     if missing:
         notify(
             missing[0].call.recording.source.why_gone() + f" ({len(missing):,} calls lack audio)" * (len(missing) > 1)

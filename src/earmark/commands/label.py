@@ -1,6 +1,5 @@
 """`label`: put the archive's speakers on transcripts."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,12 +9,10 @@ from earmark.archive.database import open_for_reading
 from earmark.archive.store import Store
 from earmark.archive.voices import all_names
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike, replacing
-from earmark.core.timeline import Seconds, format_duration
-from earmark.formats.call_log import CallFinder
-from earmark.formats.transcripts import SUFFIXES, labelled, speaker_at
-
-OVERRUN_SECONDS = 30  # Whisper's last window may run past the end
+from earmark.core.files import PathLike, as_paths, replacing
+from earmark.core.timeline import format_duration
+from earmark.formats.call_paths import CallFinder
+from earmark.formats.transcripts import OVERRUN, SUFFIXES, UNKNOWN_SPEAKER, is_same_transcript, labelled, speaker_at
 
 
 @dataclass(frozen=True)
@@ -32,11 +29,11 @@ def label(
     if call and len(targets) > 1:
         raise InputError("--call is for one transcript")
     with open_for_reading(Path(archive)) as store:
-        finder = CallFinder([] if call else store.call_ids())
-        names = list(all_names(store).values())
+        finder, names = CallFinder({} if call else store.call_paths()), list(all_names(store).values())
         for path, target in targets.items():
             try:
-                done.written[target] = _label_one(store, path, target, call or _call_of(path, finder), names)
+                call_id = call or _call_of(path, finder.find_transcript(path, target.relative_to(output)))
+                done.written[target] = _label_one(store, path, target, call_id, names)
             except InputError as error:
                 done.skipped[path] = str(error)
     if not done.written:
@@ -47,7 +44,7 @@ def label(
 def _targets(transcripts: PathLike | Iterable[PathLike], output: Path) -> dict[Path, Path]:
     """The output path of each transcript. Those that are found in a folder keep their path below it."""
     targets: dict[Path, Path] = {}
-    for given in map(Path, [transcripts] if isinstance(transcripts, str | os.PathLike) else transcripts):
+    for given in as_paths(transcripts):
         if given.is_dir():
             inside = (p for p in sorted(given.rglob("[!.]*")) if p.suffix.lower() in SUFFIXES and p.is_file())
             own_output = output.resolve() if output.resolve() != given.resolve() else None
@@ -61,39 +58,31 @@ def _targets(transcripts: PathLike | Iterable[PathLike], output: Path) -> dict[P
     return targets
 
 
-def _call_of(path: Path, finder: CallFinder) -> str:
-    found = finder.find(str(path.absolute()))
+def _call_of(path: Path, found: list[str]) -> str:
     if len(found) > 1:
         raise InputError(f"{path} could be of {' or '.join(found[:4])}: say which with --call")
     if not found:
-        raise InputError(f"{path} matches no call: name it after its recording, or give the id with --call")
+        raise InputError(
+            f"{path} matches no call by its name and folder: name it after its recording, or give the id with --call"
+        )
     return found[0]
 
 
 def _label_one(store: Store, path: Path, target: Path, call_id: str, names: list[str]) -> str:
     if not (calls := store.calls(store.call_numbers([call_id]))):
         raise InputError(f"there is no call '{call_id}': the ids are in calls.csv")
-    if not (turns := (call := calls[0]).turns()):
+    call = calls[0]
+    if not (
+        turns := call.turns() + (call.analysis.forgotten.turns(UNKNOWN_SPEAKER) if call.analysis.forgotten else [])
+    ):
         raise InputError(f"{path} is of {call.id}, which has no speakers, since {call.reason}")
-    speaker = speaker_at(turns)
-
-    def who(start: Seconds, end: Seconds) -> str:
-        if start > call.analysis.seconds + OVERRUN_SECONDS:
-            length = format_duration(call.analysis.seconds)
-            raise InputError(f"{path} runs past the {length} of {call.id}: give its own call with --call")
-        return speaker(start, end)
-
-    text = labelled(path, who, names)
-    if target.exists() and not _is_same_transcript(path, target, names):
+    transcript = labelled(path, speaker_at(turns), names)
+    if min(transcript.starts[-2:], default=0) > call.analysis.seconds + OVERRUN:  # one line alone may be a wild time
+        length = format_duration(call.analysis.seconds)
+        raise InputError(f"{path} runs past the {length} of {call.id}: give its own call with --call")
+    if target.exists() and not is_same_transcript(path, target, names):
         raise InputError(f"{target} holds something else, which would be lost: choose another folder")
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target) as partial:
-        partial.write_text(text, "utf-8", "backslashreplace")
+        partial.write_text(transcript.text, "utf-8", "surrogateescape")
     return call.id
-
-
-def _is_same_transcript(one: Path, other: Path, names: list[str]) -> bool:
-    try:
-        return labelled(one, lambda *_: "S0001", names) == labelled(other, lambda *_: "S0001", names)
-    except InputError:
-        return False

@@ -2,21 +2,22 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from earmark.archive.corrections import load_corrections
-from earmark.archive.database import DATABASE, open_for_reading, open_for_writing, refuse_foreign_folder
+from earmark.archive.database import DATABASE, open_for_writing, refuse_foreign_folder
+from earmark.archive.erasure import erase_stragglers
 from earmark.archive.log import save_log
 from earmark.archive.outputs.error_log import write_error_log
 from earmark.archive.publish import is_settled, publish
 from earmark.archive.store import Store
 from earmark.audio.headerless import RawLayout
 from earmark.audio.source import Samples
-from earmark.core.errors import InputError
-from earmark.core.files import PathLike, optional_path
+from earmark.core.errors import ArchiveError, InputError
+from earmark.core.files import PathLike, as_paths, optional_path
 from earmark.core.options import DiarizerName, Linkage, Status, check_speakers, parse_choice
 from earmark.core.parallel import count_workers
 from earmark.core.progress import Notify, Progress, silent, warn
@@ -24,8 +25,11 @@ from earmark.core.settings import Settings
 from earmark.core.timeline import Seconds
 from earmark.formats.call_log import load_call_log
 from earmark.ingest.estimate import Estimate, SampleRun
+from earmark.ingest.finding import find_calls
 from earmark.ingest.given import load_given
-from earmark.ingest.plan import assign_ids, find_calls, match_log, plan_run
+from earmark.ingest.identity import identify
+from earmark.ingest.logs import check_logs, join_logs
+from earmark.ingest.plan import plan_run
 from earmark.ingest.reading import Reader, local_reader
 from earmark.ingest.repair import repair_doubtful
 from earmark.ingest.samples import refresh_samples
@@ -50,6 +54,8 @@ class RunSummary:
     elapsed_seconds: Seconds
     estimate: Estimate | None = None  # after a sample
     internal_errors: dict[str, str] = field(default_factory=dict)  # this run's bugs: the traceback, by call
+    passed_over_files: list[str] = field(default_factory=list)
+    moved: int = 0  # of the unchanged calls, those that are now in another file or place
 
 
 def run(
@@ -62,7 +68,7 @@ def run(
     speech: PathLike | None = None,
     turns: PathLike | None = None,
     raw: str | None = None,
-    metadata: PathLike | None = None,
+    metadata: PathLike | Iterable[PathLike] | None = None,
     day_first: bool | None = None,
     linkage: Linkage | str | None = None,
     drop_doubtful: bool | None = None,
@@ -83,29 +89,40 @@ def run(
     """
     began, folder, jobs = time.monotonic(), Path(archive), count_workers(jobs)
     changes = _checked_changes(linkage, drop_doubtful, doubtful_below, raw, speakers, sample)
-    log = None if metadata is None else load_call_log(Path(metadata), day_first)
+    logs = [load_call_log(path, day_first) for path in as_paths(metadata or ())]
     refuse_foreign_folder(folder)
-    # Nothing is created until all is checked, so a run that is refused leaves nothing behind.
-    with open_for_reading(folder) if (folder / DATABASE).exists() else nullcontext() as old:
+    with ExitStack() as stack:
+        # A new archive is made only once all is checked, so a run that is refused leaves nothing behind.
+        old = stack.enter_context(open_for_writing(folder)) if (folder / DATABASE).exists() else None
         before = old.settings() if old else None
         recordings, passed_over = find_calls(calls, folder, raw or (before.raw if before else ""), old, jobs, notify)
-        ids = [new.call for new, _ in assign_ids(recordings, old)] if speech or turns or log else []
-        entries = match_log(log, ids, old, notify) if log else {}
-    given = load_given(optional_path(speech), optional_path(turns), ids, notify)
-    system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
-    settings = replace(settings, **changes)
-    system = with_speaker_count(system, settings.speakers)
+        found = identify(recordings, old, jobs, progress)
+        if logs:
+            check_logs(logs, found, old)
+        given = load_given(optional_path(speech), optional_path(turns), [own.new.call for own in found.calls], notify)
+        system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
+        settings = replace(settings, **changes)
+        system = with_speaker_count(system, settings.speakers)
+        reader = stack.enter_context(_reader(system, jobs, scheduler, notify))
+        store = old or stack.enter_context(open_for_writing(folder))
+        if not old and store.settings():
+            raise ArchiveError(f"another run has just made {folder}: run again")
 
-    with _reader(system, jobs, scheduler, notify) as reader, open_for_writing(folder) as store:
         _configure(store, settings, system, rebuild=rebuild, relink=relink)
-        plan = plan_run(assign_ids(recordings, store), store, settings, given)
-        store.move(plan.moved)
-        sample_run, outcome = SampleRun(folder, plan.to_read, sample), ReadingTotals()
+        plan = plan_run(found, store, settings, given, rebuild=rebuild)
+        erase_stragglers(store, [own for own in found.forgotten if own.digest])
+        store.move(plan.to_note)
+        if found.cut_short and not rebuild:
+            notify(
+                f"{len(found.cut_short):,} of the calls, such as {found.cut_short[0]}, have lost an end or a partner. "
+                "They keep their results, unless you pass --rebuild."
+            )
+        sample_run, outcome = SampleRun(store, plan.to_read, sample), ReadingTotals()
         for result in read_and_save(sample_run.chosen, reader, store, progress):
             sample_run.note(result)
             outcome.note(result)
-        if log:
-            save_log(store, log, entries)
+        for joined in join_logs(logs, found, store, notify) if logs else ():
+            save_log(store, joined)
         refresh_samples(store, system)
         if system.counts_voices and not is_settled(store):
             outcome.tracebacks |= repair_doubtful(store, reader, progress)
@@ -120,8 +137,8 @@ def run(
         read=outcome.read,
         audio_seconds=outcome.seconds,
         unchanged=plan.unchanged,
-        passed_over=passed_over,
-        forgotten=plan.forgotten + len(sample_run.chosen) - outcome.calls,
+        passed_over=len(passed_over),
+        forgotten=len(found.forgotten) + len(sample_run.chosen) - outcome.calls,
         unreadable=dict(sorted(outcome.unreadable.items())),
         statuses=totals.statuses,
         speakers=totals.speakers,
@@ -129,6 +146,8 @@ def run(
         elapsed_seconds=time.monotonic() - began,
         estimate=estimate,
         internal_errors=dict(sorted(outcome.tracebacks.items())),
+        passed_over_files=passed_over,
+        moved=plan.moved,
     )
 
 

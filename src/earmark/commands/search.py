@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from earmark.archive.conditions import calls_where
 from earmark.archive.database import open_for_reading
 from earmark.archive.detection import stored_calls, to_target
-from earmark.archive.log import calls_where
 from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice, find_voice, near_names
@@ -70,7 +70,7 @@ def search(
     if model and name is DetectorName.VOICEPRINT:
         raise InputError("voiceprints are compared with the archive's own model: --model is for the other detectors")
     with open_for_reading(Path(archive)) as store:
-        among = calls_where(store, conditions) if (conditions := as_list(where)) else None
+        among = calls_where(store, conditions, notify) if (conditions := as_list(where)) else None
         targets = [to_target(voice, store) for voice in _find_voices(store, as_audios(voices), side, jobs, progress)]
         setup = DetectorSetup(targets, store.scorer(), partial(_two_wire_model, store, model), jobs, progress)
         scored = DETECTORS[name](setup, norm).score(stored_calls(store, among, by_side=by_side))

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike, optional_path, refuse_used_folder, scratch_beside
+from earmark.core.files import PathLike, optional_path, refuse_used_folder
 from earmark.core.options import SIMULATED_CALLS, SIMULATED_SECONDS
 from earmark.core.progress import Progress, silent
+from earmark.core.scratch import scratch_beside
 from earmark.core.timeline import Seconds
 from earmark.research.simulation.calls import plan_calls
 from earmark.research.simulation.corpus import load_corpus

@@ -14,13 +14,16 @@ from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speaker, Speakers
 from earmark.archive.voices import all_names
 from earmark.core.files import PathLike
+from earmark.core.progress import Notify, warn
 
 
-def speakers(archive: PathLike, *, where: str | Iterable[str] = (), several_accounts: bool = False) -> list[Speaker]:
+def speakers(
+    archive: PathLike, *, where: str | Iterable[str] = (), several_accounts: bool = False, notify: Notify = warn
+) -> list[Speaker]:
     """List the speakers, those with the most calls first. `several_accounts` keeps those heard on more than one."""
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
-        people = Speakers(table, all_names(store), choose_calls(store, table, where))
+        people = Speakers(table, all_names(store), choose_calls(store, table, where, notify))
         account_of, callers = account_of_calls(store, table, needed=several_accounts), caller_sides(table)
     callers &= np.fromiter(map(bool, account_of), bool)[table.call_of]
     chosen, heard = callers[people.sides], defaultdict[int, set[str]](set)

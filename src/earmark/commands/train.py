@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike, optional_path, replacing, scratch_beside
+from earmark.core.files import PathLike, optional_path, replacing
 from earmark.core.options import PresetName, parse_choice
 from earmark.core.parallel import count_workers, on_one_thread
 from earmark.core.progress import Progress, silent
+from earmark.core.scratch import scratch_beside
 from earmark.core.timeline import Seconds
 from earmark.formats import model_file
 from earmark.research.simulation.corpus import load_corpus

@@ -2,9 +2,9 @@
 
 import errno
 import hashlib
+import io
 import os
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -12,10 +12,15 @@ from typing import TypeAlias
 from earmark.core.errors import EarmarkError, InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Stamp: TypeAlias = tuple[int, int]  # a size, and a time of last change in nanoseconds
 
 
 def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
 @contextmanager
@@ -43,24 +48,30 @@ def remove_partials(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-@contextmanager
-def scratch_beside(target: Path) -> Iterator[Path]:
-    """A private folder for work files.
+def stamp_of(path: str) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files takes longer than the call)
+    except (OSError, ValueError):
+        return 0, 0  # reading it will fail too, and say why
+    return status.st_size, status.st_mtime_ns
 
-    It is beside the target, since the system's temporary folder may be in memory.
-    """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".earmark-", dir=target.parent) as scratch:
-        yield Path(scratch)
+
+def load_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def load_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    """With any line ending as a line feed."""
+    from charset_normalizer import from_bytes  # slow to import
+
+    # On a short file, a guess among all the code pages is often wrong.
+    text = from_bytes(load_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
+    return io.StringIO(str(text), newline=None).read()
 
 
 def sha256(path: Path) -> str:

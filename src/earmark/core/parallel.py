@@ -40,8 +40,13 @@ def worker_pool(jobs: int) -> Any:
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
     """`work` of each item, in order, in `jobs` processes. None means one for each core."""
     workers = min(count_workers(jobs), len(items))
+    pool = worker_pool(workers) if workers > 1 else None
     try:
-        yield from (worker_pool(workers).map if workers > 1 else map)(partial(_work_alone, work, Path.cwd()), items)
+        yield from (pool.map if pool else map)(partial(_work_alone, work, Path.cwd()), items)
+    except (KeyboardInterrupt, SystemExit):
+        if pool:
+            pool.shutdown(kill_workers=True)  # or they would go on writing files that the caller is about to remove
+        raise
     except BrokenExecutor as error:
         raise EarmarkError("a worker process died, perhaps for lack of memory: run again with fewer --jobs") from error
 

@@ -13,6 +13,10 @@ Notify: TypeAlias = Callable[[str], None]
 """Called with one line that the user should see, though the work goes on."""
 
 
+def unheard(notice: str) -> None:
+    """For a caller that shows the result itself."""
+
+
 def warn(message: str) -> None:
     """The default `Notify`."""
     warnings.warn(message, stacklevel=2)

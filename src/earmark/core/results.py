@@ -74,6 +74,7 @@ class Analysis:
     segments: tuple[Side, ...] = ()  # single turns with voiceprints of their own, kept when the split is unsure
     readable: bool = True  # False after any failure, so that the next run tries the call again
     traceback: str = ""  # if the failure was a bug in earmark, and no fault of the file
+    forgotten: Side | None = None  # when the people who were forgotten spoke
 
     def status(self, doubtful_below: float) -> Status:
         if not self.readable:
@@ -84,8 +85,9 @@ class Analysis:
 
     def heard_alone(self) -> Mask:
         """(side, frame): where each side speaks and no other is near, up to the end of the last turn."""
-        frames = max(int(side.spans.max()) for side in self.sides)
-        return clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in self.sides]))
+        voices = [*self.sides, *filter(None, [self.forgotten])]
+        frames = max(int(side.spans.max()) for side in voices)
+        return clear_of_others(np.array([mask_from_runs(side.spans, frames) for side in voices]))[: len(self.sides)]
 
     def sides_by_label(self) -> dict[str, Side]:
         """The voice heard first is "A". After "Z" comes "A1"."""

@@ -1,30 +1,37 @@
 """A phone system's call log, as it was exported: a row for each call, with its file and whatever else."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
-from urllib.parse import unquote
 
 from earmark.core.errors import InputError
-from earmark.core.words import call_id, name_key
-from earmark.formats.tables import Row, read_table
+from earmark.core.words import name_key
+from earmark.formats.call_paths import CallFinder
+from earmark.formats.dates import CLOCK, PLACEHOLDER, UNKNOWN_DAY, AmbiguousDateError, Column, read_dates
+from earmark.formats.tables import Row, read_table, titles_of
 
 ALIASES = {
     "file": (
         *("file", "filename", "recordingfile", "recordingfilename", "recording", "recordingpath", "recordingurl"),
         *("filepath", "path", "audio", "audiofile", "wav", "call", "callid", "uniqueid", "recordingid"),
     ),
-    "date": ("date", "calldate", "datetime", "start", "starttime", "startdate", "started", "timestamp", "callstart"),
+    "date": (
+        *("date", "calldate", "datetime", "start", "starttime", "startdate", "started", "timestamp", "callstart"),
+        "day",
+    ),
     "agent": ("agent", "agentname", "agentid", "operator", "advisor", "adviser", "representative", "rep"),
     "account": ("account", "accountid", "accountnumber", "accountno", "acct", "customerid", "customer", "accountcode"),
 }
 NOBODY = ("", "-", "--", "n/a", "na", "none", "null", "unknown", "#n/a")
-SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+LEGS = "; "  # between the cells of a call's several rows
+LONGEST_CALL = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -37,130 +44,133 @@ class Entry:
     fields: dict[str, str]  # every cell but the file's, by its column's title
 
 
+@dataclass
+class Joined:
+    """A log, joined to the calls."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)  # by call
+    owners: dict[bytes, str] = field(default_factory=dict)  # the call of each row, by the row's digest
+    unmatched: list[str] = field(default_factory=list)  # the files that name no call, or several
+    undated: list[str] = field(default_factory=list)  # the places of dates such as 0000-00-00
+    forgotten: int = 0  # rows
+
+
 @dataclass(frozen=True)
 class CallLog:
     path: Path
-    columns: list[str]
-    rows: list[tuple[str, Entry]]  # with the file that each names
+    rows: Sequence[Row]
+    date_titles: Sequence[str]
+    dates: Column
 
-    def entries(self, calls: Iterable[str]) -> tuple[dict[str, Entry], list[str]]:
-        """The entries by call id, and the listed files that match no call or several.
-
-        Several rows for one call, such as the legs of a transfer, become one entry.
-        """
-        finder, found, unmatched = CallFinder(calls), defaultdict(list), []
-        for file, entry in self.rows:
-            if len(named := finder.find(file)) == 1:
-                found[named[0]].append(entry)
+    def join(self, finder: CallFinder, owners_of: Callable[[Collection[bytes]], Mapping[bytes, str]]) -> Joined:
+        """`owners_of` gives the calls that rows were joined to before. Those hold, whatever became of the files."""
+        # A column such as "Recording" may hold only Yes or No, so the one that names the most calls is taken.
+        titles = titles_of(_titles(self.rows), ALIASES)["file"]
+        files = [[row.by_title.get(title, row.cells["file"]) for row in self.rows] for title in titles]
+        options = [self._owners(own, finder, owners_of) for own in files]
+        best = max(range(len(titles)), key=lambda n: sum(call is not None for *_, call in options[n]))
+        joined, legs = Joined(), defaultdict[str, list[tuple[Row, str, bytes]]](list)
+        for row, file, digest, call in options[best]:
+            if call:
+                legs[call].append((row, file, digest))
+            joined.unmatched += [file] * (call is None)
+            joined.forgotten += call == ""
+        for call, own in legs.items():
+            moments = [moment for row, *_ in own if (moment := self._moment(row)) and moment != PLACEHOLDER]
+            if moments and max(moments) - min(moments) > LONGEST_CALL:  # they are of two calls with one name
+                joined.unmatched += [file for _, file, _ in own]
             else:
-                unmatched.append(file)
-        return {call: _merged(entries) for call, entries in found.items()}, unmatched
+                joined.entries[call] = _merged([self._entry(row, titles[best], joined) for row, *_ in own])
+                joined.owners |= {digest: call for *_, digest in own}
+        return joined
 
+    def _owners(
+        self, files: list[str], finder: CallFinder, owners_of: Callable[[Collection[bytes]], Mapping[bytes, str]]
+    ) -> list[tuple[Row, str, bytes, str | None]]:
+        rows = [(row, file, self._digest(row, file)) for row, file in zip(self.rows, files, strict=True) if file]
+        known, found = (
+            owners_of([digest for *_, digest in rows]),
+            finder.find_rows(filter(None, files), self.path.parent),
+        )
+        return [
+            (row, file, own, known.get(own, found[file][0] if len(found[file]) == 1 else None))
+            for row, file, own in rows
+        ]
 
-class CallFinder:
-    """Finds the calls that a path names, though it is from another machine or lacks its folders or extension."""
+    def _digest(self, row: Row, file: str) -> bytes:
+        """It tells the row from a later one for a file of the same name, and survives saving the log again."""
+        moment = self._moment(row)
+        rest = (
+            [moment.isoformat(timespec="minutes"), row.cells.get("account")]
+            if moment
+            else sorted(row.by_title.values())
+        )
+        return hashlib.sha256(json.dumps([name_key(file), rest]).encode()).digest()[:16]
 
-    def __init__(self, calls: Iterable[str]) -> None:
-        self._by_stem = defaultdict(list)
-        for call in calls:
-            self._by_stem[name_key(re.sub(r"~\d+$", "", call).rpartition("/")[2])].append(call)
+    def _moment(self, row: Row) -> datetime | None:
+        return self.dates.get(_date_cell(row, self.date_titles) or "")
 
-    def find(self, path: str) -> list[str]:
-        """The calls whose ids share the longest ending with `path`."""
-        path = (unquote(path.partition("?")[0]) if "://" in path else path).replace("\\", "/")
-        for name in dict.fromkeys([call_id(f"{path}.x"), call_id(path), call_id(call_id(path))]):
-            parts = name_key(name).split("/")
-            calls = self._by_stem.get(re.sub(r"~\d+$", "", parts[-1])) or self._by_stem.get(
-                re.sub(r"-(in|out)$", "", parts[-1]), []
-            )
-            if exact := [call for call in calls if call == name and (len(calls) == 1 or "~" in name)]:
-                return exact
-            shared = {call: _shared_ending(name_key(re.sub(r"~\d+$", "", call)).split("/"), parts) for call in calls}
-            if shared:
-                return [call for call in calls if shared[call] == max(shared.values())]
-        return []
+    def _entry(self, row: Row, file_title: str, joined: Joined) -> Entry:
+        cell, moment = _date_cell(row, self.date_titles), self._moment(row)
+        if cell in self.dates and not moment:
+            raise InputError(f"{row.place}: '{cell}' is not a date like the others: write it like 2024-06-30")
+        day = cell and (moment.date().isoformat() if moment else "")
+        if moment == PLACEHOLDER:
+            day = UNKNOWN_DAY
+            joined.undated.append(f"{row.place}: '{cell}'")
+        agent, account = (_tidy(row.cells.get(name)) for name in ("agent", "account"))
+        return Entry(day, agent, account, {title: own for title, own in row.by_title.items() if title != file_title})
 
 
 def load_call_log(path: Path, day_first: bool | None) -> CallLog:
-    rows = read_table(path, ALIASES, ("file",))
-    if not rows:
-        raise InputError(f"{path} needs a header row with a column such as 'file' or 'recording', and rows below it")
-    rows = [row for row in rows if row.cells["file"]]
-    day_first = _order_of_dates(rows) if day_first is None else day_first
-    entries = []
-    for row in rows:
-        try:
-            day = row.cells.get("date") and _day(row.cells["date"], day_first)
-        except (ArithmeticError, OSError, ValueError):
-            raise InputError(f"{row.place}: '{row.cells['date']}' is not a date like 2024-06-30") from None
-        agent, account = (_tidy(row.cells.get(name)) for name in ("agent", "account"))
-        fields = {title: cell for title, cell in row.by_title.items() if title != row.titles["file"]}
-        entries.append((row.cells["file"], Entry(day, agent, account, fields)))
-    return CallLog(path, list(entries[0][1].fields) if entries else [], entries)
-
-
-def parse_day(text: str) -> str:
-    """A date that the user typed."""
+    if not (rows := read_table(path, ALIASES, ("file",))):
+        raise InputError(f"{path} has no rows below its header")
+    # A column such as "Start time" may hold only the time of day.
+    titles = [
+        title
+        for title in titles_of(_titles(rows), ALIASES).get("date", ())
+        if any(has_value(cell := row.by_title.get(title, "")) and not _is_part_of_date(cell) for row in rows)
+    ]
+    cells = [_date_cell(row, titles) or "" for row in rows]
     try:
-        return date.fromisoformat(text.strip()).isoformat()
-    except ValueError:
-        raise InputError(f"write the date like 2024-06-30, not '{text}'") from None
+        return CallLog(path, rows, titles, read_dates(filter(has_value, cells), day_first))
+    except AmbiguousDateError as error:
+        place = rows[cells.index(error.cell)].place
+        raise InputError(f"{place}: {error}: pass --day-first or --month-first, or write it like 2024-06-30") from None
+
+
+def has_value(cell: str) -> bool:
+    return cell.lower() not in NOBODY
+
+
+def _date_cell(row: Row, titles: Sequence[str]) -> str | None:
+    return next((row.by_title[title] for title in titles if title in row.by_title), None)
+
+
+def _is_part_of_date(cell: str) -> bool:
+    """A time, a weekday or a day of the month."""
+    return bool(CLOCK.fullmatch(cell) and ":" in cell) or bool(
+        re.fullmatch(r"(?i)\d\d?|(mon|tue|wed|thu|fri|sat|sun)[a-z]*", cell)
+    )
+
+
+def _titles(rows: Sequence[Row]) -> list[str]:
+    """A workbook's sheets may have different ones."""
+    return list(dict.fromkeys(chain.from_iterable(row.by_title for row in rows)))
 
 
 def _tidy(cell: str | None) -> str | None:
     """An agent or an account, without the invisible differences that would make it two."""
     cell = cell and "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
-    return "" if cell and cell.lower() in NOBODY else cell
-
-
-def _shared_ending(first: list[str], second: list[str]) -> tuple[int, bool]:
-    """How many trailing folders two paths share, and whether those are all of the first path's folders."""
-    pairs = list(zip(first[-2::-1], second[-2::-1], strict=False))
-    count = next((n for n, (one, other) in enumerate(pairs) if one != other), len(pairs))
-    return count, count == len(first) - 1
+    return cell and cell * has_value(cell)
 
 
 def _merged(entries: list[Entry]) -> Entry:
+    """Several rows for one call, such as the legs of a transfer, become one."""
     if len(entries) == 1:
         return entries[0]
     agents, accounts = ({getattr(entry, name) for entry in entries} - {""} for name in ("agent", "account"))
-    fields = {t: "; ".join(dict.fromkeys(filter(None, (e.fields[t] for e in entries)))) for t in entries[0].fields}
+    titles = dict.fromkeys(title for entry in entries for title in entry.fields)
+    fields = {t: LEGS.join(dict.fromkeys(filter(None, (entry.fields.get(t) for entry in entries)))) for t in titles}
     day = min(filter(None, (entry.day for entry in entries)), default=entries[0].day)
     return Entry(day, agents.pop() if len(agents) == 1 else "", accounts.pop() if len(accounts) == 1 else "", fields)
-
-
-def _short_date(cell: str) -> re.Match[str] | None:
-    return re.match(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)", cell)
-
-
-def _order_of_dates(rows: list[Row]) -> bool:
-    """Whether the day comes first, from any date that can be read only one way."""
-    dates: Mapping[str, re.Match[str]] = {r.place: m for r in rows if (m := _short_date(r.cells.get("date", "")))}
-    for match in dates.values():
-        if match[2] == "." or max(int(match[1]), int(match[3])) > 12:
-            return match[2] == "." or int(match[1]) > 12
-    for place, match in dates.items():
-        if int(match[1]) != int(match[3]):
-            raise InputError(f"{place}: '{match[0]}' could be either of two days: pass --day-first or --month-first")
-    return True
-
-
-def _day(cell: str, day_first: bool) -> str:
-    if cell.lower() in NOBODY:
-        return ""
-    with suppress(ValueError):
-        return datetime.fromisoformat(cell).date().isoformat()
-    if match := _short_date(cell):
-        day, month = (match[1], match[3]) if day_first else (match[3], match[1])
-        return date(int(match[4]) + 2000 * (len(match[4]) == 2), int(month), int(day)).isoformat()
-    if match := re.fullmatch(r"(\d{5}|\d{10}|\d{13})([.,]\d+)?", cell):
-        if len(match[1]) == 5:
-            return (SPREADSHEET_DAY_ZERO + timedelta(int(match[1]))).isoformat()
-        return datetime.fromtimestamp(int(match[1][:10]), UTC).date().isoformat()
-    from dateutil import parser
-
-    # dateutil fills in missing fields from a default. Parsing with two defaults reveals an incomplete date.
-    first, second = (parser.parse(cell, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (4, 8))
-    if first != second:
-        raise ValueError(cell)
-    return first.isoformat()

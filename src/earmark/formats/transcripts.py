@@ -1,24 +1,32 @@
-"""Transcripts from Whisper and WhisperX, as JSON, SRT or VTT, written back with speakers and otherwise as they were."""
+"""Transcripts from Whisper and its kin, as JSON, SRT or VTT, written back with speakers and otherwise as they were."""
 
 import html
+import io
 import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from earmark.core.errors import InputError
-from earmark.core.files import load_text
+from earmark.core.files import load_bytes, load_text
+from earmark.core.options import MAX_VOICES
 from earmark.core.timeline import Seconds, Turn
 
 SUFFIXES = (".json", ".srt", ".vtt")
 TIME = r"(?:(\d{1,3}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,6}))?"
 CUE = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}(\s|$)")
-EARLIER_LABEL = r"\[?(?:SPEAKER_\d+|S\d{4,}%s)\]?: "
-LONGEST_WORD = 0.6  # seconds
+EARLIER_LABEL = r"\[?(?:SPEAKER_\d+|S\d{4,}|unknown%s)\]?: "
+ANY_LABEL = re.compile(r"(.{1,100}?): ")
+STRAY_IN_WORD = re.compile("[A-Za-z][\udc80-\udcff]|[\udc80-\udcff][A-Za-z]")
+SEGMENT_KEYS = ("segments", "transcription", "chunks")
+LONGEST_WORD, OPEN_END = 0.6, 2.0  # seconds
+OVERRUN = 30  # seconds, by which Whisper's last window may run past the end
+UNKNOWN_SPEAKER = "unknown"
 
 Who: TypeAlias = Callable[[Seconds, Seconds], str]
 
@@ -29,37 +37,72 @@ def speaker_at(turns: Sequence[Turn]) -> Who:
     labels, own = np.unique([turn.speaker for turn in turns], return_inverse=True)
 
     def who(start: Seconds, end: Seconds) -> str:
+        # A recogniser may write one wild time. The line then lies by its other one.
+        if end > ends.max() + OVERRUN or end < start:
+            start, end = (
+                (start, start + OPEN_END) if start <= ends.max() else (min(start, end) - OPEN_END, min(start, end))
+            )
         shared = np.minimum(ends, end) - np.maximum(starts, start)
         return str(labels[np.bincount(own, shared.clip(0)).argmax() if shared.max() > 0 else own[shared.argmax()]])
 
     return who
 
 
-def labelled(path: Path, who: Who, names: Collection[str] = ()) -> str:
-    """The transcript with speakers on it. Earlier labels are replaced: WhisperX's, speakers' ids, and `names`."""
+@dataclass
+class Transcript:
+    """A transcript with speakers on it."""
+
+    text: str = ""
+    starts: list[Seconds] = field(default_factory=list)  # of its lines
+
+
+def labelled(path: Path, who: Who, names: Collection[str] = ()) -> Transcript:
+    """Earlier labels are replaced: WhisperX's, speakers' ids, `names`, and any that are on every line."""
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} is not a transcript: give JSON from Whisper or WhisperX, SRT or VTT")
-    text = load_text(path)
+        raise InputError(f"{path} is not a transcript: give JSON, SRT or VTT")
+    text = _load(path)
     return _label_json(text, path, who) if path.suffix.lower() == ".json" else _label_cues(text, path, who, names)
 
 
-def _label_json(text: str, path: Path, who: Who) -> str:
+def is_same_transcript(source: Path, target: Path, names: Collection[str]) -> bool:
+    """Whether `target` is `source` with some labels on it."""
     try:
-        document = json.loads(text)
+        names = [*names, *(match[1] for match in map(ANY_LABEL.match, _load(target).split("\n")) if match)]
+        return labelled(source, lambda *_: "S0001", names) == labelled(target, lambda *_: "S0001", names)
+    except InputError:
+        return False
+
+
+def _load(path: Path) -> str:
+    """whisper.cpp may cut a character in two. Such stray bytes are kept, and the rest is still UTF-8."""
+    text = load_bytes(path).decode("utf-8-sig", "surrogateescape")
+    is_other = "\0" in text or (STRAY_IN_WORD.search(text) and text.encode("utf-8", "ignore").isascii())
+    return load_text(path) if is_other else io.StringIO(text, newline=None).read()
+
+
+def _label_json(text: str, path: Path, who: Who) -> Transcript:
+    try:
+        document = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error})") from None
-    parts = document if isinstance(document, dict) else {"segments": document}
-    if not any(isinstance(parts.get(key), list) for key in ("segments", "words")):
-        raise InputError(f"{path} has no 'segments': give JSON as Whisper or WhisperX writes it")
-    for number, segment in enumerate(_items(parts, "segments"), 1):
+    parts, starts = document if isinstance(document, dict) else {"segments": document}, []
+    if not any(isinstance(parts.get(key), list) for key in (*SEGMENT_KEYS, "words")):
+        raise InputError(f"{path} has no 'segments': give JSON from Whisper, WhisperX, whisper.cpp or transformers")
+    for number, segment in enumerate(_items(parts, *SEGMENT_KEYS), 1):
         if not (span := _span(segment)):
             raise InputError(f"{path}: segment {number} has no 'start' and 'end' in seconds")
         # The words vote, since a segment's own times include its pauses, in which the other person may speak.
         speakers = _label_words(list(_items(segment, "words")), who, who(*span))
         segment["speaker"] = max(speakers, key=speakers.count) if speakers else who(*span)
+        starts.append(span[0])
     for key in ("word_segments", "words"):
         _label_words(list(_items(parts, key)), who, "")
-    return json.dumps(document, ensure_ascii=False) + "\n"
+    starts = starts or [span[0] for span in map(_span, _items(parts, "words")) if span]
+    # JSON may also spell out half of a character, which cannot be written as a byte.
+    text = re.sub(
+        "[\ud800-\udc7f\udd00-\udfff]", lambda half: ascii(half[0])[1:-1], json.dumps(document, ensure_ascii=False)
+    )
+    return Transcript(text + "\n", starts)
 
 
 def _label_words(words: Sequence[dict[str, Any]], who: Who, otherwise: str) -> list[str]:
@@ -75,37 +118,51 @@ def _word_speaker(start: Seconds, end: Seconds, who: Who) -> str:
     return who(max(start, end - LONGEST_WORD), end)  # Whisper stretches a word back over the pause before it
 
 
-def _items(parent: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
-    items = parent.get(key)
-    return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+def _items(parent: dict[str, Any], *keys: str) -> Iterator[dict[str, Any]]:
+    lists = (items for key in keys if isinstance(items := parent.get(key), list))
+    return (item for items in lists for item in items if isinstance(item, dict))
 
 
 def _span(item: dict[str, Any]) -> tuple[Seconds, Seconds] | None:
     try:
-        start, end = float(item["start"]), float(item["end"])
+        if "offsets" in item:  # whisper.cpp's, in milliseconds
+            start, end = (float(item["offsets"][key]) / 1000 for key in ("from", "to"))
+        else:  # transformers leaves the last end open
+            first, last = item["timestamp"] if "timestamp" in item else (item["start"], item["end"])
+            start, end = float(first), float(first) + OPEN_END if last is None else float(last)
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
-    return (start, max(start, end)) if math.isfinite(start + end) else None
+    return (start, end) if math.isfinite(start + end) else None
 
 
-def _label_cues(text: str, path: Path, who: Who, names: Collection[str]) -> str:
+def _label_cues(text: str, path: Path, who: Who, names: Collection[str]) -> Transcript:
     lines, speaker, is_vtt = text.split("\n"), "", path.suffix.lower() == ".vtt"
-    earlier = re.compile(EARLIER_LABEL % "".join(f"|{re.escape(name)}" for name in names))
-    cues = [CUE.match(line) for line in lines]
+    cues, starts, speakers = [CUE.match(line) for line in lines], [], dict[int, str]()
     if not any(cues) and text.strip() not in ("", "WEBVTT"):
         raise InputError(f"{path} has no times like 00:00:01,000 --> 00:00:02,500")
     for number, (line, cue, following) in enumerate(zip(lines, cues, [*cues[1:], None], strict=True)):
         if cue:
-            speaker = who(_seconds(*cue.groups()[:4]), _seconds(*cue.groups()[4:8]))
+            starts.append(_seconds(*cue.groups()[:4]))
+            speaker = who(starts[-1], _seconds(*cue.groups()[4:8]))
         elif re.match(r"\s*[\d:.,]+\s*-+>", line):
             raise InputError(f"{path}, line {number + 1}: expected times like 00:00:01,000 --> 00:00:02,500")
         elif not line.strip() or (following and line.strip().isdigit()):
             speaker = ""
         elif speaker:
-            line = re.sub(r"</?v(?:[ .][^>]*)?>", "", line) if is_vtt else line
-            line = line[match.end() :] if (match := earlier.match(line)) else line
-            lines[number] = f"<v {html.escape(speaker, False)}>{line}</v>" if is_vtt else f"{speaker}: {line}"
-    return "\n".join(lines)
+            lines[number], speakers[number] = re.sub(r"</?v(?:[ .][^>]*)?>", "", line) if is_vtt else line, speaker
+    names = [*names, *_labels_on_every_line([lines[number] for number in speakers])]
+    earlier = re.compile(EARLIER_LABEL % "".join(f"|{re.escape(name)}" for name in names))
+    for number, speaker in speakers.items():
+        line = lines[number][match.end() :] if (match := earlier.match(lines[number])) else lines[number]
+        lines[number] = f"<v {html.escape(speaker, False)}>{line}</v>" if is_vtt else f"{speaker}: {line}"
+    return Transcript("\n".join(lines), starts)
+
+
+def _labels_on_every_line(lines: Sequence[str]) -> set[str]:
+    """A name that was changed or forgotten is known only by this: a few labels, which recur, begin every line."""
+    labels = [match[1] for match in map(ANY_LABEL.match, lines) if match]
+    others = {label for label in labels if not re.fullmatch(EARLIER_LABEL % "", f"{label}: ")}
+    return others if len(labels) == len(lines) and len(others) < min(len(lines), MAX_VOICES + 1) else set()
 
 
 def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> Seconds:

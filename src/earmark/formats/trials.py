@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 from earmark.core.errors import InputError
 from earmark.core.files import load_text
 from earmark.core.words import one_word
-from earmark.formats.tables import Row, read_table, without_apostrophe
+from earmark.formats.tables import MissingColumnError, Row, read_table, without_apostrophe
 
 Trial: TypeAlias = tuple[str, str, str]  # voice, call, and the channel if the file gives one
 Value = TypeVar("Value")
@@ -39,8 +39,11 @@ def _load(
     path: Path, columns: dict[str, tuple[str, ...]], parse: Callable[[Row], Value], last: str
 ) -> dict[Trial, Value]:
     values: dict[Trial, Value] = {}
-    rows = read_table(path, columns, ("voice", "call", "value"))
-    for row in _without_header(path, columns, last) if rows is None else rows:
+    try:
+        rows = read_table(path, columns, ("voice", "call", "value"))
+    except MissingColumnError:
+        rows = list(_without_header(path, columns, last))
+    for row in rows:
         voice, call, channel = (one_word(without_apostrophe(row.cells.get(name, ""))) for name in PAIR_COLUMNS)
         if not (voice and call):
             raise InputError(f"{row.place}: it needs both a voice and a call")

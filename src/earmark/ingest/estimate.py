@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from earmark.archive.records import Recording
+from earmark.archive.store import Store
 from earmark.core.timeline import Seconds
 from earmark.ingest.reading import Read
 
@@ -27,8 +27,8 @@ class SampleRun:
     They come sorted by size, so the sample has every length.
     """
 
-    def __init__(self, folder: Path, recordings: Sequence[Recording], count: int | None) -> None:
-        self._folder, self._all, self._disk = folder, recordings, _disk(folder)
+    def __init__(self, store: Store, recordings: Sequence[Recording], count: int | None) -> None:
+        self._store, self._all, self._disk = store, recordings, _disk(store)
         self._bytes, self._audio, self._busy = 0, 0.0, 0.0
         places = (np.arange(count) + 0.5) * len(recordings) / count if count and count < len(recordings) else None
         self.chosen = recordings if places is None else [recordings[int(place)] for place in places]
@@ -41,10 +41,11 @@ class SampleRun:
     def estimate(self, workers: int) -> Estimate:
         calls = len(self._all) - len(self.chosen)
         scale = (sum(recording.size for recording in self._all) - self._bytes) / max(self._bytes, 1) * bool(calls)
-        disk = (_disk(self._folder) - self._disk) * calls // max(len(self.chosen), 1)
+        disk = (_disk(self._store) - self._disk) * calls // max(len(self.chosen), 1)
         return Estimate(calls, scale * self._audio, scale * self._busy / workers, max(disk, 0))
 
 
-def _disk(folder: Path) -> int:
+def _disk(store: Store) -> int:
     """The bytes of the files that grow with the archive, which the report does not."""
-    return sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".sqlite", ".npy", ".csv", ".rttm"))
+    files = (path for path in store.folder.iterdir() if path.suffix in (".npy", ".csv", ".rttm"))
+    return store.size() + sum(path.stat().st_size for path in files)

@@ -1,7 +1,9 @@
 """The work on one recording, which is the same in a local worker and on a cluster."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -9,12 +11,13 @@ from traceback import format_exc
 
 from earmark.archive.records import Recording
 from earmark.audio.decode import read_chunks
+from earmark.audio.envelope import EnvelopeMeter
 from earmark.audio.source import Source, digest_of
 from earmark.core.arrays import Ints
 from earmark.core.errors import UnreadableAudioError
 from earmark.core.parallel import lending_cores, on_one_thread
 from earmark.core.results import Analysis
-from earmark.core.timeline import Seconds
+from earmark.core.timeline import SAMPLE_RATE, Seconds
 from earmark.diarization.pipeline import Given
 from earmark.ingest.given import parse_given
 from earmark.ingest.long_calls import analyse_chunks
@@ -64,15 +67,26 @@ def read_call(system: System, task: Task) -> Read:
                 recording = replace(recording, digest=digest_of(files))
             except OSError as error:
                 return _failed(recording, f"cannot read it ({error.strerror})")
-            chunks = watched(read_chunks(source, files), STALL_SECONDS)
+            meter = EnvelopeMeter()
+            chunks = meter.passing(watched(read_chunks(source, files), STALL_SECONDS))
             analysis = analyse_chunks(pipeline, chunks, parse_given(recording.given), task.seeds)
-        return Read(recording, analysis, time.monotonic() - began)
+        return Read(replace(recording, sound=meter.sound()), analysis, time.monotonic() - began)
     except UnreadableAudioError as error:
         return _failed(recording, error.reason)
     except MemoryError:
         return _failed(recording, "memory ran out")
     except Exception as error:  # a bug that one call sets off must not cost the rest of the run
         return _failed(recording, f"an internal error in earmark ({error!r})", format_exc())
+
+
+def measure_sound(recording: Recording) -> tuple[Recording, Seconds]:
+    """The recording with its digest and its sound, as far as it can be read, and its length. Only for a worker."""
+    source, recording, meter = recording.source, _unopened(recording), EnvelopeMeter()
+    with suppress(UnreadableAudioError, OSError), source.opened() as files:
+        recording = replace(recording, digest=digest_of(files))
+        deque(meter.passing(watched(read_chunks(source, files), STALL_SECONDS)), 0)
+        recording = replace(recording, sound=meter.sound())
+    return recording, meter.samples / SAMPLE_RATE
 
 
 def analyse(source: Source, system: System, given: Given | None = None, *, voiceprints: bool = True) -> Analysis:
@@ -90,7 +104,7 @@ def crashed(task: Task, reason: str = "it crashed or stalled the decoder, or mem
 
 
 def _unopened(recording: Recording) -> Recording:
-    return replace(recording, source=replace(recording.source, contents=()), digest="")
+    return replace(recording, source=replace(recording.source, contents=()), digest="", sound=None)
 
 
 def _failed(recording: Recording, reason: str, traceback: str = "") -> Read:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from earmark.archive.erasure import without_forgotten
+from earmark.archive.forgotten import save_without_forgotten
 from earmark.archive.records import Call, Repair
 from earmark.archive.repairs import mark_repair_tried, repair_candidates, trusted_voices
 from earmark.archive.store import CALLS_AT_ONCE, Store
@@ -38,10 +38,10 @@ def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[st
             call = calls[read.recording.call]
             if read.analysis.traceback:
                 tracebacks[call.id] = read.analysis.traceback
-            _, analysis = without_forgotten(store, call.recording, read.analysis)
+            analysis = read.analysis
             surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
             if surer and read.recording.digest == call.recording.digest:
-                store.save_call(call.recording, analysis, Repair.REPAIRED)
+                save_without_forgotten(store, call.recording, analysis, Repair.REPAIRED)
             progress(STAGE, start + done, len(numbers))
         mark_repair_tried(store, [call.number for call in calls.values()])
     return tracebacks

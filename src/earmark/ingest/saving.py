@@ -1,13 +1,15 @@
 """Storing each call's result as it comes from a worker."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from earmark.archive.erasure import is_forgotten, without_forgotten
-from earmark.archive.records import Recording
+from earmark.archive.erasure import erase_stragglers
+from earmark.archive.forgotten import is_forgotten, save_without_forgotten
+from earmark.archive.records import Recording, Repair
 from earmark.archive.store import Store
 from earmark.core.progress import Progress
 from earmark.core.timeline import Seconds
+from earmark.ingest.identity import is_another_call, moved_call, with_free_ids, without_file
 from earmark.ingest.reading import Read, Reader, Task
 
 STAGE = "Reading calls"
@@ -35,24 +37,39 @@ class ReadingTotals:
 
 
 def read_and_save(recordings: Sequence[Recording], reader: Reader, store: Store, progress: Progress) -> Iterator[Read]:
-    """Read the recordings and store each result. A forgotten call that turns up under another name is left out."""
+    """Read the recordings and store each result. A forgotten call that turns up in another file is left out."""
     done, total = 0, sum(recording.size + 1 for recording in recordings)
     if total:
         progress(STAGE, done, total)
+    planned = {recording.call for recording in recordings}
     for read in reader.read([Task(recording) for recording in recordings]):
-        new = read.recording
-        if not is_forgotten(store, new):
-            if read.analysis.readable or _replaces_stored_result(store, read):
-                store.save_call(*without_forgotten(store, new, read.analysis))
-            yield read
-        done += new.size + 1
+        with store.transaction():
+            saved = _save(store, read, planned)
+        if saved:
+            yield replace(read, recording=saved)
+        done += read.recording.size + 1
         progress(STAGE, done, total)
 
 
-def _replaces_stored_result(store: Store, failed: Read) -> bool:
-    """Whether to store a failure. It never replaces a good result, and the same failure is not stored twice."""
-    stored = store.calls(store.call_numbers([failed.recording.call]))
-    return not stored or not (
-        stored[0].analysis.readable
-        or (stored[0].recording, stored[0].reason) == (failed.recording, failed.analysis.reason)
-    )
+def _save(store: Store, read: Read, planned: set[str]) -> Recording | None:
+    """The recording under the id that it turns out to have, or None if it was forgotten."""
+    new, analysis = read.recording, read.analysis
+    stored = next(iter(store.calls(store.call_numbers([new.call]))), None)
+    if stored and not analysis.readable:
+        # A failure never replaces a good result, and the same failure is not stored twice.
+        if stored.analysis.readable or (stored.recording, stored.reason) == (new, analysis.reason):
+            return new
+    elif stored and is_another_call(store, stored, new, analysis):
+        store.move([without_file(stored.recording)])
+        (new,), stored = with_free_ids([new], store, planned), None
+    if not (stored and stored.analysis.readable):
+        if moved := moved_call(store, new):
+            new = replace(new, call=moved.call, absorbs=(*new.absorbs, *[new.call] * bool(stored)))
+            if moved.given and not new.given:
+                store.move([new])
+                return new
+        elif is_forgotten(store, new):
+            erase_stragglers(store, [new])
+            return None
+    save_without_forgotten(store, new, analysis, Repair.UNTRIED)
+    return new

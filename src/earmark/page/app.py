@@ -20,12 +20,11 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from earmark.archive import outputs
-from earmark.archive.database import DATABASE, open_for_reading
+from earmark.archive.database import open_for_reading
 from earmark.archive.outputs.listening import voice_sample, whole_call
 from earmark.archive.questions import QuestionKind, error_estimate
 from earmark.archive.records import Recording
 from earmark.archive.store import Store
-from earmark.audio.discover import stamp_of
 from earmark.audio.encode import to_pcm, wav_writer
 from earmark.audio.source import Source
 from earmark.commands.answer import answer
@@ -37,6 +36,7 @@ from earmark.commands.split import split
 from earmark.commands.undo import undo
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, InputError
+from earmark.core.progress import unheard
 from earmark.page.guard import Guard
 from earmark.page.views import PAGE, Json, View, describe_call
 
@@ -124,7 +124,7 @@ class Pages:
 
     def search(self, query: Json, body: bytes) -> Json:
         sample = Source(Path(query.get("name", "")).name or "the sample", contents=(body,))
-        (found,) = search(self._folder, [sample], top=PAGE, where=self._where, side=query.get("side"), notify=_ignore)
+        (found,) = search(self._folder, [sample], top=PAGE, where=self._where, side=query.get("side"), notify=unheard)
         with open_for_reading(self._folder) as store:
             calls = {
                 call.id: describe_call(call) for call in store.calls(store.call_numbers(h.call for h in found.hits))
@@ -135,7 +135,7 @@ class Pages:
     def correct(self, query: Json, body: bytes) -> Json:
         asked, folder = json.loads(body), self._folder
         actions: dict[str, Callable[[], Any]] = {
-            "name": lambda: name(folder, str(asked["speaker"]), str(asked["name"]), notify=_ignore),
+            "name": lambda: name(folder, str(asked["speaker"]), str(asked["name"]), notify=unheard),
             "merge": lambda: merge(folder, map(str, asked["speakers"])),
             "split": lambda: split(folder, str(asked["speaker"]), map(str, asked["calls"])),
             "undo": lambda: undo(folder, asked.get("number")),
@@ -150,7 +150,7 @@ class Pages:
     def _opened(self) -> Iterator[tuple[Store, View]]:
         with open_for_reading(self._folder) as store:
             with self._loading:
-                state = store.revision(), stamp_of(str(self._folder / DATABASE))
+                state = store.state()
                 if not self._cached or self._cached[0] != state:
                     self._cached = state, View(store, self._where)
                 view = self._cached[1]
@@ -200,10 +200,6 @@ def _as_wav(samples: Floats) -> bytes:
     with wav_writer(file := io.BytesIO()) as writer:
         writer.writeframes(to_pcm(samples))
     return file.getvalue()
-
-
-def _ignore(notice: str) -> None:
-    """The page shows the result itself."""
 
 
 def _start(query: Json) -> int:

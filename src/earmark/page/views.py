@@ -17,6 +17,7 @@ from earmark.archive.store import Store
 from earmark.archive.voices import all_names, present_speaker, sides_of
 from earmark.core.arrays import Ints
 from earmark.core.options import Status, parse_choice
+from earmark.core.progress import unheard
 from earmark.core.timeline import format_duration
 from earmark.core.words import name_key
 
@@ -32,7 +33,7 @@ class View:
 
     def __init__(self, store: Store, where: Sequence[str]) -> None:
         self.table, self._names, self._where = SideTable.load(store), all_names(store), where
-        self._chosen = choose_calls(store, self.table, where)
+        self._chosen = choose_calls(store, self.table, where, unheard)
         self._people = Speakers(self.table, self._names, self._chosen)
 
     def overview(self, store: Store) -> Json:
@@ -67,7 +68,8 @@ class View:
         """`text` is part of an id, or a condition on the call log."""
         where = [text] * any(sign in text for sign in "=<>")
         rows = np.flatnonzero(
-            self._chosen & choose_calls(store, self.table, where, speaker, parse_choice(Status, status or None))
+            self._chosen
+            & choose_calls(store, self.table, where, unheard, speaker, parse_choice(Status, status or None))
         )
         if text and not where:
             key = name_key(text)

@@ -10,10 +10,11 @@ import numpy as np
 
 from earmark.archive.outputs.corpus_audio import Cut, CutList, write_cuts
 from earmark.archive.outputs.corpus_filters import ExportedCall
-from earmark.core.files import scratch_beside
+from earmark.audio.discover import EXPORT_MARK
 from earmark.core.options import ExportFormat
 from earmark.core.parallel import in_parallel
 from earmark.core.progress import Progress, counted
+from earmark.core.scratch import scratch_beside
 from earmark.formats.annotations import WRITERS
 from earmark.formats.manifests import WavTrack, write_kaldi, write_lhotse
 from earmark.formats.tables import to_csv
@@ -24,16 +25,23 @@ LONGEST_WORD = 60  # characters: a file's name has 255 bytes
 
 
 def write_corpus(
-    folder: Path, formats: set[ExportFormat], kept: Sequence[ExportedCall], jobs: int | None, progress: Progress
+    archive: Path,
+    folder: Path,
+    formats: set[ExportFormat],
+    kept: Sequence[ExportedCall],
+    jobs: int | None,
+    progress: Progress,
 ) -> list[ExportedCall]:
     """The folder appears only once it is complete. Returns the calls whose recordings could not be read."""
-    with scratch_beside(folder) as scratch:
+    with scratch_beside(folder, noted_in=archive) as scratch:
         (draft := scratch / "export").mkdir(0o700)
         for kind in formats.intersection(WRITERS):
             _write_annotations(draft / kind, kind, kept)
         if ExportFormat.VOICEPRINTS in formats:
             _write_voiceprints(draft / ExportFormat.VOICEPRINTS, kept)
         missing = _write_audio(draft, folder.absolute(), formats, kept, jobs, progress) if formats & WITH_AUDIO else []
+        if formats & WITH_AUDIO:
+            (draft / EXPORT_MARK).write_text("earmark wrote this folder, and does not take its audio for calls.\n")
         draft.replace(folder)
     return missing
 
@@ -71,7 +79,10 @@ def _write_audio(
         word, tracks = calls[own.call.id], [side.track for side in own.call.analysis.sides]
         spoken = [(tracks[n], replace(turn, speaker=speakers[turn.speaker])) for n, turn in own.utterances]
         names = {track: word + f"-{'AB'[track]}" * (len(set(tracks)) > 1) for track, _ in spoken}
-        cuts = [Cut(draft / "audio" / f"{name}.wav", track) for track, name in names.items() if chosen & set(MANIFESTS)]
+        cuts = []
+        for track, name in names.items() if chosen & set(MANIFESTS) else ():
+            only = () if own.has_everyone else tuple(turn for on, turn in spoken if on == track)
+            cuts.append(Cut(draft / "audio" / f"{name}.wav", track, only=only))
         for track, turn in spoken if ExportFormat.CLIPS in chosen else ():
             path = draft / ExportFormat.CLIPS / turn.speaker / word / f"{round(100 * turn.start):07d}.wav"
             cuts.append(Cut(path, track, turn.start, turn.end))

@@ -3,7 +3,7 @@
 import wave
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from earmark.audio.decode import read_again
 from earmark.audio.encode import to_pcm, wav_writer
 from earmark.core.arrays import Floats
 from earmark.core.errors import UnreadableAudioError
-from earmark.core.timeline import SAMPLE_RATE, Seconds
+from earmark.core.timeline import SAMPLE_RATE, Seconds, Turn, mask_from_runs
 from earmark.speech.echo import distinct_tracks
 
 
@@ -23,6 +23,14 @@ class Cut:
     track: int
     start: Seconds = 0
     end: Seconds = 1e9
+    only: tuple[Turn, ...] = field(default=(), compare=False)  # if there are any, all else is silenced
+
+    def silenced(self, samples: Floats, offset: int) -> Floats:
+        """`samples` begin `offset` samples into the call."""
+        if not self.only:
+            return samples
+        spans = np.rint([[turn.start * SAMPLE_RATE, turn.end * SAMPLE_RATE] for turn in self.only]).astype(int)
+        return samples * mask_from_runs((spans - offset).clip(0), len(samples))
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,8 @@ def write_cuts(order: CutList) -> int | None:
                     if start < len(tracks[0]) and end > 0:
                         cut.path.parent.mkdir(parents=True, exist_ok=True)
                         writer = writers[cut] = writers.get(cut) or stack.enter_context(wav_writer(cut.path))
-                        writer.writeframes(to_pcm(tracks[min(cut.track, len(tracks) - 1)][max(start, 0) : end]))
+                        samples = cut.silenced(tracks[min(cut.track, len(tracks) - 1)], done)
+                        writer.writeframes(to_pcm(samples[max(start, 0) : end]))
                         if end <= len(tracks[0]):
                             writer.close()  # a long call has more clips than a process may have open files
                 done += len(tracks[0])

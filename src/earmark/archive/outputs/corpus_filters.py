@@ -13,6 +13,7 @@ from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.archive.voices import sides_of
 from earmark.core.arrays import Ints
+from earmark.core.progress import Notify
 from earmark.core.timeline import FRAME_RATE, Seconds, Turn, runs, to_frames
 from earmark.formats.annotations import Annotation
 
@@ -26,6 +27,10 @@ class ExportedCall:
     call: Call
     turns: list[tuple[int, Turn]]  # each with its side, in order of time
     utterances: list[tuple[int, Turn]]  # the same without overlapped speech
+
+    @property
+    def has_everyone(self) -> bool:
+        return not self.call.analysis.forgotten and len({side for side, _ in self.utterances}) == len(self.call.members)
 
     def annotation(self) -> Annotation:
         call, roles = self.call, tuple(member.role.word for member in self.call.members)
@@ -41,13 +46,13 @@ class Filters:
     skip_repeats: bool
     left: dict[str, int] = field(default_factory=dict)  # the number of speakers at first, and after each filter
 
-    def apply(self, store: Store, where: list[str], speakers: list[str]) -> list[ExportedCall]:
+    def apply(self, store: Store, where: list[str], speakers: list[str], notify: Notify) -> list[ExportedCall]:
         """The calls and turns that pass.
 
         The filters by log and by speaker come first, so that other calls are not loaded.
         """
         table = SideTable.load(store)
-        logged = choose_calls(store, table, where)[table.call_of]
+        logged = choose_calls(store, table, where, notify)[table.call_of]
         wanted = np.isin(table.sides["id"], [side for label in speakers for side in sides_of(store, label)])
         chosen = logged & (wanted | (not speakers))
         for name, sides in {"all": logged | True, "where": logged, "speaker": chosen}.items():

@@ -120,8 +120,6 @@ def _read_pairs(path: Path) -> dict[str, str]:
 
 def _read_table(table: Path) -> tuple[list[Entry], dict[str, str]]:
     rows = read_table(table, COLUMN_NAMES, ("path", "speaker"))
-    if rows is None:
-        raise InputError(f"{table} needs a header row with the columns 'path' and 'speaker'")
     entries = []
     for row in rows:
         if not (row.cells["path"] and row.cells["speaker"]):
