@@ -33,7 +33,7 @@ def main(calls, count=50):
             try:
                 workers = [child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())]
                 (process if whom == "run" else workers[0]).kill()
-            except (IndexError, psutil.NoSuchProcess):
+            except IndexError, psutil.NoSuchProcess:
                 process.wait()
                 continue
             kills[whom] += 1

@@ -10,8 +10,9 @@ import zipfile
 import filelock
 import pytest
 from hypothesis import settings
-from support import EXAMPLES, ROOT, cli
+from support import EXAMPLES, ROOT, VOICES, cli
 
+import earmark
 from earmark.core.progress import silent
 from earmark.networks import download
 
@@ -128,3 +129,24 @@ def builtin_archive(tmp_path_factory):
 def archive(builtin_archive, tmp_path):
     """A copy that the test may change."""
     return shutil.copytree(builtin_archive, tmp_path / "archive")
+
+
+@pytest.fixture(scope="session")
+def logged_archive(builtin_archive, tmp_path_factory):
+    archive = shutil.copytree(builtin_archive, tmp_path_factory.mktemp("logged") / "archive")
+    earmark.run(EXAMPLES, archive, metadata=ROOT / "examples/log.csv")
+    return archive
+
+
+@pytest.fixture
+def logged(logged_archive, tmp_path):
+    """A copy that the test may change."""
+    return shutil.copytree(logged_archive, tmp_path / "archive")
+
+
+@pytest.fixture(scope="session")
+def named_archive(logged_archive, tmp_path_factory):
+    """With names from the log and from a sample."""
+    archive = shutil.copytree(logged_archive, tmp_path_factory.mktemp("named") / "archive")
+    earmark.enroll(archive, "Emma", VOICES / "Emma.opus")
+    return archive

@@ -24,12 +24,6 @@ def entries(log, *calls):
     return load_call_log(log, None).join(finder, lambda _: {}).entries
 
 
-@pytest.fixture
-def logged(archive):
-    earmark.run(EXAMPLES, archive, metadata=LOG)
-    return archive
-
-
 def test_the_agent_is_named_and_the_other_side_is_the_customer(logged):
     agents = {row["Recording"][:6]: row["Agent"] for row in rows(LOG)}
     for side in rows(logged / "sides.csv"):

@@ -7,7 +7,6 @@ import shutil
 import pytest
 from support import ROOT, printed
 
-import earmark
 from earmark.cli.main import app
 
 GUIDES = "usage", "search", "review", "transcripts", "corpus", "call-logs", "privacy"
@@ -20,14 +19,6 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)  # test_review.py drives the page itself
     monkeypatch.setattr("webbrowser.open", lambda _: None)
     return tmp_path
-
-
-@pytest.fixture(scope="module")
-def logged_archive(builtin_archive, tmp_path_factory):
-    """What the example of `run` makes."""
-    archive = shutil.copytree(builtin_archive, tmp_path_factory.mktemp("logged") / "archive")
-    earmark.run(ROOT / "examples/calls", archive, metadata=ROOT / "examples/log.csv")
-    return archive
 
 
 @pytest.mark.parametrize("guide", GUIDES)

@@ -14,7 +14,7 @@ from earmark.link.constraints import Constraints
 from earmark.link.graph import graph_tree
 from earmark.link.growth import link_fresh
 from earmark.link.identity import carry_ids, successors
-from earmark.link.naming import NOBODY, assign_names
+from earmark.link.naming import NOBODY, Pins, assign_names
 from earmark.link.probability import link_probabilities
 from earmark.numerics.plda import Projection, unit
 from earmark.research.metrics.impurity import impurities
@@ -106,7 +106,7 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
     ("scores", "speakers", "calls", "pins", "expected"),
     [
         ([[9, 4], [1, 4], [1, 1]], [1, 1, 2], [1, 2, 3], [-1, -1, -1], [0, 0, NOBODY]),  # by the speaker's mean
-        ([[9, -9], [9, -9]], [1, 1], [1, 2], [1, -1], [1, 1]),  # the user's word beats the scores
+        ([[9, -9], [9, -9]], [1, 1], [1, 2], [1, -1], [1, 1]),  # the log's word beats the scores
         ([[0, 0], [0, 0], [1, 2]], [1, 1, 1], [1, 2, 3], [0, 1, -1], [0, 1, 1]),  # two named people were linked
         ([[5, 0], [8, 0]], [1, 2], [1, 1], [-1, -1], [NOBODY, 0]),  # nobody talks to themselves
         ([[np.nan, np.nan], [8, 0]], [1, 2], [1, 1], [0, -1], [0, NOBODY]),
@@ -115,11 +115,9 @@ def test_a_side_is_matched_with_the_one_whose_speech_it_covers():
 def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expected):
     rows = np.flatnonzero(np.isfinite(scores).all(axis=1))
     embeddings = ProjectedEmbeddings(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
-    voices, apart = (
-        ProjectedEmbeddings(np.eye(2), *np.zeros((2, 2))),
-        Constraints.from_calls(np.array(calls)).cannot_link,
-    )
-    assert assign_names(embeddings, rows, voices, np.array(speakers), np.array(pins), apart).tolist() == expected
+    voices, constraints = ProjectedEmbeddings(np.eye(2), *np.zeros((2, 2))), Constraints.from_calls(np.array(calls))
+    logged = Pins(np.full(len(pins), NOBODY), np.array(pins), np.empty((0, 2), int))
+    assert assign_names(embeddings, rows, voices, np.array(speakers), logged, constraints).tolist() == expected
 
 
 def shipped_world(speakers, seconds, rng, noise=0.55, shared=0):

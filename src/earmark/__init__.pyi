@@ -8,6 +8,7 @@ from .commands.calls import calls as calls
 from .commands.corrections import corrections as corrections
 from .commands.diarize import Diarization as Diarization
 from .commands.diarize import diarize as diarize
+from .commands.edit import edit as edit
 from .commands.enroll import Enrolled as Enrolled
 from .commands.enroll import enroll as enroll
 from .commands.evaluate import evaluate as evaluate

@@ -41,6 +41,7 @@ OWN = {
     "seconds": "round(seconds, 2)",
     "layout": "layout",
     "duplicate_of": "duplicate_of",
+    "checked": "iif(given = '', 0, ifnull(given ->> 'checked', 0))",
 }
 OWN_NUMBERS = {OWN[name] for name in ("confidence", "speakers", "seconds")}
 
@@ -53,7 +54,7 @@ def calls_where(store: Store, conditions: Sequence[str], notify: Notify) -> Ints
 
 def _meeting(store: Store, condition: str, notify: Notify) -> set[int]:
     if not (match := re.fullmatch(r"\s*(.+?)\s*(>=|<=|!=|=|>|<)\s*(.*?)\s*", condition, re.DOTALL)):
-        raise InputError(f"write --where like agent=Ann or 'date>=2024-06-01', not '{condition}'")
+        raise InputError(f"write a condition like agent=Ann or 'date>=2024-06-01', not '{condition}'")
     title, compare, wanted = match[1], COMPARISONS[match[2]], match[3]
     column, *parameters = _column(store, title)
     query = f"SELECT number, {column}, day FROM calls LEFT JOIN log USING (call)"
@@ -91,8 +92,8 @@ def _column(store: Store, title: str) -> tuple[str, ...]:
         return "(SELECT value FROM json_each(fields) WHERE key = ?)", logged
     if own := OWN.get(key.removeprefix("earmark_")):
         return (own,)
-    hint = "" if titles else ": a call log, given with 'run --metadata', adds its own"
-    raise InputError(f"there is no column '{title}', only {', '.join([*titles.values(), *OWN])}{hint}")
+    hint = "" if titles else "a call log, given with 'run --metadata', adds its own"
+    raise InputError(f"there is no column '{title}', only {', '.join([*titles.values(), *OWN])}", hint=hint)
 
 
 def _is_day_first(title: str, days: Mapping[str, str | None], doubt: AmbiguousDateError) -> bool:
@@ -103,3 +104,12 @@ def _is_day_first(title: str, days: Mapping[str, str | None], doubt: AmbiguousDa
     if first == second:
         raise InputError(f"'{title}' cannot be put in order, since {doubt}")
     return first < second
+
+
+def split_search(store: Store, text: str) -> tuple[list[str], list[str]]:
+    """The conditions in what was typed into a search box, and its other words. Quotes keep words together."""
+    titles = "".join(f"{re.escape(title)}|" for title in sorted(store.log_columns(), key=len, reverse=True))
+    pattern = rf"""(?i)(?<!\S)({titles}"[^"]+"|[^\s<>=!"]+)\s*(>=|<=|!=|=|>|<)\s*("[^"]*"|\S*)"""
+    conditions = [f"{title}{sign}{value}".replace('"', "") for title, sign, value in re.findall(pattern, text)]
+    words = [quoted or word for quoted, word in re.findall(r'"([^"]*)"?|(\S+)', re.sub(pattern, " ", text))]
+    return conditions, [word for word in words if word and not (conditions and word.lower() == "and")]

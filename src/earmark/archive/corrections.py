@@ -1,145 +1,184 @@
-"""The user's corrections. Each is a statement about sides, which every later linking obeys."""
+"""The user's corrections. Each is a statement about sides, which outranks the linking, the log and the samples."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from earmark.archive.records import speaker_label
 from earmark.archive.store import AMONG, Store
 from earmark.core.errors import InputError
-from earmark.core.options import Linkage
+from earmark.core.words import listed
 
 
 class Kind(StrEnum):
     NAME = "name"
+    RENAME = "rename"
+    NOT = "not"  # the sides are not the person whose name they bore
     MERGE = "merge"
     SPLIT = "split"
     SAME = "same"
     DIFFERENT = "different"
+    TURNS = "turns"
 
 
 @dataclass(frozen=True)
 class StoredCorrection:
     kind: Kind
-    sides: Sequence[int]  # by id. They are one person or, for NAME, bear the name
+    sides: Sequence[int] = ()  # by id
     others: Sequence[int] = ()  # sides that are someone else
-    name: int | None = None
+    name: int | None = None  # that `sides` are given, or that is renamed
+    denied: int | None = None  # the name that `sides` bore, and that is not theirs
+    former_name: str = ""
     spot_check: bool = False
     number: int = 0
+    made: str = ""  # in UTC, or empty for the first release's
+    last_side: int = 0  # the newest side that the archive had then
+    kept_id: int = 0  # of the speaker that `sides` have joined
+    spare_id: int = 0  # of the speaker that they are if they had to leave theirs
 
     @property
     def joins(self) -> bool:
-        return self.kind is not Kind.NAME
+        """Whether it says that `sides` are one person, and not that of `others`."""
+        return self.kind in (Kind.MERGE, Kind.SPLIT, Kind.SAME, Kind.DIFFERENT)
+
+
+@dataclass
+class Statements:
+    """What a sequence of corrections comes to."""
+
+    people: dict[int, set[int]] = field(default_factory=dict)  # by side: all that were said to be one person with it
+    pins: dict[int, StoredCorrection] = field(default_factory=dict)  # by side: the correction that names it
+    denials: set[tuple[int, int]] = field(default_factory=set)  # a side, and a name that is not its
+
+    @classmethod
+    def of(cls, facts: Sequence[StoredCorrection]) -> Statements:
+        said = cls()
+        for fact in facts:
+            said.add(fact)
+        return said
+
+    def person(self, sides: Collection[int]) -> set[int]:
+        distinct = {id(own): own for side in sides if (own := self.people.get(side))}
+        return set(sides).union(*distinct.values())
+
+    def add(self, fact: StoredCorrection) -> None:
+        person = self.person(fact.sides)
+        if fact.joins:
+            self.people |= dict.fromkeys(person, person)
+        if fact.kind is Kind.NAME:
+            self.pins |= dict.fromkeys(person, fact)
+        if fact.denied:
+            self.denials |= {(side, fact.denied) for side in person}
+        # Sides that are parted from a named person lose the name.
+        lost = {fact.denied, *(self.pins[side].name for side in fact.others if side in self.pins)}
+        for side in person & self.pins.keys() if fact.others or fact.denied else ():
+            if self.pins[side].name in lost:
+                del self.pins[side]
 
 
 def load_corrections(store: Store) -> list[StoredCorrection]:
     """Oldest first, without the sides that are no longer there."""
     members: dict[tuple[int, int], list[int]] = defaultdict(list)
-    query = "SELECT correction, others, id FROM members WHERE id IN (SELECT id FROM sides)"
+    query = "SELECT correction, others, id FROM members WHERE EXISTS (SELECT 1 FROM sides WHERE sides.id = members.id)"
     for number, others, side in store.database.execute(query):
         members[number, others].append(side)
-    rows = store.database.execute("SELECT correction, kind, name, spot_check FROM corrections ORDER BY correction")
+    rows = store.database.execute(
+        """SELECT correction, kind, name, denied, former_name, spot_check, made, last_side, kept_id, spare_id
+        FROM corrections ORDER BY correction"""
+    )
     return [
-        StoredCorrection(Kind(kind), members[n, 0], members[n, 1], name, bool(spot), n) for n, kind, name, spot in rows
+        StoredCorrection(Kind(kind), members[n, 0], members[n, 1], name, denied, former, bool(spot), n, *rest)
+        for n, kind, name, denied, former, spot, *rest in rows
     ]
-
-
-def pins(facts: Sequence[StoredCorrection]) -> dict[int, StoredCorrection]:
-    """The correction that names each side. A side that was later split off from the named person loses the name."""
-    named: dict[int, StoredCorrection] = {}
-    for fact in facts:
-        if fact.kind is Kind.NAME:
-            named |= dict.fromkeys(fact.sides, fact)
-        elif shared := {named[side].name for side in fact.others if side in named}:
-            for side in fact.sides:
-                if side in named and named[side].name in shared:
-                    del named[side]
-    return named
 
 
 def add_correction(store: Store, fact: StoredCorrection) -> int:
     """Store a correction and return its number. Call it within a transaction."""
-    if fact.joins and store.made_with().linkage is Linkage.SINGLE:
-        raise InputError("single linkage cannot obey corrections: run the archive again with --linkage average")
-    if earlier := _contradicted(load_corrections(store), fact):
-        raise InputError(
-            f"that contradicts correction {earlier.number} ({describe(store, earlier)}): "
-            f"take it back first, with 'earmark undo ARCHIVE {earlier.number}'"
-        )
-    query = "INSERT INTO corrections VALUES (NULL, ?, ?, ?)"
-    number = store.database.execute(query, (fact.kind, fact.spot_check, fact.name)).lastrowid or 0
+    if fact.joins or fact.kind is Kind.NAME:
+        _refuse_contradiction(store, fact)
+    made = datetime.now(UTC).isoformat(timespec="seconds")
+    number = store.value(
+        """INSERT INTO corrections (kind, spot_check, name, denied, former_name, made, last_side)
+        VALUES (?, ?, ?, ?, ?, ?, (SELECT ifnull(max(id), 0) FROM sides)) RETURNING correction""",
+        *(fact.kind, fact.spot_check, fact.name, fact.denied, fact.former_name, made),
+    )
     for others, sides in enumerate((fact.sides, fact.others)):
         store.database.execute(
             f"INSERT INTO members SELECT ?, id, ?, speaker FROM sides WHERE id {AMONG}",
             (number, others, json.dumps(sides)),
         )
-    _link_again(store, fact)
-    return number
+    return int(number)
 
 
 def remove_correction(store: Store, fact: StoredCorrection) -> None:
-    """Delete a correction, and give its sides the speaker ids that they had before. Call it within a transaction."""
-    _link_again(store, fact)
-    if fact.joins:
-        store.database.execute(
-            "UPDATE sides SET speaker = members.speaker FROM members WHERE members.id = sides.id AND correction = ?",
-            [fact.number],
-        )
-        store.database.execute(
-            "DELETE FROM successors WHERE speaker IN (SELECT speaker FROM members WHERE correction = ?)", [fact.number]
-        )
+    """Call it within a transaction."""
     store.database.execute("DELETE FROM corrections WHERE correction = ?", [fact.number])
+
+
+def note_ids(store: Store, fact: StoredCorrection) -> None:
+    query = "UPDATE corrections SET kept_id = ?, spare_id = ? WHERE correction = ?"
+    store.database.execute(query, (fact.kept_id, fact.spare_id, fact.number))
 
 
 def describe(store: Store, fact: StoredCorrection) -> str:
     query = "SELECT DISTINCT speaker FROM members WHERE correction = ? ORDER BY speaker"
-    speakers = [speaker_label(speaker) for speaker in store.column(query, fact.number)]
-    if fact.kind is Kind.NAME:
-        return f"{_listed(speakers)} is '{store.value('SELECT text FROM names WHERE name = ?', fact.name)}'"
-    if fact.kind is Kind.MERGE:
-        return f"{_listed(speakers)} are one person"
+    speakers = _listed([speaker_label(speaker) for speaker in store.column(query, fact.number)])
+    name = store.value("SELECT text FROM names WHERE name = ?", fact.name or fact.denied)
+    sides = _listed(side_places(store, fact.sides[:1000]))
+    match fact.kind:
+        case Kind.NAME | Kind.RENAME:
+            return f"{repr(fact.former_name) if fact.former_name else speakers} is '{name}'"
+        case Kind.TURNS:
+            query = "SELECT request ->> 'description' FROM edits WHERE correction = ?"
+            return str(store.value(query, fact.number))
+        case Kind.MERGE | Kind.SAME:
+            return f"{speakers if fact.kind is Kind.MERGE else sides} are one person"
+        case Kind.DIFFERENT:
+            return f"the voice of {sides} is not {_listed(side_places(store, fact.others))}"
+    return f"the voice of {sides} is not {name or speakers}"
+
+
+def side_places(store: Store, sides: Collection[int]) -> list[str]:
+    """Like call03:2."""
     query = f"SELECT call || ':' || (side + 1) FROM sides JOIN calls USING (number) WHERE id {AMONG} ORDER BY 1"
-    sides, others = (store.column(query, json.dumps(own)) for own in (fact.sides, fact.others[:1]))
-    if fact.kind is Kind.SAME:
-        return f"{_listed(sides)} are one person"
-    return f"the voice of {_listed(sides)} is not {_listed(speakers if fact.kind is Kind.SPLIT else others)}"
+    return store.column(query, json.dumps(list(sides)))
 
 
 def _listed(words: Sequence[str]) -> str:
-    words = [*words[:3], f"{len(words) - 3} more"] if len(words) > 4 else words
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])) or "a side that has gone"
+    return listed(words) or "a side that has gone"
 
 
-def _link_again(store: Store, fact: StoredCorrection) -> None:
-    if fact.joins:
-        store.database.execute(
-            f"UPDATE sides SET fresh = 1 WHERE speaker IN (SELECT speaker FROM sides WHERE id {AMONG})",
-            [json.dumps([*fact.sides, *fact.others])],
+def _refuse_contradiction(store: Store, new: StoredCorrection) -> None:
+    facts = load_corrections(store)
+    person = (said := Statements.of(facts)).person(new.sides)
+    if new.kind in (Kind.MERGE, Kind.SAME):  # sides that the user gave one name are one person too
+        shared = {said.pins[side].name for side in person & said.pins.keys()}
+        person = said.person(person | {side for side, fact in said.pins.items() if fact.name in shared})
+    ties = [fact for fact in facts if fact.joins and not person.isdisjoint(fact.sides)]
+    clash, names = (
+        person.intersection(new.others),
+        {said.pins[side].name: said.pins[side] for side in person & said.pins.keys()},
+    )
+    contradicted = [
+        *(fact for fact in ties if not clash.isdisjoint(fact.sides)),
+        *(fact for fact in ties if not person.isdisjoint(fact.others)),
+        *sorted(names.values(), key=lambda fact: -fact.number) * (new.joins and len(names) > 1),
+    ]
+    for fact in contradicted:
+        raise InputError(
+            f"that contradicts correction {fact.number} ({describe(store, fact)}), which has to be taken back first",
+            hint=f"use 'earmark undo ARCHIVE {fact.number}'",
         )
-
-
-def _contradicted(facts: Sequence[StoredCorrection], new: StoredCorrection) -> StoredCorrection | None:
-    """An earlier correction that `new` contradicts, if there is one."""
-    # First find all the sides that the new correction would make one person, and the corrections that join them.
-    person, ties, loose = set(new.sides), list[StoredCorrection](), [fact for fact in facts if fact.joins]
-    while reached := [fact for fact in loose if not person.isdisjoint(fact.sides)]:
-        person.update(*(fact.sides for fact in reached))
-        ties += reached
-        loose = [fact for fact in loose if fact not in reached]
-    if clash := person.intersection(new.others):
-        return next(fact for fact in ties if not clash.isdisjoint(fact.sides))
-    if parted := [fact for fact in ties if not person.isdisjoint(fact.others)]:
-        return parted[0]
-    named = pins(facts)
-    names = {named[side].name: named[side] for side in sorted(person) if side in named}
-    if new.kind is Kind.NAME:
-        for fact in (fact for fact in facts if fact.others):
-            for own, rivals in ((fact.sides, fact.others), (fact.others, fact.sides)):
-                if not person.isdisjoint(own) and any(
-                    side in named and named[side].name == new.name for side in rivals
-                ):
-                    return fact
-        return next((fact for name, fact in names.items() if name != new.name), None)
-    return list(names.values())[-1] if len(names) > 1 else None
+    talking = store.value(
+        f"""SELECT call FROM sides JOIN calls USING (number) WHERE id {AMONG}
+        GROUP BY number HAVING count(DISTINCT speaker) > 1 ORDER BY call""",
+        json.dumps(list(person)),
+    )
+    if talking:
+        raise InputError(
+            f"they talk to each other in {talking}, so they are two people unless that call's turns are wrong",
+            hint="see 'earmark edit --help'",
+        )

@@ -9,11 +9,12 @@ from pathlib import Path
 from earmark.archive import schema
 from earmark.archive.scrub import is_unscrubbed, scrub
 from earmark.archive.store import Store
-from earmark.core.errors import ArchiveError
+from earmark.core.errors import ArchiveBusyError, ArchiveError
 from earmark.core.files import remove_partials
 
 DATABASE = "archive.sqlite"
 EXPORTS = ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv", "report.html")
+LOCK, LOCK_PATIENCE = ".earmark.lock", 0.5  # seconds. `is_being_written` holds the lock for an instant
 APPLICATION_ID = int.from_bytes(b"EARM")
 SAFE_MODE = """
     PRAGMA foreign_keys = ON;
@@ -57,7 +58,7 @@ def open_for_writing(folder: Path) -> Iterator[Store]:
     elif not any(folder.iterdir()):
         folder.chmod(0o700)
     try:
-        with filelock.FileLock(folder / ".earmark.lock", blocking=False, mode=0o600):
+        with filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE, mode=0o600):
             if not (folder / DATABASE).exists():
                 (folder / DATABASE).touch(0o600)  # owner only: voiceprints are biometric
             remove_partials(folder)
@@ -68,7 +69,7 @@ def open_for_writing(folder: Path) -> Iterator[Store]:
                     # The file is closed last, since closing it drops the locks that SQLite holds on it.
                     scrub(store, files.enter_context((folder / DATABASE).open("r+b", buffering=0)))
     except filelock.Timeout:
-        raise ArchiveError(f"another run is writing to {folder}: wait for it to end") from None
+        raise ArchiveBusyError(f"another run is writing to {folder}: wait for it to end") from None
 
 
 @contextmanager
@@ -78,6 +79,16 @@ def open_for_changing(folder: Path) -> Iterator[Store]:
     with open_for_writing(folder) as store:
         store.made_with()
         yield store
+
+
+def is_being_written(folder: Path) -> bool:
+    import filelock
+
+    try:
+        with filelock.FileLock(folder / LOCK, blocking=False, mode=0o600):
+            return False
+    except OSError as error:  # which it also is if the archive is read-only
+        return isinstance(error, filelock.Timeout)
 
 
 def require_archive(folder: Path) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from earmark.archive.edits import drop_edits
 from earmark.archive.forgotten import is_spoken_by, note_forgotten_call, without_sides
 from earmark.archive.records import Call, Recording, Repair
 from earmark.archive.scrub import mark_unscrubbed
@@ -68,7 +69,7 @@ def hand_on_names(store: Store, going: Collection[int]) -> None:
     store.database.execute(
         """WITH going AS (SELECT value FROM json_each(?)), orphans AS (
             SELECT max(correction) AS correction, corrections.name FROM corrections JOIN members USING (correction)
-            JOIN sides USING (id) WHERE corrections.name GROUP BY corrections.name HAVING min(id IN going))
+            JOIN sides USING (id) WHERE kind = 'name' GROUP BY corrections.name HAVING min(id IN going))
         INSERT OR IGNORE INTO members SELECT correction, id, 0, speaker FROM orphans JOIN sides USING (name)""",
         [json.dumps(list(going))],
     )
@@ -78,6 +79,7 @@ def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
     """Within a transaction."""
     for recording in recordings:
         note_forgotten_call(store, recording)
+        drop_edits(store, recording.call)
         store.database.execute("UPDATE log_rows SET call = '' WHERE call = ?", [recording.call])
         for table in ("calls", "log"):
             store.database.execute(f"DELETE FROM {table} WHERE call = ?", [recording.call])
@@ -99,6 +101,7 @@ def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> No
     """Within a transaction. Their calls' rows in the log may name the person, so only the day of each is kept."""
     for call in calls:
         gone = [side for side, member in zip(call.analysis.sides, call.members, strict=True) if member.side_id in ids]
+        drop_edits(store, call.id)  # they hold the voiceprints of before. The turns stay as they were corrected
         store.database.execute("UPDATE log SET agent = '', account = '', fields = '{}' WHERE call = ?", [call.id])
         store.replace_call(*without_sides(store, call.recording, call.analysis, gone), Repair.TRIED)
     _tidy(store)
@@ -107,4 +110,7 @@ def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> No
 def _tidy(store: Store) -> None:
     mark_unscrubbed(store)
     store.database.execute("DELETE FROM members WHERE id NOT IN (SELECT id FROM sides)")
-    store.database.execute("DELETE FROM corrections WHERE correction NOT IN (SELECT correction FROM members)")
+    store.database.execute(
+        """DELETE FROM corrections WHERE kind NOT IN ('rename', 'turns')
+        AND correction NOT IN (SELECT correction FROM members)"""
+    )

@@ -127,7 +127,7 @@ def has_file(store: Store) -> bool:
 def _mapped(store: Store, revision: str) -> np.ndarray | None:
     try:
         rows: np.ndarray = np.load(_path(store, revision), "r")
-    except (FileNotFoundError, ValueError, EOFError):
+    except FileNotFoundError, ValueError, EOFError:
         return None
     return rows
 

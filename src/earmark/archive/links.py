@@ -1,52 +1,79 @@
 """Giving every side of an archive its speaker."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from earmark.archive.corrections import StoredCorrection, load_corrections
 from earmark.archive.index import Index
+from earmark.archive.obeying import corrected_speakers
 from earmark.archive.records import NO_LINK
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.arrays import Ints
 from earmark.core.options import Linkage
-from earmark.link.clustering import Links, link_speakers
-from earmark.link.constraints import Constraints, components, joined, renumbered
+from earmark.link.clustering import Links, Speakers, link_speakers
+from earmark.link.constraints import Constraints, components, renumbered
 from earmark.link.growth import link_fresh
 from earmark.link.identity import carry_ids, successors
 from earmark.link.linkage import EXACT_UP_TO, link
+from earmark.link.prior import Prior
 from earmark.link.probability import link_probabilities
 
 WHOLE_UP_TO = EXACT_UP_TO  # sides. An archive this small is linked afresh in about a second
 WHOLE_FROM_SHARE = 0.5
+STAYING = 1.5  # added to the score of a changed side against the cluster that it was in
 SUREST = 0.99  # a probability of 1 is kept for links that the user confirmed
 DRIFT, DRIFT_FROM_SIDES = 0.025, 20_000  # past that size, a smaller change of probability is not stored
 
 
 def link_archive(store: Store, table: SideTable) -> None:
-    """Link what is new, or else everything. `table` is brought up to date too."""
-    sides = table.sides
-    if not (sides["fresh"].any() or store.value("SELECT relink FROM archive")):
-        return
-    facts = load_corrections(store)
-    constraints, linked, previous = constraints_of(table, facts), table.linked, sides["speaker"].copy()
-    links = _link(store, table, _among(constraints, linked))
+    """Link what is new, or else everything, and apply the corrections. `table` is brought up to date too."""
+    with store.transaction():
+        if table.sides["fresh"].any() or store.value("SELECT relink FROM archive"):
+            _cluster(store, table)
+        speakers = corrected_speakers(store, table, load_corrections(store))
+        with store.changing(voices=bool((speakers != table.sides["speaker"]).any())):
+            table.update(store, {"speaker": speakers})
+
+
+def place_sides(store: Store, table: SideTable, rows: Ints) -> None:
+    """Within a transaction: find clusters for a few sides whose voiceprints have changed, and move no other side."""
+    sides, clusters, terms = table.sides, table.sides["cluster"].copy(), table.sides["archive_term"].copy()
+    rest, index = np.setdiff1d(table.linked, rows), Index(store, table)
+    terms[rows[terms[rows] == 0]] = terms[rest].mean() if len(rest) else 0
+    ids, known = (
+        np.unique(clusters[rest]),
+        Speakers.from_clusters(index.embeddings(rest).shifted(terms[rest]), clusters[rest]),
+    )
+    for row in np.intersect1d(rows, table.linked) if len(rest) else ():
+        scores = index.embeddings(np.array([row])).shifted(terms[row]).scores(known.embeddings)[0]
+        margins = scores - Prior.from_sizes(known.sizes).threshold(known.sizes) + STAYING * (ids == clusters[row])
+        margins[
+            np.isin(ids, clusters[(table.call_of == table.call_of[row]) & (np.arange(len(sides)) != row)])
+        ] = -np.inf
+        clusters[row] = ids[margins.argmax()] if margins.max() > 0 else clusters[row] * (clusters[row] not in ids)
+    for row in rows[clusters[rows] == 0]:
+        clusters[row] = store.new_speaker_id()
+    table.update(
+        store,
+        {"cluster": clusters, "archive_term": terms, "fresh": sides["fresh"] & ~np.isin(np.arange(len(sides)), rows)},
+    )
+
+
+def _cluster(store: Store, table: SideTable) -> None:
+    sides, linked, previous = table.sides, table.linked, table.sides["cluster"].copy()
+    links = _link(store, table, Constraints.from_calls(table.call_of[linked]))
     clusters, terms = np.arange(len(sides)), sides["archive_term"].copy()
     clusters[linked], terms[linked] = len(sides) + links.clusters, links.terms
-    # Sides of an earlier model cannot be scored against these, so only a correction changes their speaker.
-    corrected = np.bincount(constraints.must_link)[constraints.must_link] > 1
-    corrected[table.side_rows(np.array([side for fact in facts if fact.others for side in fact.sides], int))] = True
-    moving = table.calls["comparable"][table.call_of] | (previous == 0) | corrected
+    # Sides of an earlier model cannot be scored against these, so they stay where they are.
+    moving = table.calls["comparable"][table.call_of] | (previous == 0)
     ids, first_free = previous.copy(), store.value("SELECT next_speaker FROM archive")
-    ids[moving] = carry_ids(joined(clusters, constraints.must_link)[moving], previous[moving], first_free)
-    with store.changing(voices=bool((ids != previous).any())) as database:
-        table.update(store, {"speaker": ids, "archive_term": terms, "fresh": np.zeros(len(sides), bool)})
-        database.executemany("INSERT OR REPLACE INTO successors VALUES (?, ?)", successors(previous, ids).items())
-        database.execute(
-            "UPDATE archive SET relink = 0, next_speaker = ?", [max(first_free, int(ids.max(initial=0)) + 1)]
-        )
+    ids[moving] = carry_ids(clusters[moving], previous[moving], first_free)
+    table.update(store, {"cluster": ids, "archive_term": terms, "fresh": np.zeros(len(sides), bool)})
+    store.database.executemany("INSERT OR REPLACE INTO successors VALUES (?, ?)", successors(previous, ids).items())
+    query = "UPDATE archive SET relink = 0, linkings = linkings + 1, next_speaker = ?"
+    store.database.execute(query, [max(first_free, int(ids.max(initial=0)) + 1)])
 
 
 def rate_links(store: Store, table: SideTable) -> None:
@@ -86,17 +113,6 @@ def constraints_of(table: SideTable, facts: Sequence[StoredCorrection]) -> Const
     return Constraints(components(together, len(table.sides)), np.vstack([partners, apart]), partners)
 
 
-def _among(constraints: Constraints, linked: Ints) -> Constraints:
-    """The constraints among the `linked` sides.
-
-    A cannot-link on any other side passes to one that must link with it.
-    """
-    stand_in = np.full(len(constraints.must_link), -1)
-    stand_in[constraints.must_link[linked]] = linked
-    apart = stand_in[constraints.must_link[constraints.cannot_link]]
-    return replace(constraints, cannot_link=apart[(apart >= 0).all(axis=1)])[linked]
-
-
 def _link(store: Store, table: SideTable, constraints: Constraints) -> Links:
     sides, embeddings = table.sides[table.linked], Index(store, table).embeddings(table.linked)
     if table.settings.linkage is Linkage.SINGLE:
@@ -105,4 +121,4 @@ def _link(store: Store, table: SideTable, constraints: Constraints) -> Links:
         )
     if links_whole(store) or sides["fresh"].all():
         return link_speakers(embeddings, constraints)
-    return link_fresh(embeddings, constraints, Links(sides["speaker"], sides["archive_term"]), sides["fresh"])
+    return link_fresh(embeddings, constraints, Links(sides["cluster"], sides["archive_term"]), sides["fresh"])

@@ -36,6 +36,12 @@ def save_log(store: Store, log: Joined) -> None:
         database.execute(query, [json.dumps(list(columns))])
 
 
+def logged_days(store: Store) -> tuple[str, str] | None:
+    """The first and the last."""
+    first, last = store.database.execute("SELECT min(day), max(day) FROM log WHERE day GLOB '[0-9]*'").fetchone()
+    return (first, last) if first else None
+
+
 def has_log(store: Store) -> bool:
     return bool(store.value("SELECT 1 FROM log"))
 

@@ -1,21 +1,22 @@
 """Working out afresh which sides bear which name, and which are agents."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 
-from earmark.archive.corrections import load_corrections, pins
+from earmark.archive.corrections import Statements, load_corrections
 from earmark.archive.index import Index
 from earmark.archive.links import constraints_of
 from earmark.archive.records import Role
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
-from earmark.archive.voices import add_name, all_names, checked_name, named_voice, remove_name
+from earmark.archive.voices import add_name, all_names, checked_name, logged_name_number, named_voice, remove_name
 from earmark.core.arrays import Ints
 from earmark.core.errors import InputError
 from earmark.core.words import name_key
 from earmark.link.agents import find_agents
-from earmark.link.naming import NOBODY, assign_names
+from earmark.link.naming import NOBODY, Pins, assign_names
 from earmark.voice.scorer import ProjectedEmbeddings
 
 
@@ -24,12 +25,18 @@ def name_speakers(store: Store, table: SideTable) -> None:
     if not (agents or all_names(store)) or not len(table.sides):
         return
     facts, scorer, sides = load_corrections(store), store.scorer(), table.sides
-    embeddings, named = Index(store, table).embeddings(table.linked), pins(facts)
+    embeddings, said = Index(store, table).embeddings(table.linked), Statements.of(facts)
+    denied = np.array(sorted(said.denials), int).reshape(-1, 2)
+    denied[:, 0] = table.side_rows(denied[:, 0])
     with store.changing():
-        pin = _pin_agents(store, table, embeddings, agent_of, agents)
-        is_agent = pin > 0
-        pin[table.side_rows(np.array(list(named), int))] = [fact.name or 0 for fact in named.values()]
-        table.update(store, {"pin": pin})
+        known = {agent: logged_name_number(store, agent) for agent in agents}
+        # The log does not say who took a call in which the user denied the agent's name.
+        logged = np.array([*(number or 0 for number in known.values()), 0])[agent_of[table.call_of[denied[:, 0]]]]
+        agent_of[table.call_of[denied[logged == denied[:, 1], 0]]] = -1
+        by_log, by_user = _pin_agents(store, table, embeddings, agent_of, known), np.zeros(len(sides), int)
+        by_user[table.side_rows(np.array(list(said.pins), int))] = [fact.name or 0 for fact in said.pins.values()]
+        is_agent, overruled = by_log > 0, np.isin(sides["speaker"], sides["speaker"][by_user > 0])
+        table.update(store, {"pin": np.where(overruled, by_user, by_log)})
 
         voices = {
             number: named_voice(store, number, text).embedding(scorer) for number, text in all_names(store).items()
@@ -37,16 +44,16 @@ def name_speakers(store: Store, table: SideTable) -> None:
         numbers = np.array([0, *sorted(voices, key=lambda number: voices[number] is None)])
         place_of = np.full(numbers.max() + 1, NOBODY)
         place_of[numbers[1:]] = np.arange(len(voices))
-        known = ProjectedEmbeddings.stacked(
+        enrolled = ProjectedEmbeddings.stacked(
             [embeddings[:0], *(embedding for embedding in voices.values() if embedding)]
         )
-        apart = constraints_of(table, facts).cannot_link
-        places = assign_names(embeddings, table.linked, known, sides["speaker"], place_of[pin], apart)
+        pins = Pins(place_of[by_user], place_of[by_log], np.column_stack([denied[:, 0], place_of[denied[:, 1]]]))
+        places = assign_names(embeddings, table.linked, enrolled, sides["speaker"], pins, constraints_of(table, facts))
         name = numbers[places + 1]
 
         # A side with an agent's name is an agent in any logged call, such as after a transfer.
         attended = np.isin(table.call_of, table.call_of[is_agent]) & ~sides["recorded"]
-        is_agent |= attended & np.isin(name, name[is_agent])
+        is_agent |= attended & np.isin(name, name[is_agent]) & (name > 0)
         table.update(store, {"name": name, "role": np.select([is_agent, attended], [Role.AGENT, Role.CUSTOMER])})
 
 
@@ -65,7 +72,7 @@ def _logged_agents(store: Store, table: SideTable) -> tuple[Ints, list[str]]:
 
 
 def _pin_agents(
-    store: Store, table: SideTable, embeddings: ProjectedEmbeddings, agent_of: Ints, agents: list[str]
+    store: Store, table: SideTable, embeddings: ProjectedEmbeddings, agent_of: Ints, agents: Mapping[str, int | None]
 ) -> Ints:
     """For each side, the number of its name if it is the logged agent, or else 0.
 
@@ -77,10 +84,11 @@ def _pin_agents(
         find_agents(embeddings, sides["speaker"], calls, agent_of[calls], telling),
         np.zeros(len(table.sides), int),
     )
-    numbers = np.zeros(len(agents) + 1, int)
-    for agent in np.unique(found[found >= 0]).tolist():
-        numbers[agent] = add_name(store, agents[agent], from_log=True)
+    numbers, voiced = np.zeros(len(agents) + 1, int), set(found.tolist())
+    for agent, (text, number) in enumerate(agents.items()):
+        numbers[agent] = (number or add_name(store, text, from_log=True)) if agent in voiced else 0
     pin[table.linked] = numbers[found]
-    for unused in set(store.column("SELECT name FROM names WHERE from_log")) - set(numbers.tolist()):
+    query = "SELECT name FROM names WHERE from_log EXCEPT SELECT denied FROM corrections"
+    for unused in set(store.column(query)) - set(numbers.tolist()):
         remove_name(store, unused)
     return pin

@@ -1,36 +1,37 @@
 """The review page's questions: what is most likely wrong, and random links from which to estimate the error rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from earmark.archive.corrections import Kind, load_corrections
+from earmark.archive.corrections import Kind, StoredCorrection, load_corrections
 from earmark.archive.index import Index
 from earmark.archive.links import constraints_of
 from earmark.archive.records import NO_LINK
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
-from earmark.core.arrays import Ints, Mask
+from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.options import Status
 from earmark.link.clustering import Speakers
-from earmark.link.constraints import renumbered
+from earmark.link.constraints import first_of_each, renumbered
 from earmark.link.neighbours import nearest
 from earmark.link.prior import Prior
 from earmark.link.probability import probability
 
-# The probabilities of one person under which a link is weak, and over which a miss is near.
-WEAK_BELOW, NEAR_ABOVE = 0.98, 0.2
+LEAST_DOUBT = 0.02  # the chance of an error under which nothing is asked
 MAX_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
+NEAREST = 4
+ONE_VOICE_SHARE = 0.1  # of the bad splits, those that cut one person in two
 Z_95 = 1.959964
 
 
 class QuestionKind(StrEnum):
     CALL = "doubtful-call"
     LINK = "weak-link"
+    MIXED = "mixed-speaker"
     MISS = "near-miss"
     SPOT = "spot-check"
 
@@ -53,35 +54,35 @@ class ErrorEstimate:
     high: float
 
 
-def queue(store: Store, table: SideTable, calls: Mask, most: int) -> list[Question]:
-    """Unanswered weak links, doubtful calls and near misses, in turn.
-
-    Within a kind, the likeliest errors come first.
-    """
-    facts, sides, wanted = load_corrections(store), table.linked, calls[table.call_of]
-    judged = np.isin(table.sides["id"], [side for fact in facts if fact.joins for side in fact.sides])
-    embeddings = Index(store, table).embeddings(sides).shifted(table.sides["archive_term"][sides])
-    own = renumbered(table.sides["speaker"][sides])
-    kinds = (
-        _weak_links(table, wanted & ~judged),
-        _doubtful_calls(table, calls, judged),
-        _near_misses(
-            table, Speakers.from_clusters(embeddings, own), own, constraints_of(table, facts).cannot_link, wanted
-        ),
+def queue(store: Store, table: SideTable, calls: Mask, most: int) -> tuple[list[Question], int]:
+    """The `most` questions whose answers should put the most sides right, and how many are open in all."""
+    people = _People(table, load_corrections(store), calls)
+    parts = [*people.links(), people.doubtful_calls(), people.near_misses(Index(store, table))]
+    kinds = np.repeat(np.arange(len(parts)), [len(part.gains) for part in parts])
+    pairs, chances, gains = (
+        np.concatenate([getattr(p, name) for p in parts]) for name in ("pairs", "chances", "gains")
     )
-    return list(islice(filter(None, chain.from_iterable(zip_longest(*kinds))), most))
+    questions = []
+    for n in np.argsort(-gains, kind="stable")[:most]:
+        (first, second), chance = pairs[n].tolist(), None if np.isnan(chances[n]) else round(float(chances[n]), 2)
+        questions.append(Question(parts[kinds[n]].kind, first, second, chance))
+    return questions, len(gains)
 
 
-def random_links(table: SideTable, calls: Mask, count: int, rng: np.random.Generator) -> list[Question]:
-    """Spot checks: random linked sides, each paired with a random other side of its speaker."""
-    speakers = table.sides["speaker"]
-    linked = np.flatnonzero((np.bincount(speakers)[speakers] > 1) & (speakers > 0) & calls[table.call_of])
-    return [
+def random_links(
+    store: Store, table: SideTable, calls: Mask, most: int, rng: np.random.Generator
+) -> tuple[list[Question], int]:
+    """Spot checks: random linked sides, each with a random other side of its speaker. No link is judged twice."""
+    people = _People(table, load_corrections(store), calls)
+    own, person = people.label, people.person
+    open_sides = np.flatnonzero((np.bincount(own)[own] > np.bincount(person)[person]) & people.wanted)
+    questions = [
         Question(
-            QuestionKind.SPOT, side, int(rng.choice(np.setdiff1d(np.flatnonzero(speakers == speakers[side]), side)))
+            QuestionKind.SPOT, side, int(rng.choice(np.flatnonzero((own == own[side]) & (person != person[side]))))
         )
-        for side in rng.permutation(linked)[:count].tolist()
+        for side in rng.permutation(open_sides)[:most].tolist()
     ]
+    return questions, len(np.unique(person[np.isin(own, own[open_sides])])) - len(np.unique(own[open_sides]))
 
 
 def error_estimate(store: Store) -> ErrorEstimate:
@@ -92,41 +93,88 @@ def error_estimate(store: Store) -> ErrorEstimate:
     return ErrorEstimate(judged, wrong, low, high)
 
 
-def _doubtful_calls(table: SideTable, calls: Mask, judged: Mask) -> Iterator[Question]:
-    rows = np.flatnonzero(table.having(Status.DOUBTFUL) & calls)
-    for row in rows[np.argsort(table.calls["confidence"][rows], kind="stable")]:
-        sides = np.arange(*table.call_of.searchsorted([row, row + 1]))
-        if len(sides) > 1 and not judged[sides].any():
-            yield Question(QuestionKind.CALL, *sides[np.argsort(-table.sides["frames"][sides])[:2]].tolist())
+@dataclass(frozen=True)
+class _Candidates:
+    kind: QuestionKind
+    pairs: Ints
+    chances: Floats
+    gains: Floats
 
 
-def _weak_links(table: SideTable, wanted: Mask) -> Iterator[Question]:
-    chances, frames, own = (table.sides[name] for name in ("link_probability", "frames", "speaker"))
-    rows, asked = (
-        np.flatnonzero((chances != NO_LINK) & (chances < WEAK_BELOW) & (np.bincount(own)[own] > 1) & wanted),
-        set(),
-    )
-    for row in rows[np.argsort(chances[rows], kind="stable")].tolist():
-        if own[row] not in asked:  # an answer may settle the speaker's other links
-            asked.add(own[row])
-            fellows = np.setdiff1d(np.flatnonzero(own == own[row]), row)
-            yield Question(QuestionKind.LINK, row, int(fellows[frames[fellows].argmax()]), float(chances[row]))
+class _People:
+    """The sides, grouped by their name or speaker in `label`, and by what the user has confirmed in `person`."""
 
+    def __init__(self, table: SideTable, facts: Sequence[StoredCorrection], calls: Mask) -> None:
+        constraints, sides = constraints_of(table, facts), table.sides
+        self._table, self._facts, self._calls, self._apart = table, facts, calls, constraints.cannot_link
+        self.label, self.person, self.wanted = renumbered(table.labels()), constraints.must_link, calls[table.call_of]
+        self._confirmed, self._sizes = np.bincount(self.person)[self.person], np.bincount(self.label)
+        # Each speaker is heard by its most typical side.
+        order = np.lexsort((sides["frames"], sides["link_probability"], self._confirmed))
+        self._typical = np.zeros(len(self._sizes), int)
+        self._typical[self.label[order]] = order
 
-def _near_misses(table: SideTable, speakers: Speakers, own: Ints, apart: Ints, wanted: Mask) -> Iterator[Question]:
-    sizes, frames, speaker = speakers.sizes, table.sides["frames"][table.linked], table.sides["speaker"]
-    longest = np.zeros(len(sizes), int)
-    longest[own[np.argsort(frames, kind="stable")]] = table.linked[np.argsort(frames, kind="stable")]
-    talk = np.bincount(own, frames * wanted[table.linked])
-    sought = np.argsort(-talk, kind="stable")[: min(MAX_SOUGHT, (talk > 0).sum())]
-    found, scores = nearest(speakers.embeddings[sought], speakers.embeddings, 3)
-    chances = probability(scores - Prior.from_sizes(sizes).threshold(sizes[sought, None], sizes[found]))
-    labels, asked = table.labels(), set()
-    for place in np.argsort(-chances, axis=None, kind="stable")[: (chances > NEAR_ABOVE).sum()]:
-        first, second = longest[sought[place // found.shape[1]]], longest[found.flat[place]]
-        pair = frozenset(speaker[[first, second]].tolist())
-        if labels[first] != labels[second] and pair not in asked and max(labels[[first, second]]) > 0:
-            asked.add(pair)
-            ends = speaker[apart]
-            if not (np.isin(ends, list(pair)).all(axis=1) & (ends[:, 0] != ends[:, 1])).any():
-                yield Question(QuestionKind.MISS, int(first), int(second), round(float(chances.flat[place]), 2))
+    def links(self) -> list[_Candidates]:
+        """A speaker who has lost a side to a correction is asked about in full."""
+        table, chances, lost = self._table, self._table.sides["link_probability"], np.zeros(len(self._sizes))
+        for fact in (fact for fact in self._facts if fact.sides and fact.others):
+            left, stayed = table.side_rows(np.array([fact.sides[0], fact.others[0]]))
+            if fact.denied or fact.spare_id:
+                lost[self.label[stayed]] += self.label[left] != self.label[stayed]
+        typical, is_mixed = self._typical[self.label], lost[self.label] > 0
+        doubts = np.maximum(np.where(chances == NO_LINK, 0, 1 - chances), (lost / (lost + self._sizes))[self.label])
+        is_open = (
+            self.wanted & (self.person != self.person[typical]) & (first_of_each(self.person) == np.arange(len(doubts)))
+        )
+        kinds = {
+            QuestionKind.MIXED: is_open & is_mixed,
+            QuestionKind.LINK: is_open & ~is_mixed & (doubts > LEAST_DOUBT + 1e-6),
+        }
+        return [
+            _Candidates(
+                kind,
+                np.column_stack([np.flatnonzero(own), typical[own]]),
+                1 - doubts[own],
+                (doubts * self._confirmed)[own],
+            )
+            for kind, own in kinds.items()
+        ]
+
+    def doubtful_calls(self) -> _Candidates:
+        table, frames = self._table, self._table.sides["frames"]
+        answers = [(*fact.sides, *fact.others) for fact in self._facts if fact.kind is Kind.DIFFERENT]
+        judged = table.call_of[
+            table.side_rows(np.array([pair for pair in answers if len(pair) == 2], int).reshape(-1, 2))
+        ]
+        rows = np.flatnonzero((table.having(Status.DOUBTFUL) & self._calls)[table.call_of])
+        rows = rows[np.lexsort((-frames[rows], table.call_of[rows]))]
+        calls = table.call_of[rows]
+        firsts = np.flatnonzero((np.diff(calls, prepend=-1) != 0)[:-1] & (np.diff(calls) == 0))
+        firsts = firsts[~np.isin(calls[firsts], judged[judged[:, 0] == judged[:, 1], 0])]
+        gains = ONE_VOICE_SHARE * (1 - table.calls["confidence"][calls[firsts]])
+        return _Candidates(
+            QuestionKind.CALL, np.column_stack([rows[firsts], rows[firsts + 1]]), np.full(len(gains), np.nan), gains
+        )
+
+    def near_misses(self, index: Index) -> _Candidates:
+        sides, linked = self._table.sides, self._table.linked
+        labels = np.unique(self.label[linked])
+        if len(labels) < 2:
+            return _Candidates(QuestionKind.MISS, np.empty((0, 2), int), np.empty(0), np.empty(0))
+        speakers = Speakers.from_clusters(
+            index.embeddings(linked).shifted(sides["archive_term"][linked]), self.label[linked]
+        )
+        talk, sizes = np.bincount(self.label, sides["frames"] * self.wanted)[labels], speakers.sizes
+        sought = np.argsort(-talk, kind="stable")[: min(MAX_SOUGHT, (talk > 0).sum())]
+        found, scores = nearest(speakers.embeddings[sought], speakers.embeddings, NEAREST)
+        pairs = np.sort(np.column_stack([sought.repeat(found.shape[1]), found.ravel()]))
+        chances = probability(scores.ravel() - Prior.from_sizes(sizes).threshold(*sizes[pairs].T))
+        keys, apart = (
+            own[:, 0] * len(self._sizes) + own[:, 1] for own in (labels[pairs], np.sort(self.label[self._apart]))
+        )
+        rows = self._typical[labels[pairs]]
+        chosen = (chances > LEAST_DOUBT) & (np.ptp(pairs, axis=1) > 0) & ~np.isin(keys, apart)
+        chosen &= (first_of_each(keys) == np.arange(len(keys))) & (sides["name"][rows].min(axis=1) == 0)
+        return _Candidates(
+            QuestionKind.MISS, rows[chosen], chances[chosen], (chances * sizes[pairs].min(axis=1))[chosen]
+        )

@@ -46,6 +46,11 @@ class Recording:
     sound: Sound | None = field(default=None, compare=False, repr=False)  # only when it has just been decoded
     absorbs: tuple[str, ...] = field(default=(), compare=False)  # calls that were its channels, read too early
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether the given turns are a reviewer's."""
+        return '"checked": true' in self.given[-20:]
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -82,6 +87,8 @@ class Call:
     dropped: bool  # it is doubtful, and the user keeps such calls out of the linking
     duplicate_of: str
     log: dict[str, str]  # its row in the phone system's call log
+    day: str = ""  # this and the account are from that row
+    account: str = ""
 
     @property
     def id(self) -> str:
@@ -90,6 +97,10 @@ class Call:
     @property
     def ids(self) -> tuple[str, ...]:
         return tuple(member.speaker_id for member in self.members)
+
+    @property
+    def side_ids(self) -> tuple[int, ...]:
+        return tuple(member.side_id for member in self.members)
 
     @property
     def speakers(self) -> tuple[str, ...]:

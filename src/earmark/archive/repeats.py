@@ -72,7 +72,7 @@ def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int,
 
 def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
     """The pairs of sides to compare. A repeat has the same speaker and length, so only the nearest in length are."""
-    speakers = table.sides["speaker"]
+    speakers = table.sides["cluster"]
     order = np.flatnonzero(np.isin(speakers, speakers[stale]))
     order = order[np.lexsort((lengths[order], speakers[order]))]
     pairs = np.vstack([np.column_stack([order[:-gap], order[gap:]]) for gap in range(1, NEIGHBOURS + 1)])
@@ -89,7 +89,9 @@ def is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:
     starts, others = sorted(both, key=len)
     near = others.searchsorted(starts + SAME_START_FRAMES, "right") > others.searchsorted(starts - SAME_START_FRAMES)
     in_step = len(starts) >= MIN_TURNS and near.mean() >= SAME_START_SHARE
-    return bool(in_step) or (same_people and 2 * sum(map(_is_one_recording, one.sides, other.sides)) > len(one.sides))
+    return bool(in_step) or (
+        same_people and 2 * sum(map(_is_one_recording, one.sides, other.sides, strict=False)) > len(one.sides)
+    )
 
 
 def _is_one_recording(one: Side, other: Side) -> bool:

@@ -100,6 +100,26 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE TABLE log_rows (digest BLOB PRIMARY KEY, call TEXT NOT NULL) WITHOUT ROWID;
     CREATE INDEX log_rows_by_call ON log_rows (call);
     ALTER TABLE archive ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0;
+    -- Linking gives each side a cluster, and the corrections then make speakers of the clusters.
+    ALTER TABLE sides ADD COLUMN cluster INTEGER NOT NULL DEFAULT 0;
+    UPDATE sides SET cluster = speaker;
+    CREATE INDEX sides_by_cluster ON sides (cluster);
+    ALTER TABLE archive ADD COLUMN linkings INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE corrections ADD COLUMN made TEXT NOT NULL DEFAULT '';
+    ALTER TABLE corrections ADD COLUMN denied INTEGER REFERENCES names ON DELETE SET NULL;
+    ALTER TABLE corrections ADD COLUMN former_name TEXT NOT NULL DEFAULT '';
+    ALTER TABLE corrections ADD COLUMN last_side INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE corrections ADD COLUMN kept_id INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE corrections ADD COLUMN spare_id INTEGER NOT NULL DEFAULT 0;
+    UPDATE corrections SET kept_id = ifnull((SELECT min(sides.speaker) FROM members JOIN sides USING (id)
+        WHERE members.correction = corrections.correction AND NOT others), 0);
+    UPDATE corrections SET spare_id = kept_id WHERE kind IN ('split', 'different');
+    -- What the user asked for in a call's turns, and the call as it was before.
+    CREATE TABLE edits (
+        correction INTEGER PRIMARY KEY REFERENCES corrections ON DELETE CASCADE,
+        call TEXT NOT NULL, request TEXT NOT NULL, before TEXT NOT NULL
+    );
+    CREATE INDEX edits_by_call ON edits (call);
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;

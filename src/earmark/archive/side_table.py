@@ -18,7 +18,7 @@ CALL = np.dtype(
     + [(name, "?") for name in ("readable", "comparable", "duplicate", "internal_error")]
 )
 SIDE = np.dtype(
-    [(name, "i8") for name in ("id", "number", "side", "frames", "speaker", "name", "pin", "role")]
+    [(name, "i8") for name in ("id", "number", "side", "frames", "cluster", "speaker", "name", "pin", "role")]
     + [(name, "?") for name in ("printed", "fresh", "recorded")]
     + [("archive_term", "f4"), ("link_probability", "f8")]
 )
@@ -32,7 +32,7 @@ class SideTable:
     call_of: Ints  # each side's row in `calls`
 
     @classmethod
-    def load(cls, store: Store) -> "SideTable":
+    def load(cls, store: Store) -> SideTable:
         settings = store.made_with()
         calls = np.fromiter(
             store.database.execute(

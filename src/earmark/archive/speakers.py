@@ -36,7 +36,10 @@ class Speakers:
         sides, call_of = table.sides[self.sides], table.call_of[self.sides]
         labels, first, own = np.unique(table.labels()[self.sides], return_index=True, return_inverse=True)
         heard = np.bincount(_distinct(own, call_of)[0], minlength=len(labels))
-        order = np.lexsort((np.abs(labels), labels > 0, -heard))
+        by_name = labels.copy()  # `names` are in alphabetical order
+        place = {-number: place for place, number in enumerate(names)}
+        by_name[labels < 0] = [place[label] for label in labels[labels < 0].tolist()]
+        order = np.lexsort((by_name, labels > 0, -heard))
         self.rank_of: Ints = np.argsort(order)[own]  # for each of `sides`
         self.labels, self.calls, self._first = labels[order], heard[order], call_of[first[order]]
         self.seconds, recorded, agent, customer = (

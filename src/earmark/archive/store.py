@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,17 +16,19 @@ from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Ro
 from earmark.archive.sounds import save_sound
 from earmark.audio.source import IN_MEMORY, Source
 from earmark.core.arrays import Floats, Ints
-from earmark.core.errors import ArchiveError
+from earmark.core.errors import ArchiveError, InputError
 from earmark.core.options import DiarizerName, Linkage, Status
 from earmark.core.results import Analysis, Layout, Side, matching_sides
 from earmark.core.settings import Settings
 from earmark.formats import model_file
+from earmark.formats.dates import UNKNOWN_DAY
 from earmark.voice.scorer import Scorer
 
 CALLS_AT_ONCE = 2000
 NEW_REVISION = "lower(hex(randomblob(8)))"
 AMONG = "IN (SELECT value FROM json_each(?))"
-INHERITED = "id, speaker, name, pin, role, recorded, link_probability"  # by a side, when its call is read again
+# By a side, when its call is read again.
+INHERITED = "id, cluster, archive_term, speaker, name, pin, role, recorded, link_probability"
 RECORDING = "call, path, partner, raw, size, modified, digest, method, given"
 
 
@@ -37,7 +39,8 @@ class Store:
 
     def value(self, query: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
-        return next((row[0] for row in self.database.execute(query, parameters)), None)
+        with closing(self.database.execute(query, parameters)) as rows:
+            return next((row[0] for row in rows), None)
 
     def column(self, query: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.database.execute(query, parameters)]
@@ -81,6 +84,10 @@ class Store:
     def state(self) -> str:
         """It changes whenever anything that is published does."""
         return str(self.value("SELECT revision || changed || published FROM archive"))
+
+    def new_speaker_id(self) -> int:
+        """Within a transaction."""
+        return int(self.value("UPDATE archive SET next_speaker = next_speaker + 1 RETURNING next_speaker - 1"))
 
     def size(self) -> int:
         return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
@@ -138,6 +145,16 @@ class Store:
             own for call in calls for own in self.column("SELECT seconds FROM calls WHERE call = ? AND readable", call)
         ]
 
+    def searchable_texts(self) -> list[str]:
+        """For each call in order of id: its id, its file's name, its speakers and the values in its row of the log."""
+        rows = self.database.execute(
+            """SELECT path, call, (SELECT group_concat(value, char(10)) FROM json_each(fields)),
+                (SELECT group_concat(printf('S%04d', speaker) || char(10) || ifnull(text, ''), char(10))
+                FROM sides LEFT JOIN names USING (name) WHERE sides.number = calls.number)
+            FROM calls LEFT JOIN log USING (call) ORDER BY call"""
+        )
+        return ["\n".join(filter(None, [os.fsdecode(path).rpartition("/")[2], *rest])) for path, *rest in rows]
+
     def call_paths(self) -> dict[str, str]:
         return {call: os.fsdecode(path) for call, path in self.database.execute("SELECT call, path FROM calls")}
 
@@ -183,8 +200,13 @@ class Store:
         with self.changing(voices=True):
             self.replace_call(recording, analysis, repair)
 
-    def replace_call(self, recording: Recording, analysis: Analysis, repair: Repair) -> None:
-        """Store a call, within a transaction. If it was stored before, each side keeps its id, speaker and name."""
+    def replace_call(
+        self, recording: Recording, analysis: Analysis, repair: Repair, side_ids: Sequence[int] | None = None
+    ) -> None:
+        """Store a call, within a transaction.
+
+        Each side takes over the id, speaker and name of the earlier side that it overlaps, or that `side_ids` names.
+        """
         calls = [recording.call, *recording.absorbs]
         among = json.dumps(calls)
         earlier = self.database.execute(
@@ -192,6 +214,9 @@ class Store:
             [among],
         ).fetchall()
         matches = matching_sides(analysis.sides, [Side(to_spans(row[0]), None) for row in earlier])
+        if side_ids is not None:
+            places = {row[1]: place for place, row in enumerate(earlier)}
+            matches = [places.get(side_id) for side_id in side_ids]
         first_modified, was_pending, original = self.database.execute(
             f"SELECT min(first_modified), max(pending), max(duplicate_of) FROM calls WHERE call {AMONG}", [among]
         ).fetchone()
@@ -213,9 +238,13 @@ class Store:
             (number, json.dumps(analysis.measures), *to_blobs(analysis.segments)),
         )
         for place, (side, match) in enumerate(zip(analysis.sides, matches, strict=True)):
-            inherited = (None, 0, 0, 0, 0, 0, NO_LINK) if match is None else earlier[match][1:]
+            inherited = (
+                (side_ids and side_ids[place], 0, 0, 0, 0, 0, 0, 0, NO_LINK) if match is None else earlier[match][1:]
+            )
+            # A side that was read again is normalised again.
+            inherited = inherited if side_ids else (*inherited[:2], 0, *inherited[3:])
             side_id = self.database.execute(
-                f"INSERT INTO sides ({INHERITED}, number, side, frames, printed) VALUES ({', '.join('?' * 11)})",
+                f"INSERT INTO sides ({INHERITED}, number, side, frames, printed) VALUES ({', '.join('?' * 13)})",
                 (*inherited, number, place, side.frames, side.voiceprint is not None),
             ).lastrowid
             sure = None if side.confidences is None else side.confidences.astype("<f4").tobytes()
@@ -250,6 +279,11 @@ class Store:
     def call_numbers(self, calls: Iterable[str]) -> list[int]:
         return self.column(f"SELECT number FROM calls WHERE call {AMONG} ORDER BY call", json.dumps(list(calls)))
 
+    def call(self, call_id: str) -> Call:
+        for call in self.calls(self.call_numbers([call_id])):
+            return call
+        raise InputError(f"there is no call '{call_id}'", hint="the ids are in calls.csv")
+
     def each_call(self, numbers: Sequence[int] | Ints | None = None) -> Iterator[Call]:
         """As `calls`, a few at a time. `numbers` are in order of id."""
         numbers = self.column("SELECT number FROM calls ORDER BY call") if numbers is None else numbers
@@ -278,12 +312,12 @@ class Store:
             forgotten[number] += spans
         rows = self.database.execute(
             f"""SELECT number, seconds, layout, confidence, reason, readable, traceback, duplicate_of, measures,
-                segments, voiceprints, fields, {RECORDING}
+                segments, voiceprints, fields, nullif(day, '{UNKNOWN_DAY}'), account, {RECORDING}
             FROM calls JOIN analyses USING (number) LEFT JOIN log USING (call) WHERE number {AMONG}""",
             among,
         )
         for number, seconds, layout, confidence, reason, readable, traceback, *rest in rows:
-            original, measures, spans, vectors, log, *file = rest
+            original, measures, spans, vectors, log, day, account, *file = rest
             recording, own = _recording(*file), tuple(to_side(*row[:5]) for row in sides[number])
             parts = own, confidence, reason, json.loads(measures), _segments(spans, vectors), bool(readable), traceback
             gone = Side(to_spans(forgotten[number]), None) if number in forgotten else None
@@ -293,7 +327,21 @@ class Store:
             comparable = recording.method.startswith(settings.method_prefix)
             dropped = settings.drop_doubtful and status is Status.DOUBTFUL
             fields = json.loads(log) if log else {}
-            calls.append(Call(number, recording, analysis, status, members, comparable, dropped, original, fields))
+            calls.append(
+                Call(
+                    number,
+                    recording,
+                    analysis,
+                    status,
+                    members,
+                    comparable,
+                    dropped,
+                    original,
+                    fields,
+                    day or "",
+                    account or "",
+                )
+            )
         return sorted(calls, key=lambda call: call.id)
 
 
@@ -316,7 +364,7 @@ def to_side(spans: bytes, voiceprint: bytes | None, track: int, sure: bytes | No
 
 def _segments(spans: bytes, vectors: bytes) -> tuple[Side, ...]:
     prints = np.frombuffer(vectors, "<f4").reshape(len(spans) // 8, -1) if spans else ()
-    return tuple(map(Side, to_spans(spans)[:, None], prints))
+    return tuple(map(Side, to_spans(spans)[:, None], prints, strict=True))
 
 
 def _paths(recording: Recording) -> tuple[bytes, bytes]:

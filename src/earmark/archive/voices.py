@@ -57,6 +57,24 @@ def name_number(store: Store, name: str) -> int | None:
     return {name_key(text): number for number, text in all_names(store).items()}.get(name_key(name))
 
 
+def logged_name_number(store: Store, agent: str) -> int | None:
+    """The name of an agent in the call log, which the user may have changed."""
+    rows = store.database.execute("SELECT former_name, name FROM corrections WHERE former_name != ''")
+    return {name_key(text): number for text, number in rows}.get(name_key(agent)) or name_number(store, agent)
+
+
+def set_former_name(store: Store, correction: int, text: str) -> None:
+    store.database.execute("UPDATE corrections SET former_name = ? WHERE correction = ?", (text, correction))
+
+
+def set_name_text(store: Store, number: int, text: str) -> None:
+    """Within a transaction."""
+    store.database.execute("UPDATE names SET text = ? WHERE name = ?", (text, number))
+    store.database.execute(
+        "INSERT OR IGNORE INTO stale SELECT call FROM sides JOIN calls USING (number) WHERE name = ?", [number]
+    )
+
+
 def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
     """The name's number, adding it if it is new. Call it within a transaction.
 
@@ -75,11 +93,11 @@ def remove_name(store: Store, number: int) -> None:
     store.database.execute("UPDATE sides SET name = 0, pin = 0 WHERE name = ?", [number])
 
 
-def remove_name_if_undefined(store: Store, number: int) -> None:
-    """Within a transaction. A name goes once no correction and no sample says whose it is."""
+def release_name(store: Store, number: int) -> None:
+    """Within a transaction. Once no correction and no sample says whose a name is, only the log can keep it."""
     query = "SELECT 1 FROM corrections WHERE name = ?1 UNION SELECT 1 FROM samples WHERE name = ?1"
     if not store.value(query, number):
-        remove_name(store, number)
+        store.database.execute("UPDATE names SET from_log = 1 WHERE name = ?", [number])
 
 
 def count_calls_named(store: Store, number: int) -> int:
@@ -141,7 +159,14 @@ def present_speaker(store: Store, label: str) -> int | None:
         if store.value("SELECT 1 FROM sides WHERE speaker = ?", number):
             return number
         seen.add(number)
-        number = store.value("SELECT successor FROM successors WHERE speaker = ?", number)
+        number = store.value(
+            """SELECT coalesce(
+                (SELECT speaker FROM sides WHERE cluster = ?1 GROUP BY speaker ORDER BY count(*) DESC),
+                (SELECT sides.speaker FROM corrections JOIN members USING (correction) JOIN sides USING (id)
+                    WHERE spare_id = ?1 AND NOT others),
+                (SELECT successor FROM successors WHERE speaker = ?1))""",
+            number,
+        )
     return None
 
 
@@ -149,12 +174,16 @@ def sides_of(store: Store, label: str) -> list[int]:
     """The ids of every side that bears this name, or is of the speaker with this id."""
     name, speaker = name_number(store, label), present_speaker(store, label)
     if name:
-        return store.column("SELECT id FROM sides WHERE name = ? ORDER BY id", name)
+        return sides_named(store, name)
     if speaker:
         return store.column("SELECT id FROM sides WHERE speaker = ? ORDER BY id", speaker)
     if speaker_number(label.strip()) is not None:
-        raise InputError(f"there is no speaker '{label}': the ids, like {speaker_label(7)}, are in sides.csv")
+        raise InputError(f"there is no speaker '{label}'", hint=f"the ids, like {speaker_label(7)}, are in sides.csv")
     raise InputError(f"there is no speaker '{label}': {near_names(store, label)}")
+
+
+def sides_named(store: Store, name: int) -> list[int]:
+    return store.column("SELECT id FROM sides WHERE name = ? ORDER BY id", name)
 
 
 def sides_in_call(store: Store, call: str) -> list[int]:
@@ -164,20 +193,15 @@ def sides_in_call(store: Store, call: str) -> list[int]:
     return store.column(query, call, 0) or (store.column(query, one[1], int(one[2])) if one else [])
 
 
-def sides_linked_with(store: Store, side: int) -> list[int]:
-    """The ids of all the sides of this side's speaker. Empty if the side has gone."""
-    return store.column("SELECT id FROM sides WHERE speaker = (SELECT speaker FROM sides WHERE id = ?)", side)
-
-
 def count_speakers(store: Store, sides: Sequence[int]) -> int:
     return int(store.value(f"SELECT count(DISTINCT speaker) FROM sides WHERE id {AMONG}", json.dumps(sides)))
 
 
-def label_of_side(store: Store, side: int) -> str:
-    """A side's name, or else its speaker's id."""
-    query = "SELECT text, speaker FROM sides LEFT JOIN names USING (name) WHERE id = ?"
-    name, speaker = store.database.execute(query, [side]).fetchone()
-    return str(name or speaker_label(speaker))
+def labels_of_sides(store: Store, sides: Collection[int]) -> dict[int, str]:
+    """Each side's name, or else its speaker's id."""
+    query = f"SELECT id, text, speaker FROM sides LEFT JOIN names USING (name) WHERE id {AMONG}"
+    rows = store.database.execute(query, [json.dumps(list(sides))])
+    return {side: name or speaker_label(speaker) for side, name, speaker in rows}
 
 
 def near_names(store: Store, name: str) -> str:
@@ -187,7 +211,7 @@ def near_names(store: Store, name: str) -> str:
     near = [known for known in names if key in known.split("_") or known.startswith(key)]
     near = list(dict.fromkeys(near + difflib.get_close_matches(key, names, 5)))
     if not names:
-        return "nobody is enrolled yet (see 'earmark enroll --help')"
+        return "nobody is enrolled yet"
     listed = ", ".join(f"'{names[known]}'" for known in (near or list(names))[:5])
     return f"did you mean {listed}?" if near else f"the names are {listed}{' and more' * (len(names) > 5)}"
 

@@ -1,6 +1,7 @@
 """Any file that FFmpeg can read, as samples at the telephone rate."""
 
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain, groupby, zip_longest
@@ -24,6 +25,9 @@ LARGEST_SAMPLE = 2.0**31  # some programs save floats on the scale of integers
 LONGEST_WHOLE, CHUNK = 12 * 60 * SAMPLE_RATE, 3 * 60 * SAMPLE_RATE  # a longer recording is analysed in chunks
 CUT_WITHIN = 15 * SAMPLE_RATE
 BLOCK = 1 << 16
+
+# The size of packets is an option of WAV's demuxer alone, and a file's format is not known before it is opened.
+warnings.filterwarnings("ignore", ".*'max_size'", av.error.UnusedOptionWarning)
 
 
 def load_mono(audio: Audio) -> Floats:
@@ -100,7 +104,7 @@ def _container(file: IO[bytes], layout: RawLayout | None) -> av.container.InputC
     file.seek(0)
     # With no protocol allowed, a playlist that poses as audio cannot open anything else.
     options = {"protocol_whitelist": "none", "max_size": str(BLOCK)} | (layout.options if layout else {})
-    return av.open(file, "r", layout.encoding if layout else None, container_options=options, metadata_errors="ignore")
+    return av.open(file, "r", layout.encoding if layout else None, container_options=options)
 
 
 def _streams(container: av.container.InputContainer) -> list[av.AudioStream]:

@@ -48,15 +48,15 @@ class Envelope:
         centre = float(np.average(steps, weights=power))
         return centre, float(np.average((steps - centre) ** 2, weights=power) ** 0.5)
 
-    def matches(self, other: "Envelope") -> bool:
+    def matches(self, other: Envelope) -> bool:
         return self._agrees(other, max(len(self.levels), len(other.levels)))
 
-    def begins(self, other: "Envelope") -> bool:
+    def begins(self, other: Envelope) -> bool:
         """Whether `other` is this one with more sound after it."""
         end, other_end = (np.flatnonzero(own.amplitudes > QUIET)[-1] for own in (self, other))
         return bool(end < other_end) and self._agrees(other, max(end - UNFINISHED_STEPS, 1))
 
-    def _agrees(self, other: "Envelope", steps: int) -> bool:
+    def _agrees(self, other: Envelope, steps: int) -> bool:
         """Whether the first `steps` are alike, at some gain and lag."""
         own, theirs = (np.pad(one.amplitudes, (0, steps)) for one in (self, other))
         own = own[:steps]
@@ -64,7 +64,7 @@ class Envelope:
         for lag in sorted(LAGS, key=abs):
             moved = shift(theirs, lag, mode="nearest")[:steps]
             # The first steps are passed over, since a lag moves sound across the start.
-            if (np.abs(moved * own.sum() / max(moved.sum(), 1e-9) - own) <= allowed)[2:].all():
+            if (np.abs(moved * own.sum() / moved.sum().clip(1e-9) - own) <= allowed)[2:].all():
                 return True
         return False
 

@@ -18,7 +18,7 @@ class RawLayout:
     code_bits: int | None = None  # of G.726
 
     @classmethod
-    def parse(cls, text: str) -> "RawLayout":
+    def parse(cls, text: str) -> RawLayout:
         match = re.fullmatch(r"(\w+):([0-9]{4,6})(?::([12]))?", text.strip().lower())
         if not match or match[1] not in ENCODINGS:
             raise InputError(f"write --raw like s16le:8000, or s16le:8000:2 for stereo, with {', '.join(ENCODINGS)}")

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from earmark.core.errors import InputError, UnreadableAudioError
 from earmark.core.files import PathLike
 
-Samples: TypeAlias = tuple[NDArray[Any], int]
+type Samples = tuple[NDArray[Any], int]
 """Samples and their rate, as soundfile.read gives them. Channels may be along either axis."""
 
 IN_MEMORY = "array:"
@@ -33,7 +33,7 @@ class Source:
     contents: tuple[bytes, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, audio: "Audio", name: str = "audio") -> "Source":
+    def of(cls, audio: Audio, name: str = "audio") -> Source:
         """A source for a path or an array. `name` is what messages call an array."""
         if isinstance(audio, Source | str | os.PathLike):
             return audio if isinstance(audio, Source) else cls(os.fspath(audio))
@@ -57,15 +57,17 @@ class Source:
             return False
         return not all(_exists(path) for path in self.paths)
 
-    def why_gone(self) -> str:
-        """The message for a source that no longer holds what was read from it."""
+    def gone_error(self) -> InputError:
+        """For a source that no longer holds what was read from it."""
         if not self.path:
-            return "another recording has taken the name of its file"
+            return InputError("another recording has taken the name of its file")
         if self.path.startswith(IN_MEMORY):
-            return f"{self.name} was given as an array, and the archive keeps no audio"
-        return f"{self.path} has moved, gone or changed: give 'earmark run' the folder that it is in now"
+            return InputError(f"{self.name} was given as an array, and the archive keeps no audio")
+        return InputError(
+            f"{self.path} has moved, gone or changed", hint="give 'earmark run' the folder that it is in now"
+        )
 
-    def require_file(self, hint_for_folder: str = "") -> "Source":
+    def require_file(self, hint_for_folder: str = "") -> Source:
         if not self.is_there():
             raise InputError(f"{self.path} is not a file" + hint_for_folder * Path(self.path).is_dir())
         return self
@@ -86,10 +88,10 @@ class Source:
         try:
             with self.opened() as files:
                 return digest_of(files)
-        except (OSError, UnreadableAudioError):
+        except OSError, UnreadableAudioError:
             return ""
 
-    def carried(self) -> "Source":
+    def carried(self) -> Source:
         """With the bytes of local files inside, for a machine that cannot see them."""
         if is_url(self.path) or self.contents:
             return self
@@ -97,7 +99,7 @@ class Source:
             return replace(self, contents=tuple(file.read() for file in files))
 
 
-Audio: TypeAlias = PathLike | Samples | Source
+type Audio = PathLike | Samples | Source
 
 
 def as_audios(given: Audio | Iterable[Audio]) -> list[Audio]:

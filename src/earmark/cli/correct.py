@@ -1,5 +1,6 @@
 """Commands that review and correct an archive."""
 
+import re
 import sys
 from dataclasses import asdict
 from typing import Annotated
@@ -9,7 +10,8 @@ from typer import Argument, Option
 
 import earmark
 from earmark.cli.arguments import Archive, Speaker, Style, TableFormat, Where
-from earmark.cli.terminal import say, show
+from earmark.cli.terminal import printable, say, show
+from earmark.core.errors import InputError, NameInUseError
 
 MAX_LISTED = 20
 
@@ -24,11 +26,23 @@ def review(
     earmark.review(archive, where=where or (), port=port, browser=browser, notify=lambda line: show([line], flush=True))
 
 
-def name(archive: Archive, speaker: Speaker, name: Annotated[str, Argument(help="What to call the person.")]) -> None:
-    """Name a speaker of the archive."""
+def name(
+    archive: Archive,
+    speaker: Speaker,
+    name: Annotated[str, Argument(help="What to call the person.")],
+    same: Annotated[bool, Option("--same", help="If another speaker has that name, they are one person.")] = False,
+) -> None:
+    """Name a speaker of the archive, or change their name."""
     from earmark.cli.summaries import describe_enrolment
 
-    show(describe_enrolment(earmark.name(archive, speaker, name, notify=say)))
+    try:
+        enrolled = earmark.name(archive, speaker, name, same=same, notify=say)
+    except NameInUseError as error:
+        question = printable(f"{error.cause}. Is {speaker} the same person?")
+        if not (sys.stdin.isatty() and typer.confirm(question, err=True)):
+            raise
+        enrolled = earmark.name(archive, speaker, name, same=True, notify=say)
+    show(describe_enrolment(enrolled))
 
 
 def merge(archive: Archive, speakers: Annotated[list[str], Argument(help="Ids or names.")]) -> None:
@@ -47,6 +61,36 @@ def split(
     show([f"Correction {done.number}: {done.description}, and is now {done.speaker}."])
 
 
+def edit(
+    archive: Archive,
+    call: Annotated[str, Argument(help="The call's id.")],
+    give: Annotated[
+        list[str] | None,
+        Option(metavar="START-END=VOICE", help="Give this span's speech to a side's number, a speaker, or 'new'."),
+    ] = None,
+    cut: Annotated[list[str] | None, Option(metavar="START-END", help="Nobody speaks in this span.")] = None,
+    of: Annotated[str | None, Option(metavar="VOICE", help="Change only this voice's speech in the spans.")] = None,
+    voices: Annotated[int | None, Option(metavar="N", help="Split the rest again, among this many voices.")] = None,
+) -> None:
+    """Correct a call's turns, and mark it as checked.
+
+    Times are seconds, or like 1:05.5. With no option, the turns are confirmed as they are.
+    """
+    from earmark.cli.summaries import describe_moves
+
+    given = [(*_span(span), voice.strip()) for span, _, voice in (text.partition("=") for text in give or ())]
+    done = earmark.edit(archive, call, give=given, cut=map(_span, cut or ()), of=of, voices=voices)
+    show([f"Correction {done.number}: {done.description}.", *describe_moves(done.moved)])
+
+
+def _span(text: str) -> tuple[float, float]:
+    time = r"\s*((?:\d+:){0,2}\d+(?:\.\d*)?)\s*"
+    if not (match := re.fullmatch(f"{time}-{time}", text)):
+        raise InputError(f"write a span like 12.5-15 or 1:05-1:09, not '{text}'")
+    start, end = (sum(float(part) * 60**n for n, part in enumerate(own.split(":")[::-1])) for own in match.groups())
+    return start, end
+
+
 def undo(archive: Archive, number: Annotated[int | None, Argument(help="The default is the last.")] = None) -> None:
     """Take a correction back."""
     done = earmark.undo(archive, number)
@@ -57,7 +101,7 @@ def corrections(archive: Archive, style: Style = TableFormat.TEXT) -> None:
     """List the corrections that stand."""
     from earmark.cli.tables import show_table
 
-    show_table(["number", "kind", "description"], [asdict(own) for own in earmark.corrections(archive)], style)
+    show_table(["number", "kind", "description", "time"], [asdict(own) for own in earmark.corrections(archive)], style)
 
 
 def forget(
@@ -74,7 +118,7 @@ def forget(
     """
     from earmark.cli.summaries import describe_forgetting, describe_what_would_go
 
-    def confirm(going: "earmark.Forgotten") -> bool:
+    def confirm(going: earmark.Forgotten) -> bool:
         if yes or not sys.stdin.isatty():
             return True
         for line in describe_what_would_go(going, MAX_LISTED):

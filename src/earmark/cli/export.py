@@ -10,6 +10,7 @@ import earmark
 from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Where
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.core.options import ExportFormat
+from earmark.core.words import count
 
 
 def label(
@@ -21,8 +22,6 @@ def label(
     call: Annotated[str | None, Option(metavar="ID", help="The call, if the transcript's name does not say.")] = None,
 ) -> None:
     """Put the archive's speakers on transcripts."""
-    from earmark.cli.summaries import count
-
     done = earmark.label(archive, transcripts, output, call=call)
     for reason in done.skipped.values():
         say(reason)
@@ -77,4 +76,4 @@ def report(
     audio: Annotated[bool, Option("--audio", help="Include a sample of each of the main speakers.")] = False,
 ) -> None:
     """Write a copy of the report to send to someone."""
-    show([f"Report: {earmark.report(archive, output, audio=audio)}"])
+    show([f"Report: {earmark.report(archive, output, audio=audio, notify=say)}"])

@@ -2,20 +2,17 @@
 
 from __future__ import annotations  # naming a result's type would load its job
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import earmark
 from earmark.cli.tables import aligned
 from earmark.core.options import ERROR_LOG, Status
-from earmark.core.timeline import format_duration
+from earmark.core.timeline import format_clock, format_duration
+from earmark.core.words import count, listed
 from earmark.formats.tables import to_csv
 
 MAX_FAILURES = 5
 MAX_PASSED_OVER = 10
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def describe_run(run: earmark.RunSummary) -> Iterator[str]:
@@ -85,6 +82,12 @@ def describe_failures(run: earmark.RunSummary) -> Iterator[str]:
         )
 
 
+def describe_moves(moved: Mapping[str, str]) -> Iterator[str]:
+    for label in dict.fromkeys(moved.values()):
+        places = [place for place in moved if moved[place] == label]
+        yield f"{listed(places)} {'is' if len(places) == 1 else 'are'} now {label}."
+
+
 def describe_enrolment(enrolled: earmark.Enrolled) -> Iterator[str]:
     source = f" from {count(enrolled.samples, 'sample')} ({format_duration(enrolled.seconds)} of speech)"
     where = f"stands in {count(enrolled.calls, 'call')}" if enrolled.calls else "matches nobody in the archive yet"
@@ -129,7 +132,7 @@ def hits_to_csv(hits: Iterable[earmark.Hit]) -> list[str]:
 
 
 def _times(hit: earmark.Hit) -> str:
-    return ", ".join("-".join(f"{round(at) // 60}:{round(at) % 60:02d}" for at in span) for span in hit.listen)
+    return ", ".join("-".join(map(format_clock, span)) for span in hit.listen)
 
 
 def describe_evaluation(scores: earmark.Evaluation | earmark.Detection) -> Iterator[str]:

@@ -30,7 +30,7 @@ def show_table(columns: Sequence[str], records: Sequence[Mapping[str, Any]], sty
 def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     texts = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in texts)
+    return ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in texts)
 
 
 def _cell(value: object) -> object:

@@ -3,25 +3,40 @@
 from pathlib import Path
 
 from earmark.archive import voices
-from earmark.archive.correcting import Correction, apply_correction
-from earmark.archive.corrections import Kind, StoredCorrection
+from earmark.archive.correcting import Correction, apply_correction, describe_correction
+from earmark.archive.corrections import Kind, Statements, StoredCorrection, load_corrections
 from earmark.archive.database import open_for_changing
+from earmark.archive.edits import Move
 from earmark.archive.questions import QuestionKind
 from earmark.core.errors import InputError
 from earmark.core.files import PathLike
 
 
 def answer(archive: PathLike, doubt: QuestionKind, first: int, second: int, *, same: bool) -> Correction:
-    """Record whether two sides, given by id, are the same person."""
+    """Record whether two sides, given by id, are the same person. An answer that is given twice is stored once."""
     with open_for_changing(Path(archive)) as store:
-        own, others = voices.sides_linked_with(store, first), voices.sides_linked_with(store, second)
-        if not (own and others) or first == second:
+        one, other = store.locate_side(first), store.locate_side(second)
+        if not (one and other) or first == second:
             raise InputError("those sides are no longer in the archive")
-        if same and doubt is QuestionKind.MISS:
-            return apply_correction(store, StoredCorrection(Kind.MERGE, sorted({*own, *others})))
-        if not same and doubt is QuestionKind.LINK:  # the first side is the weak link, so it is the one to leave
+        if same and one[0].id == other[0].id:
+            from earmark.ingest.editing import edit_call  # slow to load, and no other answer needs the audio
+
+            return edit_call(store, one[0], [Move(0, one[0].analysis.seconds, second, first)])
+        facts, kind = load_corrections(store), Kind.SAME if same else Kind.DIFFERENT
+        for fact in facts:
+            if fact.kind is kind and {*fact.sides, *fact.others} == {first, second}:
+                return describe_correction(store, fact)
+        if same:
             return apply_correction(
-                store, StoredCorrection(Kind.SPLIT, [first], [side for side in others if side != first])
+                store, StoredCorrection(kind, [first, second], spot_check=doubt is QuestionKind.SPOT)
             )
-        kind, sides, rest = (Kind.SAME, [first, second], []) if same else (Kind.DIFFERENT, [first], [second])
-        return apply_correction(store, StoredCorrection(kind, sides, rest, spot_check=doubt is QuestionKind.SPOT))
+        # The side to leave is the one that fewer others were confirmed with, or else the weaker link.
+        said, members = Statements.of(facts), {first: one[0].members[one[1]], second: other[0].members[other[1]]}
+        leaving, staying = sorted(
+            members, key=lambda side: (len(said.person([side])), members[side].link_probability or 0)
+        )
+        name = (
+            voices.name_number(store, members[first].label) if members[first].label == members[second].label else None
+        )
+        fact = StoredCorrection(kind, [leaving], [staying], denied=name, spot_check=doubt is QuestionKind.SPOT)
+        return apply_correction(store, fact)

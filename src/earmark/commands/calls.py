@@ -29,6 +29,7 @@ class ListedCall:
     duplicate_of: str
     log: dict[str, str]
     link_probabilities: tuple[float | None, ...] = ()  # that each side belongs with the rest of its speaker
+    checked: bool = False  # a reviewer has corrected or confirmed its turns
 
 
 def calls(
@@ -57,6 +58,7 @@ def calls(
                 *(call.id, call.recording.source.path, call.status, call.analysis.confidence, call.analysis.seconds),
                 *(call.speakers, tuple(m.role.word for m in call.members), call.reason, call.duplicate_of, call.log),
                 tuple(member.link_probability for member in call.members),
+                call.recording.is_checked,
             )
             for call in store.each_call(table.calls["number"][rows])
         }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.archive import voices
-from earmark.archive.corrections import Kind, StoredCorrection, add_correction
+from earmark.archive.corrections import Kind, Statements, StoredCorrection, add_correction, load_corrections
 from earmark.archive.database import open_for_changing
 from earmark.archive.publish import publish
 from earmark.archive.records import Sample
@@ -49,16 +49,18 @@ def enroll(
         number = voices.name_number(store, name)
         name = voices.all_names(store)[number] if number else name
         if not remove:
-            number = _add(store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify)
-        elif number:
-            with store.changing():
-                voices.remove_name(store, number)
-        else:
+            return add_to_name(store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify)
+        if not number:
             raise InputError(f"'{name}' is not enrolled: {voices.near_names(store, name)}")
+        with store.changing():
+            voices.remove_name(store, number)
         publish(store)
-        samples = voices.samples_of(store, number)
-        calls = voices.count_calls_named(store, number)
-    return Enrolled(name, len(samples), sum(sample.seconds for sample in samples), calls)
+        return Enrolled(name, 0, 0, 0)
+
+
+def describe_name(store: Store, number: int, name: str) -> Enrolled:
+    samples = voices.samples_of(store, number)
+    return Enrolled(name, len(samples), sum(own.seconds for own in samples), voices.count_calls_named(store, number))
 
 
 def _read(store: Store, sources: list[Source], side: str | None, jobs: int | None, progress: Progress) -> list[Sample]:
@@ -70,25 +72,32 @@ def _read(store: Store, sources: list[Source], side: str | None, jobs: int | Non
     return read_samples(sources, archive_system(store.made_with(), progress), side, jobs, progress)
 
 
-def _add(
+def add_to_name(
     store: Store, name: str, speaker: str | None, sources: list[Source], samples: list[Sample], notify: Notify
-) -> int:
+) -> Enrolled:
     sides = voices.sides_of(store, speaker) if speaker else []
     parts = [voices.find_voice(store, speaker)] if speaker else []
     parts += [Voice(source.path, [sample]) for source, sample in zip(sources, samples, strict=True)]
-    doubts = _warnings(store, name, [part for part in parts if part])
+    doubts = _warnings(
+        store, name, [part for part in parts if part], set(voices.labels_of_sides(store, sides).values())
+    )
     with store.changing():
         number = voices.add_name(store, name)
         voices.add_samples(store, number, samples)
-        if sides:
-            add_correction(store, StoredCorrection(Kind.NAME, sides, name=number))
+        pins = Statements.of(load_corrections(store)).pins
+        if any(side not in pins or pins[side].name != number for side in sides):
+            # Those who bear the name already are the same person, so they are part of the statement.
+            add_correction(
+                store, StoredCorrection(Kind.NAME, sorted({*sides, *voices.sides_named(store, number)}), name=number)
+            )
+    publish(store)
     for doubt in doubts:
         notify(doubt)
-    return number
+    return describe_name(store, number, voices.all_names(store)[number])
 
 
-def _warnings(store: Store, name: str, parts: list[Voice]) -> list[str]:
-    """Warnings that a new sample sounds unlike its name, or like another. The enrolment goes ahead either way."""
+def _warnings(store: Store, name: str, parts: list[Voice], borne: set[str]) -> list[str]:
+    """Warnings that a new sample sounds unlike its name, or like another than those that its speaker has `borne`."""
     scorer, doubts = store.scorer(), []
     enrolled = {
         text: voices.named_voice(store, n, text).embedding(scorer) for n, text in voices.all_names(store).items()
@@ -99,7 +108,7 @@ def _warnings(store: Store, name: str, parts: list[Voice]) -> list[str]:
                 score = embedding.scores(other)[0, 0] if other else 0
                 if known == name and score < MISMATCH_BELOW:
                     doubts.append(f"{part.name} does not sound like the rest of '{name}'")
-                elif known != name and score > MIN_MATCH:
+                elif known not in (name, *borne) and score > MIN_MATCH:
                     doubts.append(f"{part.name} also sounds like '{known}'")
             enrolled.setdefault(name, embedding)
     return doubts

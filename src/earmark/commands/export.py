@@ -56,7 +56,8 @@ def export(
     missing = write_corpus(Path(archive), folder, chosen, kept, jobs, progress)
     if missing:
         notify(
-            missing[0].call.recording.source.why_gone() + f" ({len(missing):,} calls lack audio)" * (len(missing) > 1)
+            str(missing[0].call.recording.source.gone_error())
+            + f" ({len(missing):,} calls lack audio)" * (len(missing) > 1)
         )
     speakers, lost = filters.losses(overlap=chosen <= WITH_AUDIO)
     seconds = sum(t.end - t.start for own in kept for _, t in (own.utterances if chosen <= WITH_AUDIO else own.turns))

@@ -69,9 +69,7 @@ def _call_of(path: Path, found: list[str]) -> str:
 
 
 def _label_one(store: Store, path: Path, target: Path, call_id: str, names: list[str]) -> str:
-    if not (calls := store.calls(store.call_numbers([call_id]))):
-        raise InputError(f"there is no call '{call_id}': the ids are in calls.csv")
-    call = calls[0]
+    call = store.call(call_id)
     if not (
         turns := call.turns() + (call.analysis.forgotten.turns(UNKNOWN_SPEAKER) if call.analysis.forgotten else [])
     ):

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from earmark.archive.corrections import load_corrections
 from earmark.archive.database import DATABASE, open_for_writing, refuse_foreign_folder
 from earmark.archive.erasure import erase_stragglers
 from earmark.archive.log import save_log
 from earmark.archive.outputs.error_log import write_error_log
 from earmark.archive.publish import is_settled, publish
-from earmark.archive.store import Store
 from earmark.audio.headerless import RawLayout
 from earmark.audio.source import Samples
 from earmark.core.errors import ArchiveError, InputError
@@ -21,7 +19,6 @@ from earmark.core.files import PathLike, as_paths, optional_path
 from earmark.core.options import DiarizerName, Linkage, Status, check_speakers, parse_choice
 from earmark.core.parallel import count_workers
 from earmark.core.progress import Notify, Progress, silent, warn
-from earmark.core.settings import Settings
 from earmark.core.timeline import Seconds
 from earmark.formats.call_log import load_call_log
 from earmark.ingest.estimate import Estimate, SampleRun
@@ -108,7 +105,7 @@ def run(
         if not old and store.settings():
             raise ArchiveError(f"another run has just made {folder}: run again")
 
-        _configure(store, settings, system, rebuild=rebuild, relink=relink)
+        store.configure(settings, system.scorer(), outdate=rebuild, relink=relink)
         plan = plan_run(found, store, settings, given, rebuild=rebuild)
         erase_stragglers(store, [own for own in found.forgotten if own.digest])
         store.move(plan.to_note)
@@ -177,9 +174,3 @@ def _reader(system: System, jobs: int, scheduler: str | None, notify: Notify) ->
     from earmark.ingest.cluster import cluster_reader  # Dask is an optional dependency
 
     return cluster_reader(system, scheduler, notify)
-
-
-def _configure(store: Store, settings: Settings, system: System, *, rebuild: bool, relink: bool) -> None:
-    if settings.linkage is Linkage.SINGLE and any(fact.joins for fact in load_corrections(store)):
-        raise InputError("single linkage cannot obey this archive's corrections: see 'earmark corrections ARCHIVE'")
-    store.configure(settings, system.scorer(), outdate=rebuild, relink=relink)

@@ -130,7 +130,7 @@ def _find_voices(
     return [voice for voice in known.values() if voice]
 
 
-def _two_wire_model(store: Store, model: PathLike | None) -> "TwoWireModel":
+def _two_wire_model(store: Store, model: PathLike | None) -> TwoWireModel:
     from earmark.systems.choice import trained_model
 
     return trained_model(model or store.made_with().model).two_wire

@@ -18,8 +18,14 @@ def split(archive: PathLike, speaker: str, calls: str | Iterable[str]) -> Correc
         own, leaving = voices.sides_of(store, speaker), set[int]()
         for call in as_list(calls):
             if not (found := set(voices.sides_in_call(store, call)).intersection(own)):
-                raise InputError(f"{speaker} is not heard in a call '{call}': see 'earmark calls ARCHIVE --speaker'")
+                raise InputError(
+                    f"{speaker} is not heard in a call '{call}'", hint="see 'earmark calls ARCHIVE --speaker'"
+                )
             leaving |= found
-        if not leaving or len(leaving) == len(own):
+        # Given by its id, a speaker may share its name with others, who are that person too.
+        name = next(iter(voices.names_on_sides(store, leaving)), None)
+        staying = sorted({*own, *(voices.sides_named(store, name) if name else ())} - leaving)
+        if not leaving or not (staying or name):
             raise InputError(f"give some of the calls of {speaker}, but not all")
-        return apply_correction(store, StoredCorrection(Kind.SPLIT, sorted(leaving), sorted(set(own) - leaving)))
+        kind = Kind.SPLIT if staying else Kind.NOT
+        return apply_correction(store, StoredCorrection(kind, sorted(leaving), staying, denied=name))

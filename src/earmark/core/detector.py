@@ -5,7 +5,7 @@ It stands apart from the other seams because they load SciPy, which a search by 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class CallCepstra:
     by_side: bool  # there is a session for each side, and not one of the summed call
 
 
-CepstraLoader: TypeAlias = Callable[[], CallCepstra | None]
+type CepstraLoader = Callable[[], CallCepstra | None]
 """Reads one call's audio, and gives None if it has gone. Any thread may call it."""
 
 

@@ -2,7 +2,18 @@
 
 
 class EarmarkError(Exception):
-    """The base of every expected failure."""
+    """The base of every expected failure. `hint` names a command or an option, so the review page leaves it out."""
+
+    def __init__(self, *message: str, hint: str = "") -> None:
+        super().__init__(*message)
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.cause, self.hint]))
+
+    @property
+    def cause(self) -> str:
+        return ": ".join(self.args)
 
 
 class InputError(EarmarkError):
@@ -16,8 +27,9 @@ class UnreadableAudioError(InputError):
         super().__init__(path, reason)
         self.path, self.reason = path, reason
 
-    def __str__(self) -> str:
-        return f"{self.path}: {self.reason}"
+
+class NameInUseError(InputError):
+    """A speaker was given another's name, and the user has not said that they are one person."""
 
 
 class ModelError(EarmarkError):
@@ -32,3 +44,7 @@ class ModelUnavailableError(ModelError):
 
 class ArchiveError(EarmarkError):
     """An archive cannot be opened or changed."""
+
+
+class ArchiveBusyError(ArchiveError):
+    """Another command is writing to the archive."""

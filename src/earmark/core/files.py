@@ -7,12 +7,11 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from earmark.core.errors import EarmarkError, InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Stamp: TypeAlias = tuple[int, int]  # a size, and a time of last change in nanoseconds
+type PathLike = str | os.PathLike[str]
+type Stamp = tuple[int, int]  # a size, and a time of last change in nanoseconds
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -51,7 +50,7 @@ def remove_partials(folder: Path) -> None:
 def stamp_of(path: str) -> Stamp:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files takes longer than the call)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0, 0  # reading it will fail too, and say why
     return status.st_size, status.st_mtime_ns
 

@@ -101,7 +101,7 @@ def check_speakers(speakers: int | None) -> None:
         raise InputError(f"the number of speakers in a call must be 1 to {MAX_VOICES}, or 0 to have them counted")
 
 
-def parse_choice(kind: type[Choice], value: str | None) -> Choice | None:
+def parse_choice[Choice: StrEnum](kind: type[Choice], value: str | None) -> Choice | None:
     if value is not None and value not in list(kind):
         raise InputError(f"'{value}' is not one of: {', '.join(kind)}")
     return None if value is None else kind(value)

@@ -37,13 +37,15 @@ def worker_pool(jobs: int) -> Any:
     return loky.get_reusable_executor(jobs, timeout=IDLE_SECONDS, initializer=_end_with_parent, env=ENVIRONMENT)
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
     """`work` of each item, in order, in `jobs` processes. None means one for each core."""
     workers = min(count_workers(jobs), len(items))
     pool = worker_pool(workers) if workers > 1 else None
     try:
         yield from (pool.map if pool else map)(partial(_work_alone, work, Path.cwd()), items)
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         if pool:
             pool.shutdown(kill_workers=True)  # or they would go on writing files that the caller is about to remove
         raise
@@ -51,13 +53,15 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
         raise EarmarkError("a worker process died, perhaps for lack of memory: run again with fewer --jobs") from error
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+def in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
     """Like `in_parallel`, for matrix work on a model that is too large to copy to each process."""
     with on_one_thread(), ThreadPoolExecutor(min(count_workers(jobs), MAX_THREADS)) as pool:
         yield from pool.map(work, items)
 
 
-def in_batches(
+def in_batches[Item, Result](
     work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], jobs: int | None
 ) -> Iterator[Result]:
     """Like `in_parallel`, but `work` takes several items at once, so that it loads its model less often."""
@@ -89,12 +93,12 @@ def lending_cores() -> Iterator[None]:
             _lent.reset(token)
 
 
-def on_lent_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def on_lent_cores[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` of each item: in threads within `lending_cores`, and otherwise one after another."""
     return list(_lent.get()(work, items))
 
 
-def _work_alone(work: Callable[[Item], Result], folder: Path, item: Item) -> Result:
+def _work_alone[Item, Result](work: Callable[[Item], Result], folder: Path, item: Item) -> Result:
     os.chdir(folder)  # a worker outlives a change of folder, and paths may be relative
     with on_one_thread():
         return work(item)

@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 
-Progress: TypeAlias = Callable[[str, float, float], None]
+type Progress = Callable[[str, float, float], None]
 """Called with the name of a stage, the work done so far, and the stage's total."""
 
-Notify: TypeAlias = Callable[[str], None]
+type Notify = Callable[[str], None]
 """Called with one line that the user should see, though the work goes on."""
 
 
@@ -26,7 +26,7 @@ def silent(stage: str, done: float, total: float) -> None:
     """The default `Progress`."""
 
 
-def counted(items: Iterable[Item], stage: str, total: int, progress: Progress) -> Iterator[Item]:
+def counted[Item](items: Iterable[Item], stage: str, total: int, progress: Progress) -> Iterator[Item]:
     progress(stage, 0, total)
     for done, item in enumerate(items, 1):
         yield item

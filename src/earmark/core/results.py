@@ -42,7 +42,7 @@ class Side:
     def seconds(self) -> Seconds:
         return self.frames / FRAME_RATE
 
-    def shared_frames(self, other: "Side") -> int:
+    def shared_frames(self, other: Side) -> int:
         starts, ends = (
             np.maximum.outer(self.spans[:, 0], other.spans[:, 0]),
             np.minimum.outer(self.spans[:, 1], other.spans[:, 1]),

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
 from earmark.core.arrays import Ints, Mask
 
-Seconds: TypeAlias = float
+type Seconds = float
 
 SAMPLE_RATE = 8000
 FRAME_RATE = 100
@@ -77,3 +76,7 @@ def format_duration(seconds: Seconds) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:,.1f} h"
     return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.0f} s"
+
+
+def format_clock(seconds: Seconds) -> str:
+    return f"{round(seconds) // 60}:{round(seconds) % 60:02d}"

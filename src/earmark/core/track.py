@@ -23,7 +23,7 @@ class Track:
     _results: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_samples(cls, samples: Floats) -> "Track":
+    def from_samples(cls, samples: Floats) -> Track:
         """Remove any offset and set the level, so that a recording's gain changes nothing."""
         frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
         if not frames.size:
@@ -61,4 +61,4 @@ class Track:
 def _gain(frames: Floats) -> np.float32:
     power = frames.var(axis=1)
     loud = np.quantile(power[power >= 1e-6 * power.max()], LOUD_QUANTILE) ** 0.5
-    return np.float32(LOUD_LEVEL / max(loud, 1e-6))
+    return np.float32(LOUD_LEVEL / np.maximum(loud, 1e-6))

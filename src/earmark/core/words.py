@@ -3,9 +3,13 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from earmark.core.files import PathLike
+
+UNDECOMPOSED = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\N{LATIN SMALL LETTER DOTLESS I}": "i"}
+)
 
 
 def one_word(name: str) -> str:
@@ -26,3 +30,19 @@ def call_id(relative: PathLike) -> str:
     # Asterisk names calls like 1700000000.42, where the digits are no extension.
     stem = re.sub(r"(?<=[^/])\.(?![0-9]+\Z)[^./]+\Z", "", os.fspath(relative).replace(os.sep, "/"))
     return re.sub(r"\s+", "_", stem if stem.isprintable() else "".join(c if c.isprintable() else " " for c in stem))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "a, b and c". A long list is cut short."""
+    words = [*words[:3], f"{len(words) - 3:,} more"] if len(words) > 4 else words
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def search_key(text: str) -> str:
+    """The form in which text is searched: it ignores letter case and accents."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return plain.casefold().translate(UNDECOMPOSED).replace("_", " ")

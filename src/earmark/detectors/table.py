@@ -23,7 +23,7 @@ class DetectorSetup:
 
     targets: Sequence[Target]
     scorer: Scorer
-    load_two_wire: Callable[[], "TwoWireModel"]
+    load_two_wire: Callable[[], TwoWireModel]
     jobs: int | None
     progress: Progress
 
@@ -32,7 +32,7 @@ class DetectorSetup:
         return VoiceprintDetector(self.targets, self.scorer)
 
     @cached_property
-    def paper(self) -> "PaperBackEnd":
+    def paper(self) -> PaperBackEnd:
         from earmark.detectors.paper.detector import PaperBackEnd  # slow to import, and the default does not use it
 
         return PaperBackEnd(self.load_two_wire(), self.targets, self.voiceprints, self.jobs, self.progress)

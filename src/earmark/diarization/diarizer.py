@@ -104,7 +104,9 @@ class ClusteringDiarizer:
             graph = self.graph(track, seen, budget)
             partitions = list(eliminate(graph, partial(self._redundancy, graph)))
             if seeds is not None:  # they say nothing of whether there are more voices, so those partitions stay
-                seeded = list(eliminate(graph, partial(self._redundancy, graph), _nearest_seed(graph, seeds)))
+                seeded = list(
+                    eliminate(graph, partial(self._redundancy, graph), _nearest_seed(graph, seeds, voices or 0))
+                )
                 partitions = [own for own in partitions if own.voices > seeded[0].voices] + seeded
             clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
             chosen = clustering.choose(voices)
@@ -161,8 +163,13 @@ class ClusteringDiarizer:
         return odds + self.prior[partition.voices > 2]
 
 
-def _nearest_seed(graph: SegmentGraph, seeds: Mask) -> Ints:
-    shares = graph.segments.means(seeds.T).astype(np.float32)
+def _nearest_seed(graph: SegmentGraph, seeds: Mask, voices: int) -> Ints:
+    """A voice that has no seed starts from the long segment that is least like those of the others."""
+    shares, lengths = graph.segments.means(seeds.T).astype(np.float32), graph.segments.lengths
+    while shares.shape[1] < voices:
+        taken = (shares.max(axis=1) > 0.5) | (lengths < np.median(lengths))
+        likeness = (graph.cosines.sum(axis=0) @ (shares / shares.sum(axis=0).clip(1e-6))).max(axis=1)
+        shares = np.column_stack([shares, np.arange(len(shares)) == np.where(taken, np.inf, likeness).argmin()])
     labels: Ints = np.where(shares.max(axis=1) > 0.5, shares.argmax(axis=1), graph.affinities(shares).argmax(axis=1))
     return labels
 

@@ -42,7 +42,7 @@ def soft_cluster(features: Floats, second: Mask, costs: Floats, rounds: int = 5)
     shared = fit_to_call(features)
     statistics = BaumWelchStatistics.from_segments(shared, np.split(features, starts[1:]))
     counts, sums = statistics.counts.repeat(features.shape[1], axis=1), statistics.stacked_sums
-    belief = np.column_stack([~second[starts], second[starts]]).astype(np.float32)
+    belief: Floats = np.column_stack([~second[starts], second[starts]]).astype(np.float32)
     for _ in range(rounds):
         shifts = belief.T @ sums / (belief.T @ counts + RELEVANCE)  # MAP means, less the shared ones
         # A GMM that is fitted to one call gives each voice components of its own, so the weights are adapted too.

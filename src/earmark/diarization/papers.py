@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from earmark.voice.scorer import Scorer
 MIN_FRAMES = 25  # of clear speech, for a side to be measured
 
 # From the speech frames' MFCCs, speaker factors and switch costs, to whether each frame is the second voice.
-Method: TypeAlias = Callable[[Floats, Floats, Floats], Mask]
+type Method = Callable[[Floats, Floats, Floats], Mask]
 
 
 def complete_system(features: Floats, stream: Floats, costs: Floats) -> Mask:

@@ -41,6 +41,8 @@ class Given:
 
     turns: Sequence[Turn]
     whole: bool = False
+    layout: Layout = Layout.GIVEN
+    tracks: Sequence[int] = ()  # unless the layout is mixed down, each speaker's. The speakers are then "0000" and on
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,7 @@ class Pipeline:
         if given and not given.turns:
             return Analysis(seconds, reason="no speech is given for it")
         if given and given.whole:
-            track = Track.from_samples(channels.mean(axis=0))
-            activity = activity_from_turns(given.turns, track.frames)
-            return with_sides(Analysis(seconds, Layout.GIVEN, confidence=1.0), self._sides(track, activity))
+            return with_sides(Analysis(seconds, given.layout, confidence=1.0), self._given_sides(channels, given))
         tracks, live = distinct_tracks(channels), 0
         known = speech_from_turns(given.turns, tracks[0].frames) if given else None
         if len(tracks) == 2:
@@ -104,6 +104,15 @@ class Pipeline:
         segments = self._segments(track, split.activity) if confidence < self.segments_below else ()
         analysis = Analysis(seconds, Layout.MONO, (), confidence, weakest_point(split), split.measures, segments)
         return with_sides(analysis, sides)
+
+    def _given_sides(self, channels: Floats, given: Given) -> list[Side]:
+        tracks, sides = _tracks(channels, given.layout), []
+        on = [min(given.tracks[int(t.speaker)], len(tracks) - 1) if given.tracks else 0 for t in given.turns]
+        for number in sorted(set(on)):
+            turns = [turn for turn, own in zip(given.turns, on, strict=True) if own == number]
+            activity = activity_from_turns(turns, tracks[number].frames)
+            sides += [replace(side, track=number) for side in self._sides(tracks[number], activity)]
+        return sides
 
     def _analyse_stereo(self, tracks: Sequence[Track], activity: Mask, seconds: float) -> Analysis:
         """Each channel is diarized alone. The call is clean if both are."""
@@ -169,10 +178,13 @@ class Pipeline:
         return tuple(Side(span, self.voice.voiceprint(track, mask_from_runs(span, track.frames))) for span in chosen)
 
 
+def _tracks(channels: Floats, layout: Layout | None) -> list[Track]:
+    return [Track.from_samples(channels.mean(axis=0))] if layout and layout.is_mixed_down else distinct_tracks(channels)
+
+
 def side_tracks(channels: Floats, analysis: Analysis) -> list[tuple[Track, Mask]]:
     """For each side of an earlier analysis of `channels`: its track, and the frames in which it speaks alone there."""
-    mixed_down = analysis.layout and analysis.layout.is_mixed_down
-    tracks = [Track.from_samples(channels.mean(axis=0))] if mixed_down else distinct_tracks(channels)
+    tracks = _tracks(channels, analysis.layout)
     activity = np.array([mask_from_runs(side.spans, tracks[0].frames) for side in analysis.sides])
     own = np.array([side.track for side in analysis.sides])
     for track in set(own.tolist()):

@@ -23,6 +23,7 @@ class Annotation:
     speakers: tuple[str, ...]  # of each side
     roles: tuple[str, ...]  # of each side
     turns: list[tuple[int, Turn]]  # each with its side, in order of time
+    checked: bool = False
 
 
 def as_rttm(annotation: Annotation) -> str:
@@ -30,7 +31,10 @@ def as_rttm(annotation: Annotation) -> str:
 
 
 def as_json(annotation: Annotation) -> str:
-    about = {name: getattr(annotation, name) for name in ("call", "path", "seconds", "status", "confidence", "log")}
+    about = {
+        name: getattr(annotation, name)
+        for name in ("call", "path", "seconds", "status", "confidence", "checked", "log")
+    }
     turns = [asdict(turn) | {"side": side + 1, "role": annotation.roles[side]} for side, turn in annotation.turns]
     return json.dumps(about | {"turns": turns}) + "\n"
 

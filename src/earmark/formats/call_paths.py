@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from earmark.core.files import stamp_of
@@ -17,8 +17,8 @@ MONTHS = (
 )
 DATED = re.compile(rf"^\d\d?$|(?<!\d)(19|20)\d\d|(?<![a-z])({MONTHS})(?![a-z])")
 
-Folders: TypeAlias = tuple[str, ...]
-RootPair: TypeAlias = tuple[Folders, Folders]
+type Folders = tuple[str, ...]
+type RootPair = tuple[Folders, Folders]
 
 
 class Roots(NamedTuple):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeAlias
 
 from earmark.core.errors import InputError
 
@@ -17,8 +16,8 @@ NUMERIC = [re.compile(rf"(?<![\d:])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{{digits}}})(?
 CLOCK = re.compile(r"(?i)(?<!\d)([01]?\d|2[0-3])[:.]([0-5]\d)(?:[:.]([0-5]\d)(?:[.,]\d+)?)?(?:\s*([ap])\.?m\.?)?")
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = (2, 1, 0), (2, 0, 1), (0, 1, 2)  # the places of the year, the month and the day
 
-Order: TypeAlias = tuple[int, int, int]
-Column: TypeAlias = dict[str, datetime | None]
+type Order = tuple[int, int, int]
+type Column = dict[str, datetime | None]
 """By cell: its moment, PLACEHOLDER, or None if it cannot be known."""
 
 
@@ -45,7 +44,8 @@ def time_of_day(text: str) -> int | None:
 
 
 def read_dates(cells: Iterable[str], day_first: bool | None = None) -> Column:
-    column, numeric = Column(), dict[str, re.Match[str]]()
+    column: Column = {}
+    numeric: dict[str, re.Match[str]] = {}
     for cell in dict.fromkeys(cells):
         if not re.search("[1-9]", cell) and "0" in cell:
             column[cell] = PLACEHOLDER

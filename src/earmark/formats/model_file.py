@@ -30,7 +30,7 @@ def to_bytes(model: object, *, compressed: bool = True) -> bytes:
     return file.getvalue()
 
 
-def from_bytes(kind: type[Model], data: bytes, name: str, field: str = "") -> Model:
+def from_bytes[Model](kind: type[Model], data: bytes, name: str, field: str = "") -> Model:
     """`name` is for messages. With `field`, only that part is read."""
     with _opened(data, name) as (outline, arrays):
         model: Model = _restore(kind, outline["model"][field] if field else outline["model"], arrays)

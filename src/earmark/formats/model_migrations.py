@@ -1,11 +1,11 @@
 """Bringing a stored model up to the present format. A migration that was released never changes."""
 
 from collections.abc import Callable, MutableMapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Arrays: TypeAlias = MutableMapping[str, Any]
+type Arrays = MutableMapping[str, Any]
 
 
 def _to_cosine_scoring(outline: dict[str, Any], arrays: Arrays) -> None:

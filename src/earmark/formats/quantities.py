@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import TypeAlias
 
 from earmark.core.errors import InputError
 from earmark.formats.dates import CLOCK, PLACEHOLDER, Column, read_dates, time_of_day
@@ -18,7 +17,7 @@ UNITS = re.compile(r"(?i)(?:([\d.]+) ?h[a-z]* ?)?(?:([\d.]+) ?m(?:in[a-z]*)? ?)?
 DURATION_TITLE = re.compile(r"(?i)dur|length|talk|wait|hold|ring|wrap|handl|elapsed|sec|dauer")
 CLOCK_TITLE = re.compile(r"(?i)time|start|end|hour|answer|\bat\b|zeit")
 
-Ordered: TypeAlias = tuple[Mapping[str, float | None], float]
+type Ordered = tuple[Mapping[str, float | None], float]
 """A number for each cell, or None for a placeholder, and one for the value that they are compared with."""
 
 

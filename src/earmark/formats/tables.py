@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import cached_property
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from earmark.core.errors import InputError
 from earmark.core.files import load_bytes, load_text
@@ -23,8 +23,8 @@ TOTAL = re.compile(r"(?i)((grand |sub-?)?total(s|e)?|sum(me)?|gesamt)(:|\s|$)")
 TITLE = re.compile(r"(?!.*(\d\d|\.\w{2,4}$)).*[^\W\d]")  # it has a letter, and is no date, id or file name
 END = "\ue000"  # a private character, put after the text to show whether a quote is open there
 
-Aliases: TypeAlias = Mapping[str, Sequence[str]]
-Line: TypeAlias = tuple[int, list[str]]  # its number and its cells
+type Aliases = Mapping[str, Sequence[str]]
+type Line = tuple[int, list[str]]  # its number and its cells
 
 
 class MissingColumnError(InputError):

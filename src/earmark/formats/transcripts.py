@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ LONGEST_WORD, OPEN_END = 0.6, 2.0  # seconds
 OVERRUN = 30  # seconds, by which Whisper's last window may run past the end
 UNKNOWN_SPEAKER = "unknown"
 
-Who: TypeAlias = Callable[[Seconds, Seconds], str]
+type Who = Callable[[Seconds, Seconds], str]
 
 
 def speaker_at(turns: Sequence[Turn]) -> Who:
@@ -130,7 +130,7 @@ def _span(item: dict[str, Any]) -> tuple[Seconds, Seconds] | None:
         else:  # transformers leaves the last end open
             first, last = item["timestamp"] if "timestamp" in item else (item["start"], item["end"])
             start, end = float(first), float(first) + OPEN_END if last is None else float(last)
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         return None
     return (start, end) if math.isfinite(start + end) else None
 

@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from earmark.core.errors import InputError
 from earmark.core.files import load_text
 from earmark.core.words import one_word
 from earmark.formats.tables import MissingColumnError, Row, read_table, without_apostrophe
 
-Trial: TypeAlias = tuple[str, str, str]  # voice, call, and the channel if the file gives one
+type Trial = tuple[str, str, str]  # voice, call, and the channel if the file gives one
 Value = TypeVar("Value")
 
 PAIR_COLUMNS = {
@@ -35,7 +35,7 @@ def load_scores(path: Path) -> dict[Trial, float]:
     return _load(path, SCORE_COLUMNS, _score, "score")
 
 
-def _load(
+def _load[Value](
     path: Path, columns: dict[str, tuple[str, ...]], parse: Callable[[Row], Value], last: str
 ) -> dict[Trial, Value]:
     values: dict[Trial, Value] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from earmark.core.errors import InputError
 from earmark.core.progress import Notify
+from earmark.core.results import Layout
 from earmark.core.timeline import Turn
 from earmark.diarization.pipeline import Given
 from earmark.formats.rttm import load_rttm
@@ -31,8 +32,19 @@ def load_given(speech: Path | None, turns: Path | None, calls: Collection[str], 
     }
 
 
+def as_checked(given: Given) -> str:
+    """A reviewer's turns, in the form that the archive stores."""
+    turns = [[turn.start, turn.end, turn.speaker] for turn in given.turns]
+    return json.dumps({"whole": True, "turns": turns, "layout": given.layout, "tracks": given.tracks, "checked": True})
+
+
 def parse_given(stored: str) -> Given | None:
     if not stored:
         return None
     fields = json.loads(stored)
-    return Given([Turn(*turn) for turn in fields["turns"]], fields["whole"])
+    return Given(
+        [Turn(*turn) for turn in fields["turns"]],
+        fields["whole"],
+        Layout(fields.get("layout", Layout.GIVEN)),
+        fields.get("tracks", ()),
+    )

@@ -24,7 +24,8 @@ def plan_run(found: Identities, store: Store, settings: Settings, given: Mapping
     for own in found.calls:
         new, old, supplied = own.new, own.old, given.get(own.new.call, "")
         if old and own.same:
-            supplied, moved = supplied or old.given, (old.source.paths, old.digest) != (new.source.paths, new.digest)
+            supplied = old.given if old.is_checked else supplied or old.given
+            moved = (old.source.paths, old.digest) != (new.source.paths, new.digest)
             if moved or old.modified != new.modified or new.sound is not None or new.absorbs:
                 plan.to_note.append(new)
             if not rebuild and (old.method, old.given, old.source.raw) == (method, supplied, new.source.raw):

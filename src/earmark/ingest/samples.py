@@ -83,5 +83,7 @@ def _choose_side(analysis: Analysis, side: str | None, path: str) -> int:
             for label, own in sides.items()
         )
         count = "two" if len(sides) == 2 else len(sides)
-        raise InputError(f"{path} has {count} voices ({heard}): pick one with --side {' or --side '.join(sides)}")
+        raise InputError(
+            f"{path} has {count} voices ({heard})", hint=f"pick one with --side {' or --side '.join(sides)}"
+        )
     return int(np.argmax(seconds))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from earmark.archive.edits import drop_edits
 from earmark.archive.erasure import erase_stragglers
 from earmark.archive.forgotten import is_forgotten, save_without_forgotten
 from earmark.archive.records import Recording, Repair
@@ -71,5 +72,7 @@ def _save(store: Store, read: Read, planned: set[str]) -> Recording | None:
         elif is_forgotten(store, new):
             erase_stragglers(store, [new])
             return None
+    if not new.is_checked:
+        drop_edits(store, new.call)  # they were of other audio
     save_without_forgotten(store, new, analysis, Repair.UNTRIED)
     return new

@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_workers(
+def in_workers[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Iterator[tuple[Item, Result | None]]:
     """Each item with its result, as they finish.
@@ -36,7 +36,7 @@ def in_workers(
             return
 
 
-def _until_broken(
+def _until_broken[Item, Result](
     pool: Any, work: Callable[[Item], Result], items: Iterator[Item], most: int, lost: list[Item]
 ) -> Iterator[tuple[Item, Result]]:
     """Run at most `most` items at a time until a worker dies. The items that were then under way go to `lost`."""
@@ -60,7 +60,7 @@ def _until_broken(
             pool.shutdown(kill_workers=True)
 
 
-def watched(items: Iterator[Item], patience: float) -> Iterator[Item]:
+def watched[Item](items: Iterator[Item], patience: float) -> Iterator[Item]:
     """Yield the items, but end this process if one takes over `patience` seconds.
 
     Nothing else stops a loop in C code.

@@ -32,7 +32,7 @@ class Speakers:
     sizes: Ints
 
     @classmethod
-    def from_clusters(cls, embeddings: ProjectedEmbeddings, clusters: Ints) -> "Speakers":
+    def from_clusters(cls, embeddings: ProjectedEmbeddings, clusters: Ints) -> Speakers:
         own = renumbered(clusters)
         return cls(pool(embeddings, own), np.bincount(own))
 
@@ -60,8 +60,8 @@ def link_speakers(
         sample = np.linspace(0, len(embeddings) - 1, min(len(embeddings), SAMPLE)).astype(int)
         partners = constraints.partners[:: len(constraints.partners) // PARTNER_PAIRS + 1]
         partner_scores = embeddings[partners[:, 0]].paired_scores(embeddings[partners[:, 1]])
-        # Corrections are left out, so that one does not change the scores of sides that it is not about.
-        cohort = _learn_cohort(embeddings[sample], constraints[sample].uncorrected(), others, partner_scores)
+        # A large speaker that is kept whole is still judged side by side here.
+        cohort = _learn_cohort(embeddings[sample], constraints[sample].of_calls_alone(), others, partner_scores)
         terms[new] = archive_terms(embeddings if new.all() else embeddings[new], cohort, partner_scores)
     tree, prior = _tree_and_prior(embeddings.shifted(terms), constraints, others)
     return Links(tree.cut(prior.threshold(*tree.sizes.T)), terms)

@@ -15,7 +15,7 @@ class Constraints:
     partners: Ints  # the cannot-link pairs that are two sides of one call
 
     @classmethod
-    def from_calls(cls, calls: Ints) -> "Constraints":
+    def from_calls(cls, calls: Ints) -> Constraints:
         """The constraints that two sides of one call are two people. `calls` gives each side's call."""
         order, pairs = np.argsort(calls, kind="stable"), [np.empty((0, 2), int)]
         for gap in range(1, len(calls)):
@@ -25,10 +25,10 @@ class Constraints:
         partners = np.concatenate(pairs)
         return cls(np.arange(len(calls)), partners, partners)
 
-    def uncorrected(self) -> "Constraints":
+    def of_calls_alone(self) -> Constraints:
         return Constraints(np.arange(len(self.must_link)), self.partners, self.partners)
 
-    def __getitem__(self, sides: Ints) -> "Constraints":
+    def __getitem__(self, sides: Ints) -> Constraints:
         place = np.full(len(self.must_link), -1)
         place[sides] = np.arange(len(sides))
         apart, partners = (pairs[(pairs >= 0).all(axis=1)] for pairs in (place[self.cannot_link], place[self.partners]))

@@ -21,7 +21,7 @@ class Prior:
     repeat_share: float = 1  # the share of sides that belong to someone who was heard before
 
     @classmethod
-    def from_sizes(cls, sizes: Ints) -> "Prior":
+    def from_sizes(cls, sizes: Ints) -> Prior:
         """Estimate the repeat share from a clustering. A few repeats are discounted, as they may be false links."""
         sizes, sides = np.sort(sizes[sizes > 0]), int(sizes.sum())
         chance = float(np.interp(sides, list(CHANCE_REPEATS), list(CHANCE_REPEATS.values())))

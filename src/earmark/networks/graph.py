@@ -32,11 +32,11 @@ class QuantisedTensor:
     zero: int = 0
 
     @classmethod
-    def signed(cls, mean: Floats, deviation: Floats) -> "QuantisedTensor":
+    def signed(cls, mean: Floats, deviation: Floats) -> QuantisedTensor:
         return cls("", (np.abs(mean) + DEVIATIONS * deviation) / 127, mean, deviation, zero=SIGNED_ZERO)
 
     @classmethod
-    def rectified(cls, mean: Floats, deviation: Floats) -> "QuantisedTensor":
+    def rectified(cls, mean: Floats, deviation: Floats) -> QuantisedTensor:
         """The quantisation of a ReLU of normal values. The ReLU needs no node, since uint8 saturates at zero."""
         ratio = mean / deviation
         above, density = ndtr(ratio), np.exp(-(ratio**2) / 2) / np.sqrt(2 * np.pi)

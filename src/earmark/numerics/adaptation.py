@@ -27,7 +27,7 @@ class Alignment:
     shares: Floats  # (frame, rank): posteriors among those components
 
     @classmethod
-    def of(cls, ubm: Gmm, features: Floats) -> "Alignment":
+    def of(cls, ubm: Gmm, features: Floats) -> Alignment:
         return cls(ubm, features, *ubm.top_posteriors(features, TOP_GAUSSIANS))
 
     @cached_property
@@ -68,7 +68,7 @@ class AdaptedGmms:
     @classmethod
     def from_statistics(
         cls, ubm: Gmm, statistics: BaumWelchStatistics, relevance: float, weight_relevance: float
-    ) -> "AdaptedGmms":
+    ) -> AdaptedGmms:
         """MAP adaptation of means and weights: a component moves further from the UBM's the more frames it has."""
         counts = statistics.counts
         trust = counts / (counts + weight_relevance)
@@ -76,7 +76,7 @@ class AdaptedGmms:
         shifts = statistics.sums / (counts[..., None] + np.float32(relevance))
         return cls(ubm.weights, weights / weights.sum(axis=1, keepdims=True), shifts)
 
-    def __getitem__(self, which: Ints | slice) -> "AdaptedGmms":
+    def __getitem__(self, which: Ints | slice) -> AdaptedGmms:
         return AdaptedGmms(self.prior, self.weights[which], self.shifts[which])
 
     @property
@@ -85,7 +85,7 @@ class AdaptedGmms:
         scaled: Floats = self.shifts * np.sqrt(self.prior)[:, None]
         return scaled.reshape(len(scaled), -1)
 
-    def mixed(self, other: "AdaptedGmms", dominance: Floats) -> "AdaptedGmms":
+    def mixed(self, other: AdaptedGmms, dominance: Floats) -> AdaptedGmms:
         """Equation 6: the mixtures of calls in which these speak a share `dominance` of the time."""
         own, rest = dominance[:, None] * self.weights, (1 - dominance[:, None]) * other.weights
         shifts = (own[..., None] * self.shifts + rest[..., None] * other.shifts) / (own + rest)[..., None]

@@ -17,18 +17,18 @@ class BaumWelchStatistics:
     sums: Floats  # (segment, component, feature): centred on the UBM's means, and in units of its deviations
 
     @classmethod
-    def from_segments(cls, ubm: Gmm, segments: Sequence[Floats]) -> "BaumWelchStatistics":
+    def from_segments(cls, ubm: Gmm, segments: Sequence[Floats]) -> BaumWelchStatistics:
         """Each segment is (frame, feature)."""
         counts, sums = zip(*map(ubm.counts_and_sums, segments), strict=True)
         return cls.from_raw(ubm, np.array(counts), np.array(sums))
 
     @classmethod
-    def from_raw(cls, ubm: Gmm, counts: Floats, sums: Floats) -> "BaumWelchStatistics":
+    def from_raw(cls, ubm: Gmm, counts: Floats, sums: Floats) -> BaumWelchStatistics:
         """From sums that are not yet centred or scaled."""
         return cls(counts, (sums - counts[..., None] * ubm.means) / np.sqrt(ubm.variances))
 
     @classmethod
-    def joined(cls, parts: Sequence["BaumWelchStatistics"]) -> "BaumWelchStatistics":
+    def joined(cls, parts: Sequence[BaumWelchStatistics]) -> BaumWelchStatistics:
         return cls(np.concatenate([part.counts for part in parts]), np.concatenate([part.sums for part in parts]))
 
     @property
@@ -36,6 +36,6 @@ class BaumWelchStatistics:
         """(segment, component * feature)."""
         return self.sums.reshape(len(self.sums), -1)
 
-    def pooled(self) -> "BaumWelchStatistics":
+    def pooled(self) -> BaumWelchStatistics:
         """Those of all the segments, taken as one."""
         return BaumWelchStatistics(self.counts.sum(axis=0, keepdims=True), self.sums.sum(axis=0, keepdims=True))

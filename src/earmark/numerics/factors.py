@@ -27,7 +27,7 @@ class Expectations:
     moments: Floats  # (triangle,): E[v v']
     objective: float  # the log-likelihood, less a constant
 
-    def __add__(self, other: "Expectations") -> "Expectations":
+    def __add__(self, other: Expectations) -> Expectations:
         return Expectations(
             *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
         )
@@ -39,7 +39,7 @@ class FactorModel:
     loadings: Floats  # (component, feature, rank)
 
     @classmethod
-    def from_random(cls, ubm: Gmm, rank: int, rng: np.random.Generator) -> "FactorModel":
+    def from_random(cls, ubm: Gmm, rank: int, rng: np.random.Generator) -> FactorModel:
         return cls(ubm, rng.standard_normal((*ubm.means.shape, rank), np.float32) * np.float32(0.1 / rank**0.5))
 
     @property
@@ -76,7 +76,7 @@ class FactorModel:
         weighted = statistics.counts.T @ moments
         return Expectations(len(means), weighted, statistics.stacked_sums.T @ means, moments.sum(axis=0), objective)
 
-    def improved(self, expected: Expectations) -> "FactorModel":
+    def improved(self, expected: Expectations) -> FactorModel:
         """The M step, followed by minimum-divergence re-estimation, which makes the factors standard normal again."""
         square, cross = _triangle(self.rank)[1], expected.cross.reshape(self.loadings.shape)
         ridge = 1e-3 * np.eye(self.rank)  # for components that no frame reaches

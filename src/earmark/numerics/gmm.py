@@ -21,7 +21,7 @@ class Moments:
     squares: Floats  # (component, feature)
     log_likelihood: float
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.counts + other.counts,
             self.sums + other.sums,
@@ -37,7 +37,7 @@ class Gmm:
     variances: Floats  # (component, feature)
 
     @classmethod
-    def from_moments(cls, moments: Moments) -> "Gmm":
+    def from_moments(cls, moments: Moments) -> Gmm:
         """The M step."""
         counts, total = moments.counts[:, None] + TINY, moments.counts.sum()
         overall = moments.squares.sum(axis=0) / total - (moments.sums.sum(axis=0) / total) ** 2
@@ -88,13 +88,13 @@ class Gmm:
             total += Moments(shares.sum(axis=0), shares.T @ block, shares.T @ block**2, scores.sum(dtype=float))
         return total
 
-    def refitted(self, features: Floats, iterations: int) -> "Gmm":
+    def refitted(self, features: Floats, iterations: int) -> Gmm:
         gmm = self
         for _ in range(iterations):
             gmm = Gmm.from_moments(gmm.moments(features))
         return gmm
 
-    def split(self, size: int) -> "Gmm":
+    def split(self, size: int) -> Gmm:
         """Grow towards `size` by cutting the heaviest components along their widest feature."""
         chosen = np.argsort(-self.weights, kind="stable")[: size - len(self.weights)]
         widest = self.variances[chosen].argmax(axis=1)

@@ -16,7 +16,7 @@ class ClassStatistics:
     within: Floats  # (dimension, dimension): scatter about the speakers' own means
 
     @classmethod
-    def from_vectors(cls, vectors: Floats, labels: np.ndarray) -> "ClassStatistics":
+    def from_vectors(cls, vectors: Floats, labels: np.ndarray) -> ClassStatistics:
         _, speaker, counts = np.unique(labels, return_inverse=True, return_counts=True)
         sums = np.zeros((len(counts), vectors.shape[1]))
         np.add.at(sums, speaker, vectors)
@@ -24,7 +24,7 @@ class ClassStatistics:
         residuals = vectors - means[speaker]
         return cls(counts.astype(float), means, residuals.T @ residuals)
 
-    def __add__(self, other: "ClassStatistics") -> "ClassStatistics":
+    def __add__(self, other: ClassStatistics) -> ClassStatistics:
         return ClassStatistics(
             np.concatenate([self.counts, other.counts]),
             np.concatenate([self.means, other.means]),
@@ -88,12 +88,12 @@ class Plda:
     noise: Floats  # (dimension, dimension)
 
     @classmethod
-    def from_scatter(cls, statistics: ClassStatistics, rank: int) -> "Plda":
+    def from_scatter(cls, statistics: ClassStatistics, rank: int) -> Plda:
         within = statistics.within_covariance
         spreads, matrix = _diagonalise(statistics.between_covariance, within)
         return cls(statistics.mean, within @ matrix[:, :rank] * np.sqrt(spreads[:rank].clip(1e-9)), within)
 
-    def improved(self, statistics: ClassStatistics) -> "Plda":
+    def improved(self, statistics: ClassStatistics) -> Plda:
         """One step of EM."""
         counts, means = statistics.counts[:, None], statistics.means - self.mean
         weighted = np.linalg.solve(self.noise, self.voices)

@@ -4,13 +4,15 @@ import io
 import json
 import re
 import threading
+import wave
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -20,7 +22,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from earmark.archive import outputs
-from earmark.archive.database import open_for_reading
+from earmark.archive.correcting import Correction, describe_correction
+from earmark.archive.corrections import load_corrections
+from earmark.archive.database import is_being_written, open_for_changing, open_for_reading
+from earmark.archive.edits import CUT, NEW, Move, edits_of
 from earmark.archive.outputs.listening import voice_sample, whole_call
 from earmark.archive.questions import QuestionKind, error_estimate
 from earmark.archive.records import Recording
@@ -28,7 +33,6 @@ from earmark.archive.store import Store
 from earmark.audio.encode import to_pcm, wav_writer
 from earmark.audio.source import Source
 from earmark.commands.answer import answer
-from earmark.commands.corrections import corrections
 from earmark.commands.merge import merge
 from earmark.commands.name import name
 from earmark.commands.search import search
@@ -36,10 +40,12 @@ from earmark.commands.split import split
 from earmark.commands.undo import undo
 from earmark.core.arrays import Floats
 from earmark.core.errors import EarmarkError, InputError
+from earmark.core.evidence import strength
 from earmark.core.progress import unheard
 from earmark.page.guard import Guard
-from earmark.page.views import PAGE, Json, View, describe_call
+from earmark.page.views import Json, View, describe_call, describe_turns
 
+PAGE, MAX_PAGE, NEAREST_HITS, WAVEFORM_STEPS = 40, 2000, 5, 1200
 MAX_UPLOAD_BYTES = 50_000_000
 STATIC = Path(__file__).parent / "static"
 SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
@@ -48,16 +54,11 @@ SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
 def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
     pages = Pages(folder, where)
     reads = (
-        pages.overview,
-        pages.speakers,
-        pages.speaker,
-        pages.calls,
-        pages.queue,
-        pages.spot_check,
-        pages.corrections,
+        *(pages.overview, pages.speakers, pages.speaker, pages.calls, pages.call, pages.waveform, pages.queue),
+        *(pages.spot_check, pages.estimate, pages.corrections, pages.audio, pages.sample, pages.running),
     )
     routes = [
-        *(Route(f"/api/{own.__name__}", _endpoint(own)) for own in (*reads, pages.estimate, pages.audio, pages.sample)),
+        *(Route(f"/api/{own.__name__}", _endpoint(own)) for own in reads),
         *(Route(f"/api/{own.__name__}", _endpoint(own), methods=["POST"]) for own in (pages.correct, pages.search)),
         Route("/style.css", lambda _: FileResponse(SHARED_STYLE)),
         Mount("/", StaticFiles(directory=STATIC, html=True)),
@@ -80,7 +81,7 @@ class Pages:
 
     def speakers(self, query: Json, body: bytes) -> Json:
         with self._opened() as (store, view):
-            return view.speakers(store, query.get("text", "").strip()[:200], _start(query))
+            return view.speakers(store, query.get("text", "").strip()[:200], *_window(query))
 
     def speaker(self, query: Json, body: bytes) -> Json:
         with self._opened() as (store, view):
@@ -91,29 +92,45 @@ class Pages:
     def calls(self, query: Json, body: bytes) -> Json:
         with self._opened() as (store, view):
             text, speaker, status = (query.get(key, "").strip() for key in ("text", "speaker", "status"))
-            return view.calls(store, text, speaker, status, _start(query))
+            return view.calls(store, text, speaker, status, *_window(query))
 
     def queue(self, query: Json, body: bytes) -> Json:
         with self._opened() as (store, view):
-            return view.questions(store, spot_check=False)
+            return view.questions(store, _window(query)[1], spot_check=False)
 
     def spot_check(self, query: Json, body: bytes) -> Json:
         with self._opened() as (store, view):
-            return view.questions(store, spot_check=True)
+            return view.questions(store, _window(query)[1], spot_check=True)
 
     def estimate(self, query: Json, body: bytes) -> Json:
         with open_for_reading(self._folder) as store:
             return asdict(error_estimate(store))
 
     def corrections(self, query: Json, body: bytes) -> Json:
-        return {"items": [asdict(own) for own in reversed(corrections(self._folder))]}
+        with open_for_reading(self._folder) as store:
+            facts, (start, count) = load_corrections(store)[::-1], _window(query)
+            items = [
+                asdict(describe_correction(store, own)) | {"sample": own.sides[:1]} for own in facts[start:][:count]
+            ]
+        return {"total": len(facts), "items": items}
+
+    def running(self, query: Json, body: bytes) -> Json:
+        with self._writing:  # so that the page's own corrections are not taken for a run
+            return {"running": is_being_written(self._folder)}
+
+    def call(self, query: Json, body: bytes) -> Json:
+        with open_for_reading(self._folder) as store:
+            return describe_turns(store.call(query["call"])) | {"edits": list(edits_of(store, query["call"]))}
 
     def audio(self, query: Json, body: bytes) -> bytes:
         with open_for_reading(self._folder) as store:
-            recordings = store.recordings("call", query["call"])
-        if not recordings:
-            raise InputError(f"there is no call '{query['call']}'")
-        return _whole_call(recordings[0])
+            return _whole_call(store.call(query["call"]).recording)
+
+    def waveform(self, query: Json, body: bytes) -> Json:
+        with wave.open(io.BytesIO(self.audio(query, body))) as wav:
+            samples = np.frombuffer(wav.readframes(wav.getnframes()), "<i2")
+        peaks = np.array([part.max(initial=0) for part in np.array_split(samples, WAVEFORM_STEPS)])
+        return {"peaks": (peaks / peaks.max(initial=1)).round(2).tolist()}
 
     def sample(self, query: Json, body: bytes) -> bytes:
         with open_for_reading(self._folder) as store:
@@ -124,24 +141,29 @@ class Pages:
 
     def search(self, query: Json, body: bytes) -> Json:
         sample = Source(Path(query.get("name", "")).name or "the sample", contents=(body,))
-        (found,) = search(self._folder, [sample], top=PAGE, where=self._where, side=query.get("side"), notify=unheard)
+        find = partial(search, self._folder, [sample], where=self._where, side=query.get("side"), notify=unheard)
+        (found,), (start, count) = find(), _window(query)
+        hits = found.hits or find(top=NEAREST_HITS)[0].hits
         with open_for_reading(self._folder) as store:
-            calls = {
-                call.id: describe_call(call) for call in store.calls(store.call_numbers(h.call for h in found.hits))
-            }
-        items = [calls[hit.call] | {"hit": asdict(hit)} for hit in found.hits if hit.call in calls]
-        return {"matches": found.matches, "searched": found.searched, "items": items}
+            items = [
+                describe_call(store.call(hit.call)) | {"hit": asdict(hit) | {"strength": strength(hit.score)}}
+                for hit in hits[start:][:count]
+            ]
+        return {"matches": found.matches, "searched": found.searched, "total": len(hits), "items": items}
 
     def correct(self, query: Json, body: bytes) -> Json:
         asked, folder = json.loads(body), self._folder
         actions: dict[str, Callable[[], Any]] = {
-            "name": lambda: name(folder, str(asked["speaker"]), str(asked["name"]), notify=unheard),
+            "name": lambda: name(
+                folder, str(asked["speaker"]), str(asked["name"]), same=asked.get("same"), notify=unheard
+            ),
             "merge": lambda: merge(folder, map(str, asked["speakers"])),
             "split": lambda: split(folder, str(asked["speaker"]), map(str, asked["calls"])),
             "undo": lambda: undo(folder, asked.get("number")),
             "answer": lambda: answer(
                 folder, QuestionKind(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]
             ),
+            "edit": lambda: _edit(folder, asked),
         }
         with self._writing:
             return asdict(actions[asked["action"]]())
@@ -157,6 +179,17 @@ class Pages:
             yield store, view
 
 
+def _edit(folder: Path, asked: Json) -> Correction:
+    """The page names sides by their ids, which hold though another tab has changed the call."""
+    from earmark.ingest.editing import edit_call  # slow to load
+
+    with open_for_changing(folder) as store:
+        call, moves = store.call(str(asked["call"])), [Move(*move) for move in asked.get("moves", ())]
+        if not {side for move in moves for side in (move.source, move.target)} <= {*call.side_ids, None, CUT, NEW}:
+            raise InputError("this call has changed since it was shown: load the page again")
+        return edit_call(store, call, moves, asked.get("voices"))
+
+
 def _endpoint(answer: Callable[[Json, bytes], Json | bytes]) -> Callable[[Request], Any]:
     async def endpoint(request: Request) -> Response:
         body = bytearray()
@@ -167,8 +200,8 @@ def _endpoint(answer: Callable[[Json, bytes], Json | bytes]) -> Callable[[Reques
         try:
             result = await run_in_threadpool(answer, dict(request.query_params), bytes(body))
         except EarmarkError as error:
-            return _json({"error": str(error)}, 400)
-        except (KeyError, OverflowError, TypeError, ValueError):
+            return _json({"error": error.cause, "kind": type(error).__name__, "hint": error.hint}, 400)
+        except KeyError, OverflowError, TypeError, ValueError:
             return _json({"error": "the request is not one that this page makes"}, 400)
         return _audio(result, request.headers.get("range", "")) if isinstance(result, bytes) else _json(result, 200)
 
@@ -202,5 +235,6 @@ def _as_wav(samples: Floats) -> bytes:
     return file.getvalue()
 
 
-def _start(query: Json) -> int:
-    return max(int(query.get("start", 0)), 0)
+def _window(query: Json) -> tuple[int, int]:
+    """The first of a list's items to send, and how many."""
+    return max(int(query.get("start", 0)), 0), min(max(int(query.get("count", PAGE)), 1), MAX_PAGE)

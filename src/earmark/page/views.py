@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from earmark.archive.conditions import split_search
 from earmark.archive.log import has_log
 from earmark.archive.outputs.report import hue, outline
 from earmark.archive.questions import queue, random_links
@@ -19,10 +20,8 @@ from earmark.core.arrays import Ints
 from earmark.core.options import Status, parse_choice
 from earmark.core.progress import unheard
 from earmark.core.timeline import format_duration
-from earmark.core.words import name_key
+from earmark.core.words import search_key
 
-PAGE = 40
-QUESTIONS = 30
 PARTNERS_IN_LIST, MAX_PARTNERS = 4, 40
 
 Json = dict[str, Any]
@@ -35,6 +34,7 @@ class View:
         self.table, self._names, self._where = SideTable.load(store), all_names(store), where
         self._chosen = choose_calls(store, self.table, where, unheard)
         self._people = Speakers(self.table, self._names, self._chosen)
+        self._texts: list[str] = []
 
     def overview(self, store: Store) -> Json:
         table, chosen = self.table, self._chosen
@@ -49,39 +49,37 @@ class View:
             "has_log": has_log(store),
         }
 
-    def speakers(self, store: Store, text: str, start: int) -> Json:
+    def speakers(self, store: Store, text: str, start: int, count: int) -> Json:
         """`text` is part of a name, or an id."""
         ranks = np.arange(len(self._people))
         if text:
-            named = [-number for number, name in self._names.items() if name_key(text) in name_key(name)]
+            named = [-number for number, name in self._names.items() if search_key(text) in search_key(name)]
             speaker = present_speaker(store, speaker_label(int(text)) if text.isdecimal() else text)
             labels = self.table.labels()[self.table.sides["speaker"] == (speaker or -1)]
             ranks = np.flatnonzero(np.isin(self._people.labels, [*named, *labels.tolist()]))
-        return {"total": len(ranks), "items": self._describe(ranks[start : start + PAGE], PARTNERS_IN_LIST)}
+        return {"total": len(ranks), "items": self._describe(ranks[start : start + count], PARTNERS_IN_LIST)}
 
     def speaker(self, store: Store, label: str) -> Json | None:
         rows = self.table.side_rows(np.array(sides_of(store, label), int))
         ranks = self._people.rank_of[np.isin(self._people.sides, rows)]
         return self._describe(np.argsort(-np.bincount(ranks))[:1], MAX_PARTNERS)[0] if len(ranks) else None
 
-    def calls(self, store: Store, text: str, speaker: str, status: str, start: int) -> Json:
-        """`text` is part of an id, or a condition on the call log."""
-        where = [text] * any(sign in text for sign in "=<>")
-        rows = np.flatnonzero(
-            self._chosen
-            & choose_calls(store, self.table, where, unheard, speaker, parse_choice(Status, status or None))
-        )
-        if text and not where:
-            key = name_key(text)
-            rows = rows[np.array([key in call.casefold() for call in self.table.calls["id"][rows]], bool)]
-        calls = store.calls(self.table.calls["number"][rows[start : start + PAGE]])
+    def calls(self, store: Store, text: str, speaker: str, status: str, start: int, count: int) -> Json:
+        """`text` holds conditions, and words that a call's texts must all have."""
+        where, words = split_search(store, text)
+        chosen = choose_calls(store, self.table, where, unheard, speaker, parse_choice(Status, status or None))
+        rows = np.flatnonzero(self._chosen & chosen)
+        if keys := list(map(search_key, words)):
+            self._texts = self._texts or list(map(search_key, store.searchable_texts()))
+            rows = rows[np.array([all(key in self._texts[row] for key in keys) for row in rows.tolist()], bool)]
+        calls = store.calls(self.table.calls["number"][rows[start : start + count]])
         return {"total": len(rows), "items": [describe_call(call) for call in calls]}
 
-    def questions(self, store: Store, *, spot_check: bool) -> Json:
+    def questions(self, store: Store, count: int, *, spot_check: bool) -> Json:
         if spot_check:
-            asked = random_links(self.table, self._chosen, QUESTIONS, np.random.default_rng())
+            asked, total = random_links(store, self.table, self._chosen, count, np.random.default_rng())
         else:
-            asked = queue(store, self.table, self._chosen, QUESTIONS)
+            asked, total = queue(store, self.table, self._chosen, count)
         items = [
             {
                 "doubt": q.doubt,
@@ -90,7 +88,7 @@ class View:
             }
             for q in asked
         ]
-        return {"items": items}
+        return {"total": total, "items": items}
 
     def _side(self, store: Store, row: int) -> Json:
         side = self.table.sides[row]
@@ -102,6 +100,7 @@ class View:
             asdict(speaker)
             | _chip(speaker.speaker)
             | {
+                "is_named": speaker.speaker in self._names.values(),
                 "talk": format_duration(speaker.seconds),
                 "sample": int(self.table.sides["id"][people.longest_side(rank)]),
                 "talked_to": [_chip(people.label(other)) for other in people.partners(rank)[:partners]],
@@ -126,8 +125,19 @@ def describe_call(call: Call) -> Json:
         "seconds": analysis.seconds,
         "duplicate_of": call.duplicate_of,
         "log": call.log,
+        "account": call.account,
+        "checked": call.recording.is_checked,
         "sides": sides,
     }
+
+
+def describe_turns(call: Call) -> Json:
+    turns = [
+        {"side": member.side_id, "start": start, "end": end, "confidence": confidence}
+        for side, member in zip(call.analysis.sides, call.members, strict=True)
+        for start, end, _, confidence in side.rows("")
+    ]
+    return describe_call(call) | {"turns": sorted(turns, key=lambda turn: turn["start"])}
 
 
 def _chip(label: str) -> Json:

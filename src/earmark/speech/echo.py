@@ -33,11 +33,11 @@ class Leak:
     log_gains: Floats  # (band,)
 
     @classmethod
-    def between(cls, near: Track, far: Track) -> "Leak":
+    def between(cls, near: Track, far: Track) -> Leak:
         return near.remember(("leak", hash(far.level.tobytes())), lambda: cls._measure(near, far))
 
     @classmethod
-    def _measure(cls, near: Track, far: Track) -> "Leak":
+    def _measure(cls, near: Track, far: Track) -> Leak:
         heard, said = (track.remember("onsets", partial(_onsets, track)) for track in (near, far))
         correlations = [np.vdot(heard[d:], said[: len(said) - d]) for d in range(min(LONGEST_DELAY, near.frames // 2))]
         delay = int(np.argmax(correlations))

@@ -30,7 +30,7 @@ class Segmentation:
     edges: Ints  # where windows meet; a local voice keeps its number only between two edges
 
     @classmethod
-    def from_speech(cls, speech: Mask) -> "Segmentation":
+    def from_speech(cls, speech: Mask) -> Segmentation:
         """What is known without the network: each run of speech is a window, with one voice in it."""
         edges = np.unique([0, *runs(speech)[:, 0], len(speech)])
         return cls(np.eye(CLASSES, dtype=np.float32)[speech.astype(int)], edges)

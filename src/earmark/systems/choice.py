@@ -62,7 +62,7 @@ class System:
         files = {"model": _model_path(self.model), "network": self.network, "segmentation": self.segmentation}
         return {role: path for role, path in files.items() if path}
 
-    def with_files(self, files: dict[str, Path]) -> "System":
+    def with_files(self, files: dict[str, Path]) -> System:
         return replace(
             self, model=str(files["model"]), network=files.get("network"), segmentation=files.get("segmentation")
         )

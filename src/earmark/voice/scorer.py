@@ -81,7 +81,7 @@ class ProjectedEmbeddings:
     calibration: Calibration | None = None
 
     @classmethod
-    def stacked(cls, parts: Sequence["ProjectedEmbeddings"]) -> "ProjectedEmbeddings":
+    def stacked(cls, parts: Sequence[ProjectedEmbeddings]) -> ProjectedEmbeddings:
         vectors, offsets, inverse_duration = (
             np.concatenate([getattr(p, name) for p in parts]) for name in ("vectors", "offsets", "inverse_duration")
         )
@@ -90,23 +90,23 @@ class ProjectedEmbeddings:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, which: Ints | Mask | slice) -> "ProjectedEmbeddings":
+    def __getitem__(self, which: Ints | Mask | slice) -> ProjectedEmbeddings:
         return ProjectedEmbeddings(
             self.vectors[which], self.offsets[which], self.inverse_duration[which], self.calibration
         )
 
-    def __setitem__(self, which: Ints, embeddings: "ProjectedEmbeddings") -> None:
+    def __setitem__(self, which: Ints, embeddings: ProjectedEmbeddings) -> None:
         self.vectors[which], self.offsets[which], self.inverse_duration[which] = (
             embeddings.vectors,
             embeddings.offsets,
             embeddings.inverse_duration,
         )
 
-    def shifted(self, offsets: Floats) -> "ProjectedEmbeddings":
+    def shifted(self, offsets: Floats) -> ProjectedEmbeddings:
         """A copy with `offsets` added to every score of each embedding."""
         return replace(self, offsets=self.offsets + offsets)
 
-    def pooled(self) -> "ProjectedEmbeddings":
+    def pooled(self) -> ProjectedEmbeddings:
         """One embedding for a voice: a mean of these, in which the short ones count less."""
         weights = 1 / (1 + 5 * self.inverse_duration[None])
         weights /= weights.sum()
@@ -114,13 +114,13 @@ class ProjectedEmbeddings:
             weights @ self.vectors, weights @ self.offsets, weights @ self.inverse_duration, self.calibration
         )
 
-    def scores(self, others: "ProjectedEmbeddings") -> Floats:
+    def scores(self, others: ProjectedEmbeddings) -> Floats:
         products: Floats = self.vectors @ others.vectors.T
         if self.calibration:
             products = self.calibration(products, self.inverse_duration[:, None] + others.inverse_duration)
         return products + self.offsets[:, None] + others.offsets
 
-    def paired_scores(self, others: "ProjectedEmbeddings") -> Floats:
+    def paired_scores(self, others: ProjectedEmbeddings) -> Floats:
         """The diagonal of `scores`."""
         products: Floats = np.vecdot(self.vectors, others.vectors)
         if self.calibration:

@@ -35,7 +35,7 @@ class ExportedCall:
     def annotation(self) -> Annotation:
         call, roles = self.call, tuple(member.role.word for member in self.call.members)
         about = call.recording.source.path, call.analysis.seconds, call.status, call.analysis.confidence, call.log
-        return Annotation(call.id, *about, call.speakers, roles, self.turns)
+        return Annotation(call.id, *about, call.speakers, roles, self.turns, call.recording.is_checked)
 
 
 @dataclass

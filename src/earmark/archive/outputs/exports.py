@@ -16,6 +16,7 @@ from earmark.formats.rttm import rows_to_rttm
 from earmark.formats.tables import first_cell, to_csv, to_lines
 
 CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
+LAST_CALL_COLUMNS = ("checked",)  # after the log's, so that those keep their places
 SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role", "link_probability")
 SPLICE_BELOW_SHARE = 0.2
 
@@ -28,7 +29,8 @@ class _Export:
 
 
 def call_header(columns: Sequence[str]) -> list[str]:
-    return [*CALL_COLUMNS, *(f"log_{name}" if name.lower() in CALL_COLUMNS else name for name in columns)]
+    own = {*CALL_COLUMNS, *LAST_CALL_COLUMNS}
+    return [*CALL_COLUMNS, *(f"log_{name}" if name.lower() in own else name for name in columns), *LAST_CALL_COLUMNS]
 
 
 def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
@@ -37,6 +39,7 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
     return (
         *(call.id, call.recording.source.path, call.status, confidence, len(set(call.speakers)), call.reason),
         *(f"{analysis.seconds:.2f}", analysis.layout, call.duplicate_of, *(call.log.get(name, "") for name in columns)),
+        int(call.recording.is_checked),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from earmark.archive.records import Call, Recording
 from earmark.audio.decode import read_again
 from earmark.core.arrays import Floats
-from earmark.core.errors import InputError, UnreadableAudioError
+from earmark.core.errors import UnreadableAudioError
 from earmark.core.results import Layout, Side
 from earmark.core.timeline import FRAME_RATE, HOP, runs
 from earmark.core.track import Track
@@ -39,7 +39,7 @@ def _chunks(recording: Recording) -> Iterator[Floats]:
     try:
         yield from read_again(recording.source, recording.digest)
     except UnreadableAudioError:
-        raise InputError(recording.source.why_gone()) from None
+        raise recording.source.gone_error() from None
 
 
 def _mixed(channels: Floats) -> Floats:

@@ -1,10 +1,13 @@
 """report.html: one self-contained page about the archive, of a bounded size."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 
 import numpy as np
 
+from earmark.archive.log import logged_days
 from earmark.archive.outputs.listening import voice_sample
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
@@ -16,6 +19,7 @@ from earmark.core.errors import InputError
 from earmark.core.options import Status
 from earmark.core.results import Side
 from earmark.core.timeline import FRAME_RATE, format_duration, mask_from_runs, runs
+from earmark.core.words import count
 
 MAX_ROWS, MAX_LANES, MAX_PARTNERS, MAX_FIELDS, MAX_SAMPLES = 200, 3, 6, 4, 60
 TIMELINE_STEPS = 400
@@ -23,15 +27,28 @@ BINS = 20
 SAMPLE_CODEC = Codec("libmp3lame", "mp3", 16_000)
 
 
-def render_report(store: Store, table: SideTable, people: Speakers, *, audio: bool = False) -> str:
+def render(template: str, **values: object) -> str:
     import jinja2  # a run that finds nothing to do has no need of it
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("earmark.archive.outputs"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(
-        duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, brief=_brief, percent=_percent
-    )
+    environment.filters.update(duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, count=count)
+    environment.filters.update(brief=_brief, percent=_percent)
+    return environment.get_template(template).render(today=date.today(), **values)
+
+
+def voice_samples(store: Store, table: SideTable, people: Speakers) -> tuple[list[str], list[str]]:
+    """A sample of each of the main speakers, and the calls whose recordings were needed and have gone."""
+    sides = [table.sides[people.longest_side(rank)] for rank in range(min(len(people), MAX_SAMPLES))]
+    calls = [store.calls([side["number"]])[0] for side in sides]
+    samples = [encoded_sample(call, side["side"]) for call, side in zip(calls, sides, strict=True)]
+    return samples, [call.id for call, sample in zip(calls, samples, strict=True) if not sample]
+
+
+def render_report(
+    store: Store, table: SideTable, people: Speakers, samples: Sequence[str] = (), missing: Sequence[str] = ()
+) -> str:
     calls, spoken = table.calls, table.having(Status.OK) | table.having(Status.DOUBTFUL)
     urgency = np.select([~calls["readable"], spoken], [-1, calls["confidence"]], 2)
     troubled = np.flatnonzero(~table.having(Status.OK) | ~calls["comparable"])
@@ -40,7 +57,8 @@ def render_report(store: Store, table: SideTable, people: Speakers, *, audio: bo
     # Where not all fit, the least certain calls matter most.
     shown = shown if len(shown) <= MAX_ROWS else shown[np.argsort(urgency[shown], kind="stable")]
     ranks = range(min(len(people), MAX_ROWS))
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
         title=store.folder.resolve().name,
         settings=table.settings,
         totals={"calls": len(calls), "seconds": calls["seconds"].sum(), "speakers": len(people)},
@@ -52,7 +70,9 @@ def render_report(store: Store, table: SideTable, people: Speakers, *, audio: bo
         counts={"troubled": len(troubled), "calls": len(shown)},
         speakers=people.describe(slice(MAX_ROWS)),
         partners=[[people.label(other) for other in people.partners(rank)[:MAX_PARTNERS]] for rank in ranks],
-        samples=[_sample(store, table, people, rank) for rank in ranks[: MAX_SAMPLES * audio]],
+        samples=samples,
+        missing=missing,
+        days=logged_days(store),
         columns=store.log_columns()[:MAX_FIELDS],
         lanes=_lanes,
     )
@@ -87,10 +107,8 @@ def _brief(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 :]}"
 
 
-def _sample(store: Store, table: SideTable, people: Speakers, rank: int) -> str:
-    """A speaker's voice sample as base64 MP3, or an empty string if the recording has gone."""
-    side = table.sides[people.longest_side(rank)]
+def encoded_sample(call: Call, side: int) -> str:
+    """A few seconds of a side as base64 MP3, or an empty string if the recording has gone."""
     with suppress(InputError):
-        samples = voice_sample(store.calls([side["number"]])[0], side["side"])
-        return base64.b64encode(encode(samples[None].clip(-1, 1), SAMPLE_CODEC)).decode()
+        return base64.b64encode(encode(voice_sample(call, side)[None].clip(-1, 1), SAMPLE_CODEC)).decode()
     return ""

@@ -14,7 +14,7 @@ BLOCK_BYTES = 1 << 20
 
 
 @contextmanager
-def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool) -> Iterator["Splicer"]:
+def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool) -> Iterator[Splicer]:
     with (
         replacing(path, private=True) as partial,
         partial.open("wb") as new,

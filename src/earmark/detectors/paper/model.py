@@ -26,7 +26,7 @@ class Cohort:
     speakers: Ints
 
     @classmethod
-    def from_sessions(cls, spoken: Sequence[tuple[int, Floats]]) -> "Cohort":
+    def from_sessions(cls, spoken: Sequence[tuple[int, Floats]]) -> Cohort:
         speakers, sessions = zip(*spoken, strict=True)
         return cls(np.concatenate(sessions).T, np.cumsum(list(map(len, sessions))), np.array(speakers))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from earmark.core.arrays import Floats
 from earmark.numerics.adaptation import AdaptedGmms
 from earmark.numerics.plda import unit
 
-Weighting: TypeAlias = Callable[[AdaptedGmms], Floats]
+type Weighting = Callable[[AdaptedGmms], Floats]
 """For each (target, component), its weight in the score over its weight in the UBM."""
 
 
@@ -42,7 +41,7 @@ class SessionCovariance:
     directions: Floats  # (rank, dimension), orthonormal
     excess: Floats  # (rank,): the variance along each, over that elsewhere
 
-    def even(self) -> "SessionCovariance":
+    def even(self) -> SessionCovariance:
         """The same, with no session directions: an isotropic covariance."""
         return SessionCovariance(self.centre, self.directions[:0], self.excess[:0])
 

@@ -16,7 +16,7 @@ class LinearSvms:
     biases: Floats
 
     @classmethod
-    def fitted(cls, positives: Sequence[Floats], background: Floats, usable: Mask, weights: Floats) -> "LinearSvms":
+    def fitted(cls, positives: Sequence[Floats], background: Floats, usable: Mask, weights: Floats) -> LinearSvms:
         """`usable` (target, background) leaves out a target's own sessions. `weights` are (target, component)."""
         from sklearn.svm import SVC  # slow to import
 

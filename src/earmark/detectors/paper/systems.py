@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -86,10 +85,10 @@ class ScoredSession:
         return Alignment.of(self._model.ubm, self._features)
 
 
-SessionScorer: TypeAlias = Callable[[ScoredSession], Floats]
+type SessionScorer = Callable[[ScoredSession], Floats]
 """Gives a raw score for each target."""
 
-SvmTraining: TypeAlias = Callable[[TargetModels], tuple[list[BaumWelchStatistics], list[AdaptedGmms]]]
+type SvmTraining = Callable[[TargetModels], tuple[list[BaumWelchStatistics], list[AdaptedGmms]]]
 """Gives each target's statistics, and the mixtures that are its positive examples."""
 
 

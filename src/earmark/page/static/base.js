@@ -1,6 +1,6 @@
 // Elements, requests and messages. Users' text only ever becomes text nodes.
 
-const SVG_TAGS = new Set(["svg", "path", "line"]);
+const SVG_TAGS = new Set(["svg", "path", "line", "rect"]);
 
 export function h(spec, attributes = {}, ...children) {
   const [tag, ...classes] = spec.split(".");
@@ -17,27 +17,55 @@ export function h(spec, attributes = {}, ...children) {
 
 export const address = (route, query = {}) => `api/${route}?${new URLSearchParams(query)}`;
 
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor({ error, kind, hint }) {
+    super(error[0].toUpperCase() + error.slice(1) + (error.endsWith(".") ? "" : "."));
+    Object.assign(this, { kind, hint });
+  }
+}
 
 export async function ask(route, query, body) {
   const response = await fetch(address(route, query), body === undefined ? {} : { method: "POST", body }).catch(() => {
-    throw new Refusal("The server has stopped: run 'earmark review' again.");
+    throw new Refusal({ error: "the review server has stopped. Start it again, and open its new address" });
   });
-  const answer = await response.json().catch(() => ({ error: "Open the address that 'earmark review' last printed." }));
-  if (!response.ok) throw new Refusal(answer.error);
+  const answer = await response.json().catch(() => ({ error: "this address is out of date. Open the server's new one" }));
+  if (answer.kind === "ArchiveBusyError") {
+    showRun(true);
+    answer.error = "a run is under way. Try again when it has ended";
+  }
+  if (!response.ok) throw new Refusal(answer);
   return answer;
 }
 
-let corrections = Promise.resolve();
-
-// One after another, so that quick answers and an undo keep their order.
-export function correct(action, details = {}) {
-  const done = corrections.then(() => ask("correct", {}, JSON.stringify({ action, ...details })));
-  corrections = done.catch(() => {});
-  return done;
+export function showRun(running) {
+  document.getElementById("run").hidden = !running;
 }
 
-export const settled = () => corrections;
+let saving = null;
+
+// `work` makes a correction and shows its result. Whatever is pressed meanwhile was meant for the old screen.
+export async function oneAtATime(work) {
+  if (saving) return;
+  document.body.ariaBusy = "true";
+  saving = work().finally(() => (saving = document.body.ariaBusy = null));
+  await saving;
+}
+
+export const settled = () => saving?.catch(() => {});
+
+export function correct(action, details = {}) {
+  return ask("correct", {}, JSON.stringify({ action, ...details })).catch((error) => {
+    error.message = `Not saved. ${error.message}`;
+    throw error;
+  });
+}
+
+export function whoMoved({ moved }) {
+  const byLabel = Map.groupBy(Object.keys(moved), (side) => moved[side]);
+  const some = (sides) => (sides.length > 3 ? count(sides.length, "side") : sides.join(" and "));
+  const sentences = [...byLabel].map(([label, sides]) => `${some(sides)} ${sides.length > 1 ? "are" : "is"} now ${label}.`);
+  return sentences.join(" ") || "Nobody moved.";
+}
 
 let timer;
 
@@ -45,7 +73,7 @@ export function toast(message, failed = false) {
   const box = document.getElementById("toast");
   Object.assign(box, { textContent: message, hidden: false, className: failed ? "failed" : "" });
   clearTimeout(timer);
-  timer = setTimeout(() => (box.hidden = true), failed ? 12000 : 3500);
+  timer = setTimeout(() => (box.hidden = true), failed ? 12000 : 6000);
 }
 
 export const figure = (number) => number.toLocaleString("en");

@@ -1,10 +1,9 @@
 // The speakers, one speaker, the calls and the corrections.
 
-import { ask, clock, correct, count, figure, h, toast } from "./base.js";
-import { callList, callRow, chip, pagedList, percent, sampleButton, speakerAddress, stats } from "./parts.js";
+import { ask, clock, correct, count, figure, h, oneAtATime, toast, whoMoved } from "./base.js";
+import { callLink, callList, callRow, chip, from, pagedList, percent, sampleButton, speakerAddress, stats } from "./parts.js";
+import { goTo, keepFilters } from "./place.js";
 import { play } from "./player.js";
-
-const again = () => dispatchEvent(new Event("hashchange"));
 
 function partners(speaker) {
   const left = speaker.partners - speaker.talked_to.length;
@@ -27,9 +26,18 @@ function speakerTable() {
   return [h("div.card", {}, h("table", {}, h("thead", {}, titles), rows)), rows];
 }
 
-export async function speakers() {
-  const list = pagedList("speakers", speakerTable, speakerRow, "Nobody has that name or id.");
-  const [about] = await Promise.all([ask("overview"), list.load({})]);
+function searchBox(placeholder, value, oninput) {
+  return h("input", { type: "search", placeholder, "aria-label": placeholder, value: value ?? "", oninput });
+}
+
+function filtered(list, filters) {
+  keepFilters(filters);
+  return list.load(filters);
+}
+
+export async function speakers({ filters }) {
+  const list = pagedList({ fetch: from("speakers"), frame: speakerTable, row: speakerRow, nothing: "Nobody has that name or id." });
+  const [about] = await Promise.all([ask("overview"), list.load(filters)]);
   document.title = `${about.title} · earmark`;
   const picker = h("input", { type: "file", onchange: () => findVoice(picker.files[0]) });
   return [
@@ -37,7 +45,7 @@ export async function speakers() {
     about.where.length > 0 && h("p.muted", {}, `Only calls with ${about.where.join(" and ")}`),
     stats({ Calls: about.calls, Audio: about.audio, Speakers: about.speakers, "In several calls": about.returning, "Doubtful calls": about.doubtful }),
     h("div.row", {},
-      h("input", { type: "search", placeholder: "Search by name or id", "aria-label": "Search by name or id", oninput: ({ target }) => list.load({ text: target.value }) }),
+      searchBox("Search by name or id", filters.text, ({ target }) => filtered(list, { text: target.value })),
       h("label.button", { title: "Or drop a recording anywhere on the page" }, "Search by voice…", picker)),
     list.box,
   ];
@@ -48,56 +56,65 @@ let sample = null;
 export function findVoice(file, side) {
   if (!file) return;
   sample = { file, side };
-  if (location.hash === "#/voice") again();
-  else location.hash = "#/voice";
+  goTo("#/voice");
 }
 
-export async function voice() {
-  if (!sample) return speakers();
+export async function voice(screen) {
+  if (!sample) return speakers(screen);
   const { file, side } = sample;
   const title = h("h1", {}, file.name);
   document.querySelector("main").replaceChildren(title, h("p.muted", {}, "Listening…"));
-  let found;
-  try {
-    found = await ask("search", { name: file.name, ...(side && { side }) }, file);
-  } catch ({ message }) {
-    const sides = [...message.matchAll(/--side (\w+)/g)].map(([, letter]) => h("button", { onclick: () => findVoice(file, letter) }, `Search for ${letter}`));
-    return [title, h("p.notice", {}, message.replace(/: pick one with.*/, "")), h("div.row", {}, sides)];
-  }
-  const hits = found.matches ? found.items.filter((call) => call.hit.match) : found.items.slice(0, 5);
   const row = ({ hit, ...call }) => callRow(call, {
     standsOut: (_, place) => place + 1 === hit.side,
-    after: (owner) => h("div.small", {}, `Score ${hit.score.toFixed(1)} · `,
-      h("a", { href: "#/voice", onclick: () => play(owner, hit.listen[0][0]) }, `listen at ${clock(hit.listen[0][0])}`)),
+    instead: h(hit.match ? "span.ok" : "span", {}, `score ${hit.score.toFixed(1)}: ${hit.strength}`),
+    after: (owner) => h("button.link.small", { onclick: () => play(owner, hit.listen[0][0]) }, `Listen at ${clock(hit.listen[0][0])}`),
   });
-  const summary = found.matches ? `Found in ${figure(found.matches)} of ${count(found.searched, "call")}. A match is a lead, not proof.`
-    : `Nobody matches in ${count(found.searched, "call")}. These are the nearest.`;
-  return [title, h("p.muted", {}, summary), h("div.card", {}, hits.map(row))];
+  const heading = ({ matches, searched }) => matches ? `Found in ${figure(matches)} of ${count(searched, "call")}. A match is a lead, not proof.`
+    : `Nobody matches in ${count(searched, "call")}. These are the nearest.`;
+  const list = pagedList({ fetch: (query) => ask("search", query, file), row, heading, nothing: "There are no calls to search." });
+  const { error } = await list.load({ name: file.name, ...(side && { side }) });
+  const sides = [...(error?.hint ?? "").matchAll(/--side (\w+)/g)].map(([, letter]) => h("button", { onclick: () => findVoice(file, letter) }, `Search for ${letter}`));
+  return [title, list.box, h("div.row", {}, sides)];
 }
 
 function form(placeholder, verb, act) {
   const field = h("input", { type: "text", placeholder, "aria-label": placeholder, required: "" });
   const onsubmit = (event) => {
     event.preventDefault();
-    return act(field.value);
+    return oneAtATime(() => act(field.value));
   };
   return h("form.row", { onsubmit }, field, h("button", {}, verb));
 }
 
-function goTo(label, message) {
+async function showSpeaker(label, message) {
+  await goTo(speakerAddress(label));
   toast(message);
-  if (location.hash === speakerAddress(label)) again();
-  else location.hash = speakerAddress(label);
 }
 
-export async function speaker(wanted) {
-  const person = await ask("speaker", { label: wanted });
+function nameForm(person) {
+  const question = h("div.card.question", { hidden: "", role: "alertdialog" });
+  async function give(name, same) {
+    try {
+      await showSpeaker((await correct("name", { speaker: person.label, name, same })).name, "Named.");
+    } catch (error) {
+      if (error.kind !== "NameInUseError") throw error;
+      question.hidden = false;
+      question.replaceChildren(h("p", {}, `${error.message.replace("Not saved. ", "")} Is ${person.label} the same person?`), h("div.row", {},
+        h("button.primary", { onclick: () => oneAtATime(() => give(name, true)) }, "Yes, the same person"),
+        h("button", { onclick: () => (question.hidden = true) }, "No, I will choose another name")));
+    }
+  }
+  return [form("A name for this speaker", person.is_named ? "Rename" : "Name", give), question];
+}
+
+export async function speaker({ argument }) {
+  const person = await ask("speaker", { label: argument });
   const { label } = person;
   const ticked = new Set();
-  const split = h("button", { disabled: "", onclick: async () => {
+  const split = h("button", { disabled: "", onclick: () => oneAtATime(async () => {
     const done = await correct("split", { speaker: label, calls: [...ticked] });
-    goTo(done.speaker, `Split off as ${done.speaker}.`);
-  } }, "Split off the ticked calls");
+    await showSpeaker(done.speaker, `Split off as ${done.speaker}.`);
+  }) }, "Split off the ticked calls");
   const tick = (call) => h("input", { type: "checkbox", "aria-label": `Tick ${call.id}`, onchange: ({ target }) => {
     ticked[target.checked ? "add" : "delete"](call.id);
     split.disabled = !ticked.size;
@@ -106,36 +123,44 @@ export async function speaker(wanted) {
   await list.load({ speaker: label });
   const listen = sampleButton(person.sample, label).button;
   listen.classList.add("large");
+  const [naming, question] = nameForm(person);
+  const merging = form("The same person's other id or name", "Merge", async (other) => {
+    const done = await correct("merge", { speakers: [label, other] });
+    await showSpeaker(done.speaker, `Merged. ${whoMoved(done)}`);
+  });
   return [
     h("div.lead", {}, listen, h("div", {}, h("h1", {}, label), h("div.muted", {}, [count(person.calls, "call"), `${person.talk} of speech`, kind(person)].filter(Boolean).join(" · ")))),
-    h("div.forms", {},
-      form("A name for this speaker", "Name", async (name) => goTo((await correct("name", { speaker: label, name })).name, "Named.")),
-      form("The same person's other id or name", "Merge", async (other) => goTo((await correct("merge", { speakers: [label, other] })).speaker, "Merged."))),
+    h("div.forms", {}, naming, merging), question,
     person.partners > 0 && [h("h2", {}, "Talked to"), partners(person)],
-    h("h2", {}, "Calls"), list.box, person.calls > 1 && h("div.row", {}, split, h("span.muted.small", {}, "Tick those in which it is someone else.")),
+    h("h2", {}, "Calls"), list.box,
+    (person.calls > 1 || person.is_named) && h("div.row", {}, split, h("span.muted.small", {}, "Tick those in which it is someone else.")),
   ];
 }
 
-export async function calls() {
+export async function calls({ filters }) {
   const list = callList();
-  const [about] = await Promise.all([ask("overview"), list.load({})]);
-  const load = () => list.load({ text: text.value, status: status.value });
-  const placeholder = about.has_log ? "Part of an id, or a condition like agent=Ann" : "Part of a call's id";
-  const text = h("input", { type: "search", placeholder, "aria-label": placeholder, oninput: load });
+  const [about] = await Promise.all([ask("overview"), list.load(filters)]);
+  const load = () => filtered(list, { text: text.value, status: status.value });
+  const text = searchBox(about.has_log ? "A name, a file, anything in the log, or agent=Ann" : "A name, a file, or seconds>60", filters.text, load);
   const status = h("select", { "aria-label": "Status", onchange: load },
     ["", "ok", "doubtful", "no-speech", "unreadable", "internal-error"].map((value) => h("option", { value }, value || "Any status")));
-  return [h("h1", {}, "Calls"), h("p.muted", {}, "Click a timeline to play from there."), h("div.row", {}, text, status), list.box];
+  status.value = filters.status ?? "";
+  return [h("h1", {}, "Calls"), h("p.muted", {}, "Click a timeline to play from there, or a call's id to correct its turns."), h("div.row", {}, text, status), list.box];
 }
 
 export async function corrections() {
-  const { items } = await ask("corrections");
-  const undo = (number) => async () => {
-    toast(`Took back: ${(await correct("undo", { number })).description}.`);
-    again();
-  };
-  const row = (own) => h("tr", {}, h("td.muted", {}, String(own.number)), h("td", {}, own.description), h("td.number", {}, h("button", { onclick: undo(own.number) }, "Undo")));
-  return [
-    h("h1", {}, "Corrections"), h("p.muted", {}, "Every later run obeys these."),
-    items.length ? h("div.card", {}, h("table", {}, h("tr", {}, h("th", {}, "No."), h("th", {}, "What you said"), h("th")), items.map(row))) : h("div.card.empty", {}, "None yet."),
-  ];
+  const undo = (number) => () => oneAtATime(async () => {
+    const done = await correct("undo", { number });
+    await goTo();
+    toast(`Took back: ${done.description}. ${whoMoved(done)}`);
+  });
+  const row = (own) => h("div.correction", {},
+    own.sample.map((side) => sampleButton(side, `correction ${own.number}`).button),
+    h("div", {}, h("div.id", {}, own.description), h("div.muted.small", {}, `No. ${own.number}`,
+      own.time && [" · ", h("time", { datetime: own.time }, new Date(own.time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }))],
+      own.side && [" · ", callLink(own.side.replace(/:\d+$/, ""))])),
+    h("button", { onclick: undo(own.number) }, "Undo"));
+  const list = pagedList({ fetch: from("corrections"), row, nothing: "None yet." });
+  await list.load();
+  return [h("h1", {}, "Corrections"), h("p.muted", {}, "Every later run obeys these."), list.box];
 }

@@ -1,9 +1,11 @@
 // What several screens show.
 
-import { ask, clock, figure, h } from "./base.js";
+import { ask, clock, count, figure, h } from "./base.js";
+import { keep, kept } from "./place.js";
 import { play, playButton } from "./player.js";
 
 export const speakerAddress = (label) => `#/speaker/${encodeURIComponent(label)}`;
+export const callLink = (id) => h("a.id", { href: `#/call/${encodeURIComponent(id)}` }, id);
 export const chip = ({ label, hue }) => h("a.chip", { hue, href: speakerAddress(label), title: label }, label);
 export const sampleButton = (side, label) => playButton("sample", { side }, `Play ${label}`);
 
@@ -37,47 +39,54 @@ export function timeline(call, standsOut = () => true) {
   return { owner, lanes: h("div.lanes", {}, lanes) };
 }
 
-export function aboutCall(call) {
-  const sure = call.sides.length ? `${Math.round(100 * call.confidence)}% sure` : call.status;
+export function aboutCall(call, instead) {
+  const sure = call.checked ? "checked" : call.sides.length ? `${percent(call.confidence)} sure` : call.status;
   const notes = [call.duplicate_of && `duplicate of ${call.duplicate_of}`, call.sides.length && call.reason].filter(Boolean);
-  const fields = Object.entries(call.log).filter(([, value]) => value);
+  const fields = Object.entries(call.log).filter(([, value]) => value && value !== call.account);
   const title = fields.map((field) => field.join(": ")).join("\n");
   return h("div.muted.small", {},
-    h("div", {}, `${clock(call.seconds)} · `, h(`span.${call.status}`, {}, sure), notes.map((note) => ` · ${note}`)),
-    fields.length && h("div.clipped", { title }, fields.map(([, value]) => value).join(" · ")));
+    h("div", {}, `${clock(call.seconds)} · `, instead ?? h(`span.${call.status}`, {}, sure), notes.map((note) => ` · ${note}`)),
+    call.account && h("div.account", {}, `Account ${call.account}`),
+    fields.length && h("div.fields", { title }, fields.map(([, value]) => value).join(" · ")));
 }
 
-export function callRow(call, { before, after, standsOut } = {}) {
+export function callRow(call, { before, after, standsOut, instead } = {}) {
   const { owner, lanes } = timeline(call, standsOut);
   return h("div.call", {},
-    h("div.lead", {}, before, call.sides.length && owner.button, h("div", {}, h("div.id", {}, call.id), aboutCall(call), after?.(owner))),
+    h("div.lead", {}, before, call.sides.length && owner.button, h("div", {}, callLink(call.id), aboutCall(call, instead), after?.(owner))),
     call.sides.length ? lanes : h("div.muted", {}, call.reason));
 }
 
+export const cards = () => Array(2).fill(h("div.card"));
+
 // A list that is fetched a page at a time. A slow answer to an old query is dropped.
-export function pagedList(route, frame, row, nothing) {
+export function pagedList({ fetch, frame = cards, row, nothing, heading }) {
   const box = h("div");
   let latest;
-  async function load(query) {
+  async function load(query = {}) {
     const own = (latest = {});
     const [card, rows] = frame();
-    const more = h("button.more", { onclick: () => page() });
+    const more = h("button.more", { onclick: () => page().then(() => keep({ shown: start })) });
     let start = 0;
-    async function page() {
+    async function page(window) {
       more.disabled = true;
-      const { total, items } = await ask(route, { ...query, start }).catch((error) => ({ total: error, items: [] }));
+      const answer = await fetch({ ...query, start, ...window }).catch((error) => ({ error, items: [] }));
       if (latest !== own) return;
-      rows.append(...items.map(row));
-      start += items.length;
-      Object.assign(more, { disabled: false, hidden: !(start < total), textContent: `Show more (${figure(total - start)} left)` });
-      box.replaceChildren(...(start ? [card, more] : [h("div.card.empty", {}, total.message ?? nothing)]));
+      rows.append(...answer.items.map(row));
+      start += answer.items.length;
+      Object.assign(more, { disabled: false, hidden: !(start < answer.total), textContent: `Show more (${figure(answer.total - start)} left)` });
+      const above = heading && !answer.error && h("p.muted.count", {}, heading(answer));
+      box.replaceChildren(...(start ? [above, card, more] : [h("div.card.empty", {}, answer.error?.message ?? nothing)]).filter(Boolean));
+      return answer;
     }
-    await page();
+    return page(kept().shown && { count: kept().shown });
   }
   return { box, load };
 }
 
+export const from = (route) => (query) => ask(route, query);
+
 export function callList(options = () => ({})) {
-  const frame = () => Array(2).fill(h("div.card"));
-  return pagedList("calls", frame, (call) => callRow(call, options(call)), "No call matches.");
+  const heading = ({ total }) => count(total, "call");
+  return pagedList({ fetch: from("calls"), row: (call) => callRow(call, options(call)), nothing: "No call matches.", heading });
 }

@@ -1,6 +1,6 @@
 // One player for the whole page, so that two voices never sound at once.
 
-import { address, h, toast } from "./base.js";
+import { Refusal, address, h, toast } from "./base.js";
 
 const audio = new Audio();
 let current = null;
@@ -17,13 +17,23 @@ export function stop() {
 // Without `at`, a second press pauses.
 export function play(owner, at) {
   if (current === owner && at === undefined && !audio.paused) return audio.pause();
-  if (current !== owner) {
-    stop();
-    current = owner;
-    audio.src = owner.source;
-  }
+  choose(owner);
   if (at !== undefined) audio.currentTime = at;
   audio.play().catch(() => {}); // the error event says why
+}
+
+// It moves the place without starting or stopping the sound.
+export function seek(owner, at) {
+  choose(owner);
+  audio.currentTime = at;
+  owner.follow?.(at);
+}
+
+function choose(owner) {
+  if (current === owner) return;
+  stop();
+  current = owner;
+  audio.src = owner.source;
 }
 
 export function playButton(route, query, label, follow) {
@@ -41,5 +51,5 @@ audio.addEventListener("error", async () => {
   const failed = current;
   stop();
   const answer = failed && (await fetch(failed.source).then((response) => response.json()).catch(() => ({})));
-  if (answer) toast(answer.error ?? "This could not be played.", true);
+  if (answer) toast(new Refusal({ error: "this could not be played", ...answer }).message, true);
 });

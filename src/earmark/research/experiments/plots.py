@@ -24,7 +24,7 @@ def require_matplotlib() -> None:
         raise InputError("the plot needs matplotlib: install it, or install earmark with its 'plots' extra")
 
 
-def new_figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure  # an optional dependency
 
     return Figure(figsize=(width, height), dpi=110, layout="constrained")

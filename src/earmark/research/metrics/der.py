@@ -22,7 +22,7 @@ class Errors:
     false_alarm: Seconds = 0
     confused: Seconds = 0
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: Errors) -> Errors:
         return Errors(
             self.speech + other.speech,
             self.missed + other.missed,

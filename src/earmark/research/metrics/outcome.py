@@ -18,7 +18,7 @@ class Outcome:
     turns_right: list[list[bool]]  # by side: whether its true speaker talks for half of each turn
 
     @classmethod
-    def from_analysis(cls, analysis: Analysis, reference: Sequence[Turn]) -> "Outcome":
+    def from_analysis(cls, analysis: Analysis, reference: Sequence[Turn]) -> Outcome:
         comparison = Comparison(reference, analysis.turns())
         printed = [label for label, side in analysis.sides_by_label().items() if side.voiceprint is not None]
         position: dict[str | None, int] = {label: number for number, label in enumerate(printed)}

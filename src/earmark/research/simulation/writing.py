@@ -31,7 +31,7 @@ def write_calls(
         (folder / layout).mkdir(parents=True)
     written = in_parallel(partial(_write_call, folder, noises), list(named.items()), jobs)
     turns, lengths = zip(*counted(written, "Making calls", len(plans), progress), strict=True)
-    (folder / "reference.rttm").write_text("".join(map(to_rttm, named, turns)), "utf-8")
+    (folder / "reference.rttm").write_text("".join(map(to_rttm, named, turns, strict=True)), "utf-8")
     sides = [(call, side.speech.speaker, side.speech.session) for call, plan in named.items() for side in plan.sides]
     with (folder / "sides.tsv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows([("call", "speaker", "session"), *sides])

@@ -42,7 +42,7 @@ class SimulatedPopulation:
     scorer: Scorer
     weight: float = 1
 
-    def recalibrated(self, calibration: Calibration) -> "SimulatedPopulation":
+    def recalibrated(self, calibration: Calibration) -> SimulatedPopulation:
         return replace(self, scorer=replace(self.scorer, calibration=calibration))
 
 

@@ -34,7 +34,7 @@ class Shard:
         np.savez(path, mel=mel, lengths=[len(example) for example in self.mels], voices=self.voices)
 
     @classmethod
-    def load(cls, path: Path) -> "Shard":
+    def load(cls, path: Path) -> Shard:
         with np.load(path) as stored:
             return cls(np.split(stored["mel"].astype(np.float32), stored["lengths"].cumsum()[:-1]), stored["voices"])
 

@@ -39,7 +39,7 @@ class Trials:
     def usable(self) -> bool:
         return bool((self.fair & self.same).any() and (self.fair & ~self.same).any())
 
-    def measured(self, scorer: Scorer) -> "PairFeatures":
+    def measured(self, scorer: Scorer) -> PairFeatures:
         embeddings, pairs = scorer.project_all(self.sides), np.argwhere(np.triu(self.fair))
         same, cosines = self.same[*pairs.T], (embeddings.vectors @ embeddings.vectors.T)[*pairs.T].astype(float)
         cosines[same] = 1 - self.gap * (1 - cosines[same])
