@@ -295,3 +295,71 @@ def test_one_account_typed_two_ways_is_one(logged, tmp_path):
     (tmp_path / "log.csv").write_text("file,account\ncall01,a-101\u200b\ncall04,\uff21-101\n", "utf-8")
     earmark.run(EXAMPLES, logged, metadata=tmp_path / "log.csv")
     assert [speaker.first_call for speaker in earmark.speakers(logged, several_accounts=True)] == ["call02"]
+
+
+def cdr(account, start, uniqueid):
+    return (
+        f'"{account}","555","101","internal","""Ann, Lee"" <555>","PJSIP/a-01","PJSIP/101-02","Dial","PJSIP/101,,tT",'
+        f'"{start}",,"{start}",40,35,"ANSWERED","DOCUMENTATION","{uniqueid}",""\n'
+    )
+
+
+def contact(number):
+    own = f"0a1b2c3d-0000-4000-8000-00000000000{number}"
+    return {
+        "ContactId": own,
+        "AWSAccountId": "123456789012",
+        "InitiationTimestamp": f"2024-06-0{number}T10:00:00Z",
+        "Agent": {"Username": "ann", "HierarchyGroups": None},
+        "Attributes": {"accountNumber": f"A-{number}"},
+        "Recording": {"Location": f"bucket/connect/x/CallRecordings/2024/06/0{number}/{own}_20240601T10:00_UTC.wav"},
+        "Recordings": [{"Type": "AUDIO"}],
+    }
+
+
+CONNECT = [f"{contact(n)['ContactId']}_20240601T10:00_UTC" for n in (1, 2)]
+ASTERISK = ["exten-101-555-20240601-100000-1719741600.4", "exten-101-555-20240602-100000-1719741600.42"]
+
+
+@pytest.mark.parametrize(
+    ("text", "calls"),
+    [
+        (
+            cdr("A-1", "2024-06-01 10:00:00", "1719741600.4") + cdr("A-2", "2024-06-02 10:00:00", "1719741600.42"),
+            ASTERISK,
+        ),
+        (
+            "calldate,clid,accountcode,uniqueid,recordingfile\n"
+            + "".join(f"2024-06-0{n} 10:00:00,x,A-{n},1.{n},{own}.wav\n" for n, own in enumerate(ASTERISK, 1)),
+            ASTERISK,
+        ),
+        ("".join(json.dumps(contact(n)) for n in (1, 2)), CONNECT),
+        (json.dumps([contact(1), contact(2)], indent=2), CONNECT),
+    ],
+    ids=["Master.csv", "FreePBX", "Connect from Kinesis", "Connect as a list"],
+)
+def test_the_logs_that_phone_systems_write(text, calls, tmp_path):
+    (tmp_path / "log").write_text(text)
+    found = entries(tmp_path / "log", *calls, "1719741600")
+    assert {call: (own.day, own.account) for call, own in found.items()} == {
+        call: (f"2024-06-0{n}", f"A-{n}") for n, call in enumerate(calls, 1)
+    }
+
+
+def test_twilios_two_lists_and_a_layout_that_the_archive_remembers(tmp_path):
+    calls, out, logs = tmp_path / "calls", tmp_path / "out", [tmp_path / "calls.json", tmp_path / "recordings.json"]
+    for n in (1, 2):
+        (copy_calls(calls, n) / f"call0{n}.opus").rename(calls / f"RE{n:032d}.opus")
+        about = {"account_sid": "AC1", "start_time": f"Mon, 0{n} Jun 2024 22:23:00 +0000", "price": None}
+        logs[0].write_text(json.dumps({"page": 0, "calls": [about | {"sid": f"CA{n:032d}", "from": f"+155500{n}"}]}))
+        logs[1].write_text(json.dumps({"recordings": [about | {"sid": f"RE{n:032d}", "call_sid": f"CA{n:032d}"}]}))
+        options = ["--column", "account=From"] * (n == 1)
+        said = printed("run", calls, "-o", out, "--model", "builtin", *(f"--metadata={log}" for log in logs), *options)
+        assert f"In {logs[0]}: file is 'sid', date is 'start_time', no agent, account is 'from'." in said
+        assert [own.call[-1] for own in earmark.calls(out, where=[f"account=+155500{n}", f"date=2024-06-0{n}"])] == [
+            str(n)
+        ]
+    assert "the column 'Ticket': its columns are" in refusal(
+        "run", calls, "-o", out, "--metadata", logs[0], "--column", "file=Ticket"
+    )
+    assert "not 'colour'" in refusal("run", calls, "-o", out, "--metadata", logs[0], "--column", "colour=Sid")

@@ -9,7 +9,7 @@ from support import ROOT, printed
 
 from earmark.cli.main import app
 
-GUIDES = "usage", "search", "review", "transcripts", "corpus", "call-logs", "privacy"
+GUIDES = "usage", "search", "review", "transcripts", "corpus", "call-logs", "privacy", "alerts"
 
 
 @pytest.fixture

@@ -260,7 +260,7 @@ def test_a_calls_turns_are_corrected_on_its_screen(logged, page):
         page.goto(f"{address}#/calls")
         page.get_by_role("link", name="call01").click()
         expect(page.locator(".wave path")).to_have_attribute("d", re.compile("^M"))
-        expect(page.locator(".log")).to_contain_text("A-101")
+        expect(page.locator(".facts")).to_contain_text("A-101")
         turns = page.get_by_role("option").count()
         for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
             page.keyboard.press(key)
@@ -332,6 +332,18 @@ def test_long_names_and_the_account_are_whole_on_a_phone(logged, page):
         expect(page.locator(".summary")).to_contain_text(
             "covers 12 calls, 6.9 min in all, from 2026-06-01 to 2026-06-16"
         )
+
+
+def test_alerts_are_heard_confirmed_and_dismissed(logged, page):
+    with serving(logged) as address:
+        page.goto(f"{address}#/alerts")
+        expect(page.get_by_text("S0004 is not the usual voice on A-103")).to_be_visible()
+        page.get_by_role("button", name="Listen at").first.click()
+        until_playing(page, 1)
+        for left, verdict in ((2, "Confirm"), (1, "Dismiss")):
+            page.get_by_role("button", name=verdict).first.click()
+            expect(page.locator(".count")).to_contain_text(f"{left} of 3 open")
+    assert [own.status for own in earmark.alerts(logged, all_alerts=True)] == ["open", "dismissed", "confirmed"]
 
 
 def test_a_report_says_which_recordings_it_could_not_find(tmp_path):

@@ -2,6 +2,8 @@
 
 from .archive.correcting import Correction as Correction
 from .archive.speakers import Speaker as Speaker
+from .commands.alerts import Alert as Alert
+from .commands.alerts import alerts as alerts
 from .commands.calibrate import calibrate as calibrate
 from .commands.calls import ListedCall as ListedCall
 from .commands.calls import calls as calls

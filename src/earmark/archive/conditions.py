@@ -13,6 +13,7 @@ from earmark.archive.store import Store
 from earmark.core.arrays import Ints
 from earmark.core.errors import InputError
 from earmark.core.progress import Notify
+from earmark.core.talk import TALK_COLUMNS
 from earmark.core.words import name_key
 from earmark.formats.call_log import LEGS, has_value
 from earmark.formats.dates import UNKNOWN_DAY, AmbiguousDateError, parse_day, read_dates
@@ -42,8 +43,12 @@ OWN = {
     "layout": "layout",
     "duplicate_of": "duplicate_of",
     "checked": "iif(given = '', 0, ifnull(given ->> 'checked', 0))",
+    **{
+        name: f"(SELECT talk ->> '{name}' FROM analyses WHERE analyses.number = calls.number)"
+        for name in TALK_COLUMNS[1:]
+    },
 }
-OWN_NUMBERS = {OWN[name] for name in ("confidence", "speakers", "seconds")}
+OWN_NUMBERS = {OWN[name] for name in ("confidence", "speakers", "seconds", *TALK_COLUMNS[1:])}
 
 
 def calls_where(store: Store, conditions: Sequence[str], notify: Notify) -> Ints:

@@ -46,7 +46,14 @@ def save_edit(store: Store, number: int, call: Call, edit: Edit) -> None:
     analysis, recording = call.analysis, call.recording
     before = {
         "recording": [recording.method, recording.given],
-        "analysis": [analysis.seconds, analysis.layout, analysis.confidence, analysis.reason, analysis.measures],
+        "analysis": [
+            analysis.seconds,
+            analysis.layout,
+            analysis.confidence,
+            analysis.reason,
+            analysis.measures,
+            analysis.music,
+        ],
         "sides": list(map(_to_json, analysis.sides)),
         "segments": list(map(_to_json, analysis.segments)),
         "links": store.database.execute(
@@ -69,9 +76,9 @@ def restore_call(store: Store, number: int) -> str:
     """Within a transaction: put the call back as it was before this edit, and return its id."""
     call_id, text = store.database.execute("SELECT call, before FROM edits WHERE correction = ?", [number]).fetchone()
     call, before = store.call(call_id), json.loads(text)
-    (method, given), (seconds, layout, confidence, reason, measures) = before["recording"], before["analysis"]
+    (method, given), (seconds, layout, confidence, reason, measures, music) = before["recording"], before["analysis"]
     sides, segments = (tuple(map(_from_json, before[key])) for key in ("sides", "segments"))
-    analysis = Analysis(seconds, layout and Layout(layout), sides, confidence, reason, measures, segments)
+    analysis = Analysis(seconds, layout and Layout(layout), sides, confidence, reason, measures, segments, music=music)
     with store.changing(voices=True) as database:
         recording = replace(call.recording, method=method, given=given)
         store.replace_call(recording, analysis, Repair.TRIED, [row[-1] for row in before["links"]])

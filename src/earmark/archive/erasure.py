@@ -109,6 +109,7 @@ def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> No
 
 def _tidy(store: Store) -> None:
     mark_unscrubbed(store)
+    store.database.execute("DELETE FROM alerts WHERE side NOT IN (SELECT id FROM sides)")
     store.database.execute("DELETE FROM members WHERE id NOT IN (SELECT id FROM sides)")
     store.database.execute(
         """DELETE FROM corrections WHERE kind NOT IN ('rename', 'turns')

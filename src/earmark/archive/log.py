@@ -1,10 +1,11 @@
 """The stored call log."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from earmark.archive.store import Store
 from earmark.formats.call_log import Entry, Joined
+from earmark.formats.tables import title_key
 
 
 def owners_of_rows(store: Store, digests: Collection[bytes]) -> dict[bytes, str]:
@@ -36,6 +37,26 @@ def save_log(store: Store, log: Joined) -> None:
         database.execute(query, [json.dumps(list(columns))])
 
 
+def log_layout(store: Store) -> dict[str, str]:
+    """The titles that the user has given for a log's columns, by their meaning."""
+    layout: dict[str, str] = json.loads(store.value("SELECT log_layout FROM archive") or "{}")
+    return layout
+
+
+def save_layout(store: Store, layout: Mapping[str, str]) -> None:
+    with store.transaction() as database:
+        database.execute(
+            "UPDATE archive SET log_layout = ?1 WHERE log_layout != ?1", [json.dumps({**log_layout(store), **layout})]
+        )
+
+
+def logged_ids(store: Store, key: str) -> list[tuple[str, str]]:
+    """Each value in the stored column with this key, and its call."""
+    titles = [title for title in store.log_columns() if title_key(title) == key] if store.settings() else []
+    query = "SELECT value, call FROM log, json_each(fields) WHERE key = ?"
+    return [row for title in titles for row in store.database.execute(query, [title])]
+
+
 def logged_days(store: Store) -> tuple[str, str] | None:
     """The first and the last."""
     first, last = store.database.execute("SELECT min(day), max(day) FROM log WHERE day GLOB '[0-9]*'").fetchone()
@@ -46,5 +67,8 @@ def has_log(store: Store) -> bool:
     return bool(store.value("SELECT 1 FROM log"))
 
 
-def accounts_by_call(store: Store) -> dict[str, str]:
-    return dict(store.database.execute("SELECT call, account FROM log WHERE account != ''"))
+def accounts_and_days(store: Store) -> list[tuple[int, str, str]]:
+    """With the number of each call that has an account."""
+    return store.database.execute(
+        "SELECT number, account, day FROM log JOIN calls USING (call) WHERE account != ''"
+    ).fetchall()

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from earmark.archive import index, links, naming, repeats, speakers, voices
+from earmark.archive import alerting, index, links, naming, repeats, speakers, voices
 from earmark.archive.database import EXPORTS
 from earmark.archive.outputs import exports, report
 from earmark.archive.side_table import STATUSES, SideTable
@@ -41,6 +41,8 @@ def _settle(store: Store, table: SideTable) -> None:
         repeats.mark_repeats(store, table)
     naming.name_speakers(store, table)
     links.rate_links(store, table)
+    alerting.update_alerts(store, table)
+    store.add_talk_figures()
     people = speakers.Speakers(table, voices.all_names(store))
     exports.write_calls(store, table, intact=_is_intact(store))
     exports.write_speakers(store, people)

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 from earmark.audio.envelope import Sound
 from earmark.audio.source import Source
 from earmark.core.arrays import Floats, Ints
-from earmark.core.options import Status
-from earmark.core.results import Analysis
+from earmark.core.options import Channel, Status
+from earmark.core.results import Analysis, Layout
 from earmark.core.timeline import SAMPLE_RATE, Seconds, Turn
 
 NO_LINK = -1.0  # stored as the link probability of a side that is linked to no other
@@ -89,6 +90,7 @@ class Call:
     log: dict[str, str]  # its row in the phone system's call log
     day: str = ""  # this and the account are from that row
     account: str = ""
+    talk: dict[str, Any] = field(default_factory=dict)  # see core/talk.py
 
     @property
     def id(self) -> str:
@@ -114,6 +116,9 @@ class Call:
 
     def is_linked(self, side: int) -> bool:
         return self.comparable and not self.dropped and self.analysis.sides[side].voiceprint is not None
+
+    def channel(self, side: int) -> str:
+        return list(Channel)[self.analysis.sides[side].track] if self.analysis.layout is Layout.STEREO else ""
 
     def turns(self) -> list[Turn]:
         sides = zip(self.analysis.sides, self.speakers, strict=True)

@@ -22,7 +22,7 @@ STALE_CALLS = (
 
 def mark_repeats(store: Store, table: SideTable) -> None:
     """Compare the changed calls with those of similar length. A duplicate points to the copy with the first id."""
-    stale = np.isin(table.calls["number"], store.column(STALE_CALLS))
+    stale = np.isin(table.calls["number"], store.stale_calls())
     found = list(_repeats(store, table, stale[table.call_of]))
     with store.changing() as database:
         database.executemany("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", found)

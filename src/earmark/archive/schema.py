@@ -120,6 +120,21 @@ MIGRATIONS: tuple[str, ...] = (
         call TEXT NOT NULL, request TEXT NOT NULL, before TEXT NOT NULL
     );
     CREATE INDEX edits_by_call ON edits (call);
+    ALTER TABLE archive ADD COLUMN log_layout TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE analyses ADD COLUMN music REAL;
+    ALTER TABLE analyses ADD COLUMN talk TEXT;
+    CREATE INDEX analyses_without_talk ON analyses (number) WHERE talk IS NULL;
+    -- A watched name has been sought in the calls up to the number `sought`.
+    ALTER TABLE names ADD COLUMN watched INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE names ADD COLUMN sought INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE alerts (
+        alert INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, call TEXT NOT NULL, side INTEGER NOT NULL,
+        other INTEGER NOT NULL, name INTEGER REFERENCES names ON DELETE CASCADE, score REAL NOT NULL,
+        status TEXT NOT NULL
+    );
+    CREATE INDEX alerts_by_call ON alerts (call);
+    -- The corrections that the alerts were last checked against.
+    ALTER TABLE archive ADD COLUMN alerts_checked TEXT NOT NULL DEFAULT '';
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;

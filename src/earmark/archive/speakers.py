@@ -1,6 +1,6 @@
 """An archive's speakers, with the sides of one name counted as one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class Speaker:
     role: str  # "agent", "customer" or empty
     accounts: tuple[str, ...] = ()  # in the call log, on which they were heard as anyone but an agent
     weakest_link: float | None = None  # the least of their sides' link probabilities
+    watched: bool = False  # their name is on the watch list
 
 
 class Speakers:
@@ -91,8 +92,15 @@ class Speakers:
             strict=True,
         )
 
-    def describe(self, ranks: Ints | slice) -> list[Speaker]:
-        return [Speaker(*row[:5], bool(row[5]), row[6], (), row[7]) for row in self.rows(ranks)]
+    def describe(
+        self, ranks: Ints | slice, accounts: Mapping[int, set[str]] | None = None, watched: Container[int] = ()
+    ) -> list[Speaker]:
+        """`accounts` are by label, and `watched` holds the numbers of names."""
+        accounts = accounts or {}
+        return [
+            Speaker(*row[:5], bool(row[5]), row[6], tuple(sorted(accounts.get(label, ()))), row[7], -label in watched)
+            for row, label in zip(self.rows(ranks), self.labels[ranks].tolist(), strict=True)
+        ]
 
 
 def _distinct(first: Ints, second: Ints) -> tuple[Ints, Ints]:

@@ -20,6 +20,7 @@ from earmark.core.errors import ArchiveError, InputError
 from earmark.core.options import DiarizerName, Linkage, Status
 from earmark.core.results import Analysis, Layout, Side, matching_sides
 from earmark.core.settings import Settings
+from earmark.core.talk import talk_figures
 from earmark.formats import model_file
 from earmark.formats.dates import UNKNOWN_DAY
 from earmark.voice.scorer import Scorer
@@ -155,6 +156,10 @@ class Store:
         )
         return ["\n".join(filter(None, [os.fsdecode(path).rpartition("/")[2], *rest])) for path, *rest in rows]
 
+    def stale_calls(self) -> list[int]:
+        """The numbers of the calls that have changed since the exports were written."""
+        return self.column("SELECT number FROM stale CROSS JOIN calls USING (call)")
+
     def call_paths(self) -> dict[str, str]:
         return {call: os.fsdecode(path) for call, path in self.database.execute("SELECT call, path FROM calls")}
 
@@ -176,6 +181,10 @@ class Store:
     def calls_with_sides(self, sides: Iterable[int]) -> list[int]:
         """The numbers of the calls that hold any of the sides with these ids."""
         return self.column(f"SELECT DISTINCT number FROM sides WHERE id {AMONG}", json.dumps(sorted(sides)))
+
+    def call_ids_of_sides(self, sides: Iterable[int]) -> dict[int, str]:
+        query = f"SELECT id, call FROM sides JOIN calls USING (number) WHERE id {AMONG}"
+        return dict(self.database.execute(query, [json.dumps(list(sides))]))
 
     def sides_of_calls(self, numbers: Iterable[int]) -> set[int]:
         return set(self.column(f"SELECT id FROM sides WHERE number {AMONG}", json.dumps(list(numbers))))
@@ -234,8 +243,8 @@ class Store:
             ),
         ).lastrowid
         self.database.execute(
-            "INSERT INTO analyses VALUES (?, ?, ?, ?)",
-            (number, json.dumps(analysis.measures), *to_blobs(analysis.segments)),
+            "INSERT INTO analyses VALUES (?, ?, ?, ?, ?, NULL)",
+            (number, json.dumps(analysis.measures), *to_blobs(analysis.segments), analysis.music),
         )
         for place, (side, match) in enumerate(zip(analysis.sides, matches, strict=True)):
             inherited = (
@@ -252,6 +261,12 @@ class Store:
                 "INSERT INTO prints VALUES (?, ?, ?, ?, ?, ?)",
                 (side_id, side.track, *to_blobs([side]), sure, side.fingerprint),
             )
+
+    def add_talk_figures(self) -> None:
+        """Within a transaction, to the calls that lack them."""
+        for call in self.each_call(self.column("SELECT number FROM analyses WHERE talk IS NULL")):
+            figures = json.dumps(talk_figures(call.analysis))
+            self.database.execute("UPDATE analyses SET talk = ? WHERE number = ?", (figures, call.number))
 
     def _note_file(self, recording: Recording, calls: Sequence[str]) -> None:
         """The file's sound is stored, and the people who were forgotten from `calls` stay forgotten in it."""
@@ -272,6 +287,7 @@ class Store:
         for call in recording.absorbs:
             self.database.execute("UPDATE log_rows SET call = ? WHERE call = ?", (recording.call, call))
             self.database.execute("UPDATE OR IGNORE log SET call = ? WHERE call = ?", (recording.call, call))
+            self.database.execute("UPDATE alerts SET call = ? WHERE call = ?", (recording.call, call))
             for table in ("calls", "log"):
                 self.database.execute(f"DELETE FROM {table} WHERE call = ?", [call])
             self.database.execute(f"UPDATE archive SET revision = {NEW_REVISION}")
@@ -312,16 +328,16 @@ class Store:
             forgotten[number] += spans
         rows = self.database.execute(
             f"""SELECT number, seconds, layout, confidence, reason, readable, traceback, duplicate_of, measures,
-                segments, voiceprints, fields, nullif(day, '{UNKNOWN_DAY}'), account, {RECORDING}
+                segments, voiceprints, music, talk, fields, nullif(day, '{UNKNOWN_DAY}'), account, {RECORDING}
             FROM calls JOIN analyses USING (number) LEFT JOIN log USING (call) WHERE number {AMONG}""",
             among,
         )
         for number, seconds, layout, confidence, reason, readable, traceback, *rest in rows:
-            original, measures, spans, vectors, log, day, account, *file = rest
+            original, measures, spans, vectors, music, talk, log, day, account, *file = rest
             recording, own = _recording(*file), tuple(to_side(*row[:5]) for row in sides[number])
             parts = own, confidence, reason, json.loads(measures), _segments(spans, vectors), bool(readable), traceback
             gone = Side(to_spans(forgotten[number]), None) if number in forgotten else None
-            analysis = Analysis(seconds, layout and Layout(layout), *parts, gone)
+            analysis = Analysis(seconds, layout and Layout(layout), *parts, gone, music)
             status = analysis.status(settings.doubtful_below)
             members = tuple(_member(f"{recording.call}-{n}", *row[5:]) for n, row in enumerate(sides[number], 1))
             comparable = recording.method.startswith(settings.method_prefix)
@@ -340,6 +356,7 @@ class Store:
                     fields,
                     day or "",
                     account or "",
+                    json.loads(talk or "{}"),
                 )
             )
         return sorted(calls, key=lambda call: call.id)

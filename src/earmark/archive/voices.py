@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -57,10 +57,13 @@ def name_number(store: Store, name: str) -> int | None:
     return {name_key(text): number for number, text in all_names(store).items()}.get(name_key(name))
 
 
-def logged_name_number(store: Store, agent: str) -> int | None:
-    """The name of an agent in the call log, which the user may have changed."""
-    rows = store.database.execute("SELECT former_name, name FROM corrections WHERE former_name != ''")
-    return {name_key(text): number for text, number in rows}.get(name_key(agent)) or name_number(store, agent)
+def logged_name_numbers(store: Store, agents: Iterable[str]) -> dict[str, int | None]:
+    """The name of each agent in the call log, which the user may have changed."""
+    rows = store.database.execute(
+        "SELECT text, name FROM names UNION ALL SELECT former_name, name FROM corrections WHERE former_name != ''"
+    )
+    numbers = {name_key(text): number for text, number in rows}
+    return {agent: numbers.get(name_key(agent)) for agent in agents}
 
 
 def set_former_name(store: Store, correction: int, text: str) -> None:
@@ -81,7 +84,9 @@ def add_name(store: Store, name: str, *, from_log: bool = False) -> int:
     Once the user has given a name, it stays even if the call log no longer has it.
     """
     if (number := name_number(store, name)) is None:
-        return store.database.execute("INSERT INTO names VALUES (NULL, ?, ?)", (name, from_log)).lastrowid or 0
+        return (
+            store.database.execute("INSERT INTO names (text, from_log) VALUES (?, ?)", (name, from_log)).lastrowid or 0
+        )
     store.database.execute("UPDATE names SET from_log = from_log AND ? WHERE name = ?", (from_log, number))
     return number
 
@@ -109,6 +114,16 @@ def names_on_sides(store: Store, sides: Collection[int]) -> dict[int, bool]:
     ids, elsewhere = json.dumps(sorted(sides)), f"SELECT 1 FROM sides WHERE name = ? AND id NOT {AMONG}"
     names = store.column(f"SELECT DISTINCT name FROM sides WHERE name > 0 AND id {AMONG}", ids)
     return {name: bool(store.value(elsewhere, name, ids)) for name in names}
+
+
+def set_watched(store: Store, name: int, *, watched: bool | None) -> None:
+    """Within a transaction. The name is sought in every call again, since its voice may be better known now."""
+    store.database.execute("UPDATE names SET watched = ifnull(?, watched), sought = 0 WHERE name = ?", (watched, name))
+
+
+def watched_names(store: Store) -> dict[int, int]:
+    """For each, the number of the last call in which it was sought."""
+    return dict(store.database.execute("SELECT name, sought FROM names WHERE watched ORDER BY text"))
 
 
 def has_samples(store: Store, name: int) -> bool:

@@ -34,10 +34,15 @@ class Found:
     passed_over: list[str] = field(default_factory=list)  # by their paths below the folder given
 
 
-def find_recordings(sources: Iterable[PathLike], leave_out: Path | None = None) -> Found:
+def find_recordings(
+    sources: Iterable[PathLike], leave_out: Path | None = None, only: Collection[str] | None = None
+) -> Found:
+    """With `only`, just those files and folders are looked at. They are absolute paths within the `sources`."""
     found = Found()
     for source in (os.fspath(given) for given in sources):
-        for path, relative, stamp, named in _listed(source) if is_url(source) else _local(Path(source), leave_out):
+        for path, relative, stamp, named in (
+            _listed(source) if is_url(source) else _local(Path(source), leave_out, only)
+        ):
             if named or looks_like_audio(relative):
                 found.ids.setdefault(path, call_id(relative))
                 found.stamps[path] = stamp
@@ -53,16 +58,36 @@ def looks_like_audio(relative: str) -> bool:
     )
 
 
-def _local(source: Path, leave_out: Path | None) -> Iterator[tuple[str, str, Stamp, bool]]:
+def _local(
+    source: Path, leave_out: Path | None, only: Collection[str] | None
+) -> Iterator[tuple[str, str, Stamp, bool]]:
     """Each file's path, its path below `source`, its stamp, and whether it was named by itself."""
     if source.is_file():
         path = str(source.parent.resolve() / source.name)
         yield path, source.name, stamp_of(path), True
     elif source.is_dir():
         visited = {leave_out.resolve()} - {source.resolve()} if leave_out else set()
-        yield from ((path, relative, stamp_of(path), False) for path, relative in _walk(source, "", visited))
+        listed = _walk(source, "", visited) if only is None else _among(source.resolve(), only, visited)
+        yield from ((path, relative, stamp_of(path), False) for path, relative in listed)
     else:
         raise InputError(f"{source} is not a file or a folder")
+
+
+def _among(top: Path, only: Collection[str], visited: set[Path]) -> Iterator[tuple[str, str]]:
+    """What `_walk` would give of these paths."""
+    for path in (Path(own) for own in sorted(only) if Path(own).is_relative_to(top)):
+        relative = path.relative_to(top)
+        steps = [top / own for own in (relative, *relative.parents[:-1])]
+        if not any(own in visited or own.name.startswith(".") or _is_exported(own) for own in steps):
+            yield from (
+                _walk(path, f"{relative.as_posix()}/", visited)
+                if path.is_dir()
+                else [(str(path), relative.as_posix())] * path.is_file()
+            )
+
+
+def _is_exported(path: Path) -> bool:
+    return path.name in EXPORTED and (path.parent / EXPORT_MARK).exists()
 
 
 def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[tuple[str, str]]:

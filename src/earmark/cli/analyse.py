@@ -1,6 +1,7 @@
 """Commands that diarize and link calls, and list the results."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -18,6 +19,7 @@ from earmark.cli.arguments import (
     Jobs,
     Model,
     Raw,
+    ScoresFormat,
     Speakers,
     Speech,
     Style,
@@ -26,7 +28,8 @@ from earmark.cli.arguments import (
 )
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.core import options
-from earmark.core.options import Linkage, Status
+from earmark.core.options import Channel, Linkage, Status
+from earmark.core.progress import silent
 
 
 class TurnsFormat(StrEnum):
@@ -52,6 +55,10 @@ def run(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read the log's 01/02/2024, if it does not show.")
     ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="MEANING=TITLE", help="The log's title for file, date, agent or account.")
+    ] = None,
+    agent_channel: Annotated[Channel | None, Option(help="The agent's channel in stereo calls.")] = None,
     linkage: Annotated[
         Linkage | None, Option(help="The default is average. The paper's is single.", rich_help_panel=FROM_PAPERS)
     ] = None,
@@ -69,6 +76,8 @@ def run(
     ] = None,
     jobs: Jobs = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, like tcp://host:8786.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on to follow the folders, until Ctrl-C.")] = False,
+    style: Annotated[ScoresFormat, Option("--format")] = ScoresFormat.TEXT,
 ) -> None:
     """Find who spoke when in each call, and link the voices across calls.
 
@@ -76,7 +85,16 @@ def run(
     """
     from earmark.cli.summaries import describe_failures, describe_run
 
-    with progress_bar() as progress:
+    def report(summary: earmark.RunSummary) -> None:
+        for line in describe_failures(summary):
+            say(line)
+        show(
+            [json.dumps(asdict(summary), default=str)] if style is ScoresFormat.JSON else describe_run(summary),
+            flush=True,
+        )
+
+    # A bar would stand in the way of the summaries of a folder that is followed.
+    with nullcontext(silent) if watch else progress_bar() as progress:
         summary = earmark.run(
             calls,
             archive,
@@ -88,6 +106,11 @@ def run(
             raw=raw,
             metadata=metadata,
             day_first=day_first,
+            column={
+                meaning.strip().lower(): title.strip()
+                for meaning, _, title in (own.partition("=") for own in column or ())
+            },
+            agent_channel=agent_channel,
             linkage=linkage,
             drop_doubtful=drop_doubtful,
             doubtful_below=doubtful_below,
@@ -96,12 +119,11 @@ def run(
             sample=sample,
             jobs=jobs,
             scheduler=scheduler,
+            watch=report if watch else None,
             progress=progress,
             notify=say,
         )
-    for line in describe_failures(summary):
-        say(line)
-    show(describe_run(summary))
+    report(summary)
     if summary.unreadable or summary.internal_errors:
         raise typer.Exit(SOME_UNREADABLE)
 
@@ -143,12 +165,15 @@ def speakers(
     archive: Archive,
     where: Where = None,
     several_accounts: Annotated[bool, Option("--several-accounts", help="Only voices heard on more than one.")] = False,
+    enrolled: Annotated[bool, Option("--enrolled", help="Only the names, whether or not they were heard.")] = False,
     style: Style = TableFormat.TEXT,
 ) -> None:
     """List the speakers, those with the most calls first."""
     from earmark.cli.tables import show_table
 
-    listed = earmark.speakers(archive, where=where or (), several_accounts=several_accounts, notify=say)
+    listed = earmark.speakers(
+        archive, where=where or (), several_accounts=several_accounts, enrolled=enrolled, notify=say
+    )
     show_table(list(earmark.Speaker.__dataclass_fields__), [vars(speaker) for speaker in listed], style)
 
 
@@ -160,13 +185,18 @@ def calls(
     several_voices: Annotated[
         bool, Option("--several-voices", help="Only accounts on which more than one voice called.")
     ] = False,
+    talk: Annotated[bool, Option("--talk", help="Add the talk figures, which CSV and JSON always have.")] = False,
     style: Style = TableFormat.TEXT,
 ) -> None:
     """List the calls, with their speakers and their rows in the call log."""
     from earmark.cli.tables import show_table
+    from earmark.core.talk import TALK_COLUMNS
 
     listed = earmark.calls(
         archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices, notify=say
     )
-    columns = [name for name in earmark.ListedCall.__dataclass_fields__ if name != "path" or style != TableFormat.TEXT]
-    show_table(columns, [vars(call) for call in listed], style)
+    # As text, the lines are long enough without the path and the talk figures.
+    left_out = {"talk"} if style != TableFormat.TEXT else {"talk", "path"}
+    columns = [name for name in earmark.ListedCall.__dataclass_fields__ if name not in left_out]
+    columns += TALK_COLUMNS if talk or style != TableFormat.TEXT else ()
+    show_table(columns, [dict.fromkeys(TALK_COLUMNS) | call.talk | vars(call) for call in listed], style)

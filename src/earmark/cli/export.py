@@ -74,6 +74,7 @@ def report(
     archive: Archive,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A new HTML file.")],
     audio: Annotated[bool, Option("--audio", help="Include a sample of each of the main speakers.")] = False,
+    speaker: Annotated[str | None, Option(metavar="ID|NAME", help="Write this person's case file instead.")] = None,
 ) -> None:
     """Write a copy of the report to send to someone."""
-    show([f"Report: {earmark.report(archive, output, audio=audio, notify=say)}"])
+    show([f"Report: {earmark.report(archive, output, audio=audio, speaker=speaker, notify=say)}"])

@@ -39,6 +39,9 @@ def enroll(
     speaker: Annotated[str | None, Option(metavar="ID", help="A speaker of the archive, such as S0007.")] = None,
     side: Side = None,
     remove: Annotated[bool, Option("--remove", help="Take the name and its samples out again.")] = False,
+    alert: Annotated[
+        bool | None, Option("--alert/--no-alert", help="Put the name on the watch list, or take it off.")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Put a name on a voice, in every output and in later calls."""
@@ -52,6 +55,7 @@ def enroll(
             speaker=speaker,
             side=side,
             remove=remove,
+            alert=alert,
             jobs=jobs,
             progress=progress,
             notify=say,
@@ -137,3 +141,36 @@ def verify(
         print(json.dumps(asdict(hit), default=str))
     else:
         show(hits_to_csv([hit]) if style is TableFormat.CSV else describe_verdict(hit))
+
+
+def alerts(
+    archive: Archive,
+    after: Annotated[
+        int, Option(metavar="NUMBER", help="Only alerts with a higher number: the last that you saw.")
+    ] = 0,
+    where: Where = None,
+    confirm: Annotated[list[int] | None, Option(metavar="NUMBER", help="Mark an alert as right.")] = None,
+    dismiss: Annotated[list[int] | None, Option(metavar="NUMBER", help="Mark an alert as needing nothing.")] = None,
+    all_alerts: Annotated[bool, Option("--all", help="Also those that were dismissed or withdrawn.")] = False,
+    style: Style = TableFormat.TEXT,
+) -> None:
+    """List watched voices that called, voices on a new account, and new voices on an account.
+
+    An alert is a lead, not proof.
+    """
+    from earmark.cli.tables import show_table
+    from earmark.core.timeline import format_spans
+
+    found = earmark.alerts(
+        archive,
+        after=after,
+        where=where or (),
+        confirm=confirm or (),
+        dismiss=dismiss or (),
+        all_alerts=all_alerts,
+        notify=say,
+    )
+    records = [
+        vars(own) if style is TableFormat.JSON else vars(own) | {"listen": format_spans(own.listen)} for own in found
+    ]
+    show_table(list(earmark.Alert.__dataclass_fields__), records, style)

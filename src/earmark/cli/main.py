@@ -30,6 +30,7 @@ TASKS: dict[str, dict[Callable[..., None], str]] = {
         find.enroll: "earmark enroll archive Emma examples/voices/Emma.opus",
         find.search: "earmark search archive examples/voices/Emma.opus",
         find.verify: "earmark verify examples/voices/Emma.opus examples/calls/call01.opus",
+        find.alerts: "earmark enroll archive Emma examples/voices/Emma.opus --alert\nearmark alerts archive",
     },
     "Correct an archive": {
         correct.review: "earmark review archive",

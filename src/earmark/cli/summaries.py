@@ -1,18 +1,18 @@
 """Results as the lines that the commands print."""
 
-from __future__ import annotations  # naming a result's type would load its job
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import earmark
 from earmark.cli.tables import aligned
+from earmark.core.evidence import likelihood_ratio, strength
 from earmark.core.options import ERROR_LOG, Status
-from earmark.core.timeline import format_clock, format_duration
+from earmark.core.timeline import format_duration, format_spans
 from earmark.core.words import count, listed
 from earmark.formats.tables import to_csv
 
 MAX_FAILURES = 5
 MAX_PASSED_OVER = 10
+LOG_MEANINGS = ("file", "date", "agent", "account")
 
 
 def describe_run(run: earmark.RunSummary) -> Iterator[str]:
@@ -29,9 +29,16 @@ def describe_run(run: earmark.RunSummary) -> Iterator[str]:
         kinds = {name.rpartition(".")[2]: name for name in reversed(names)}
         shown = list(dict.fromkeys([*sorted(kinds.values()), *names]))[:MAX_PASSED_OVER]
         yield f"Passed over: {', '.join(shown)}" + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
+    for path, titles in run.log_columns.items():
+        columns = [
+            f"{meaning} is '{titles[meaning]}'" if meaning in titles else f"no {meaning}" for meaning in LOG_MEANINGS
+        ]
+        yield f"In {path}: {', '.join(columns)}."
     statuses = ", ".join(f"{run.statuses[status]:,} {status}" for status in Status if status in run.statuses)
     yield f"The archive has {count(sum(run.statuses.values()), 'call')}: {statuses}."
     yield f"{count(run.speakers, 'speaker')}, {run.returning_speakers:,} of them in more than one call."
+    if run.alerts:
+        yield f"{count(len(run.alerts), 'new alert')}: see 'earmark alerts {run.archive} --after {run.alerts[0] - 1}'."
     yield f"Report: {run.archive / 'report.html'}"
     if rest := run.estimate:
         yield (
@@ -92,6 +99,8 @@ def describe_enrolment(enrolled: earmark.Enrolled) -> Iterator[str]:
     source = f" from {count(enrolled.samples, 'sample')} ({format_duration(enrolled.seconds)} of speech)"
     where = f"stands in {count(enrolled.calls, 'call')}" if enrolled.calls else "matches nobody in the archive yet"
     yield f"Enrolled {enrolled.name}{source if enrolled.samples else ''}. The name {where}."
+    if enrolled.watched:
+        yield "It is on the watch list: see 'earmark alerts'."
 
 
 def describe_matches(result: earmark.Search) -> str:
@@ -106,7 +115,14 @@ def describe_search(results: Sequence[earmark.Search]) -> Iterator[str]:
         yield from [""] * (number > 0)
         yield describe_matches(result)
         rows = [("Score", "Match", "Call", "Side", "Speaker", "Listen at")] * bool(result.hits) + [
-            (f"{hit.score:5.1f}", "yes" if hit.match else "no", hit.call, str(hit.side or ""), hit.speaker, _times(hit))
+            (
+                f"{hit.score:5.1f}",
+                "yes" if hit.match else "no",
+                hit.call,
+                str(hit.side or ""),
+                hit.speaker,
+                format_spans(hit.listen),
+            )
             for hit in result.hits
         ]
         yield from aligned(rows)
@@ -117,7 +133,9 @@ def describe_verdict(hit: earmark.Hit) -> Iterator[str]:
         yield f"Match, with a score of {hit.score:.1f}: {hit.voice} is side {hit.side} of {hit.call}."
     else:
         yield f"No match, with a score of {hit.score:.1f}: the nearest to {hit.voice} is side {hit.side} of {hit.call}."
-    yield f"Listen at {_times(hit)}."
+    likelier = "if they are one person than if not" if hit.score > 0 else "if they are two people than if not"
+    yield f"That is {strength(hit.score)}: the evidence is {likelihood_ratio(hit.score)} times likelier {likelier}."
+    yield f"Listen at {format_spans(hit.listen)}."
 
 
 def hits_to_csv(hits: Iterable[earmark.Hit]) -> list[str]:
@@ -129,10 +147,6 @@ def hits_to_csv(hits: Iterable[earmark.Hit]) -> list[str]:
         for hit in hits
     )
     return to_csv(("voice", "call", "score", "match", "side", "speaker", "listen", "path"), rows).split("\n")[:-1]
-
-
-def _times(hit: earmark.Hit) -> str:
-    return ", ".join("-".join(map(format_clock, span)) for span in hit.listen)
 
 
 def describe_evaluation(scores: earmark.Evaluation | earmark.Detection) -> Iterator[str]:

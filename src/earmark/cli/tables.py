@@ -34,7 +34,7 @@ def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         cells = [str(_cell(item)) for item in value]
         return ", ".join(cells) * any(cells)
     return (

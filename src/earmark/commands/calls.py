@@ -1,8 +1,9 @@
 """`calls`: list an archive's calls."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class ListedCall:
     log: dict[str, str]
     link_probabilities: tuple[float | None, ...] = ()  # that each side belongs with the rest of its speaker
     checked: bool = False  # a reviewer has corrected or confirmed its turns
+    talk: dict[str, Any] = field(default_factory=dict)  # the figures of calls.csv, from `shares` on
 
 
 def calls(
@@ -50,8 +52,8 @@ def calls(
         chosen = choose_calls(store, table, where, notify, speaker, parse_choice(Status, status))
         rows = np.flatnonzero(chosen).tolist()
         if several_voices:
-            account_of = account_of_calls(store, table, needed=True)
-            shared = shared_accounts(table, account_of, chosen)
+            account_of, _ = account_of_calls(store, table, needed=True)
+            shared = shared_accounts(table, account_of)
             rows = sorted((row for row in rows if account_of[row] in shared), key=account_of.__getitem__)
         listed = {
             call.id: ListedCall(
@@ -59,6 +61,7 @@ def calls(
                 *(call.speakers, tuple(m.role.word for m in call.members), call.reason, call.duplicate_of, call.log),
                 tuple(member.link_probability for member in call.members),
                 call.recording.is_checked,
+                call.talk,
             )
             for call in store.each_call(table.calls["number"][rows])
         }

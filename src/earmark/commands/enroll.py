@@ -27,6 +27,7 @@ class Enrolled:
     samples: int  # the number that the name now has
     seconds: Seconds  # of speech in them
     calls: int  # in which a side now bears the name
+    watched: bool = False
 
 
 def enroll(
@@ -37,19 +38,25 @@ def enroll(
     speaker: str | None = None,
     side: str | None = None,
     remove: bool = False,
+    alert: bool | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = warn,
 ) -> Enrolled:
-    """Define a name by recordings of the person, by a speaker of the archive, or both. A known name gains them."""
+    """Define a name by recordings of the person, by a speaker of the archive, or both. A known name gains them.
+
+    `alert` puts the name on the watch list, or takes it off.
+    """
     name, sources = voices.checked_name(name), as_sources(audio)
-    if remove == bool(sources or speaker):
+    if remove == bool(sources or speaker or alert is not None):
         raise InputError("give recordings of the person or a --speaker; or, with neither, --remove")
     with open_for_changing(Path(archive)) as store:
         number = voices.name_number(store, name)
         name = voices.all_names(store)[number] if number else name
-        if not remove:
-            return add_to_name(store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify)
+        if sources or speaker or (number and not remove):
+            return add_to_name(
+                store, name, speaker, sources, _read(store, sources, side, jobs, progress), notify, alert
+            )
         if not number:
             raise InputError(f"'{name}' is not enrolled: {voices.near_names(store, name)}")
         with store.changing():
@@ -60,7 +67,13 @@ def enroll(
 
 def describe_name(store: Store, number: int, name: str) -> Enrolled:
     samples = voices.samples_of(store, number)
-    return Enrolled(name, len(samples), sum(own.seconds for own in samples), voices.count_calls_named(store, number))
+    return Enrolled(
+        name,
+        len(samples),
+        sum(own.seconds for own in samples),
+        voices.count_calls_named(store, number),
+        number in voices.watched_names(store),
+    )
 
 
 def _read(store: Store, sources: list[Source], side: str | None, jobs: int | None, progress: Progress) -> list[Sample]:
@@ -73,7 +86,13 @@ def _read(store: Store, sources: list[Source], side: str | None, jobs: int | Non
 
 
 def add_to_name(
-    store: Store, name: str, speaker: str | None, sources: list[Source], samples: list[Sample], notify: Notify
+    store: Store,
+    name: str,
+    speaker: str | None,
+    sources: list[Source],
+    samples: list[Sample],
+    notify: Notify,
+    alert: bool | None = None,
 ) -> Enrolled:
     sides = voices.sides_of(store, speaker) if speaker else []
     parts = [voices.find_voice(store, speaker)] if speaker else []
@@ -84,6 +103,7 @@ def add_to_name(
     with store.changing():
         number = voices.add_name(store, name)
         voices.add_samples(store, number, samples)
+        voices.set_watched(store, number, watched=alert)
         pins = Statements.of(load_corrections(store)).pins
         if any(side not in pins or pins[side].name != number for side in sides):
             # Those who bear the name already are the same person, so they are part of the statement.

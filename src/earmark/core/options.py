@@ -84,6 +84,12 @@ class Paper(StrEnum):
     TWO_WIRE = "two-wire"
 
 
+class Channel(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+    NONE = "none"
+
+
 class Linkage(StrEnum):
     AVERAGE = "average"
     SINGLE = "single"

@@ -75,6 +75,7 @@ class Analysis:
     readable: bool = True  # False after any failure, so that the next run tries the call again
     traceback: str = ""  # if the failure was a bug in earmark, and no fault of the file
     forgotten: Side | None = None  # when the people who were forgotten spoke
+    music: Seconds | None = None  # of music or ringing, while nobody speaks
 
     def status(self, doubtful_below: float) -> Status:
         if not self.readable:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from earmark.core.options import DOUBTFUL_BELOW, DiarizerName, Linkage
+from earmark.core.options import DOUBTFUL_BELOW, Channel, DiarizerName, Linkage
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Settings:
     speakers: int | None = None  # in each call, if the user forces it
     notice: str = ""  # why a default model was not used
     raw: str = ""  # the layout of files with no header
+    agent_channel: str = Channel.NONE  # in stereo calls
 
     @property
     def method(self) -> str:

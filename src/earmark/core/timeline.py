@@ -80,3 +80,7 @@ def format_duration(seconds: Seconds) -> str:
 
 def format_clock(seconds: Seconds) -> str:
     return f"{round(seconds) // 60}:{round(seconds) % 60:02d}"
+
+
+def format_spans(spans: Iterable[tuple[Seconds, Seconds]]) -> str:
+    return ", ".join("-".join(map(format_clock, span)) for span in spans)

@@ -11,6 +11,8 @@ from urllib.parse import unquote
 from earmark.core.files import stamp_of
 from earmark.core.words import call_id, name_key
 
+TOKEN = re.compile(r"[^\W_]+(?:(?<=\d)\.\d+)?")  # Asterisk's 1719741600.42 is one
+ID = re.compile(r"(?=.{5})(?=.*\d)[\w-]+(\.\d+)?")  # a shorter number could be an extension's
 ROOTED = re.compile(r"/|~/|[A-Za-z][A-Za-z0-9+]*:/")
 MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
@@ -46,9 +48,26 @@ class CallFinder:
         plain = {file: _plain(file) for file in files}
         rooted = self._find_rooted({path for path in plain.values() if ROOTED.match(path)})
         home = _folders(f"{beside.resolve().as_posix()}/")
-        return {
+        found = {
             file: rooted[path] if path in rooted else self._find_relative(path, home) for file, path in plain.items()
         }
+        return found | self._find_ids([file for file, calls in found.items() if not calls and ID.fullmatch(file)])
+
+    def add_ids(self, ids: Iterable[tuple[str, str]]) -> None:
+        """Other ids for calls. Twilio's list of calls knows a recording only by the CallSid in its list of those."""
+        for own, call in ids:
+            if call not in self._by_id[name_key(own)]:
+                self._by_id[name_key(own)].append(call)
+
+    def _find_ids(self, ids: Collection[str]) -> dict[str, list[str]]:
+        """An id may be part of a file's name, as whole tokens."""
+        wanted = {tuple(TOKEN.findall(own.casefold())): own for own in ids}
+        found, lengths = defaultdict[str, list[str]](list), set(map(len, wanted))
+        for name, calls in self._by_name.items() if ids else ():
+            tokens = tuple(TOKEN.findall(name))
+            for part in wanted.keys() & {tokens[at : at + length] for length in lengths for at in range(len(tokens))}:
+                found[wanted[part]] += calls
+        return found
 
     def find_transcript(self, path: Path, below: Path) -> list[str]:
         """`below` is the transcript's path below the folder that the user gave."""

@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import cached_property
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from earmark.core.errors import InputError
 from earmark.core.files import load_bytes, load_text
@@ -29,6 +29,12 @@ type Line = tuple[int, list[str]]  # its number and its cells
 
 class MissingColumnError(InputError):
     """No row of a table names the columns that are needed."""
+
+    @classmethod
+    def of(cls, path: Path, needed: Collection[str], found: Collection[str]) -> Self:
+        wanted = " and ".join(f"'{name}'" for name in needed)
+        has = f"its columns are {', '.join(map(repr, filter(None, found)))[:600]}" if any(found) else "it is empty"
+        return cls(f"{path} needs a header row with the column{'s' * (len(needed) > 1)} {wanted}: {has}")
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,7 @@ def read_table(path: Path, aliases: Aliases, needed: Collection[str]) -> list[Ro
     headers = [(own, line) for own in readings for line in own.top if titles_of(line[1], aliases).keys() >= set(needed)]
     if not headers:
         _, found = max((line for own in readings for line in own.top), key=_rank, default=(0, []))
-        wanted = " and ".join(f"'{name}'" for name in needed)
-        has = f"its columns are {', '.join(map(repr, filter(None, found)))[:300]}" if any(found) else "it is empty"
-        raise MissingColumnError(f"{path} needs a header row with the column{'s' * (len(needed) > 1)} {wanted}: {has}")
+        raise MissingColumnError.of(path, needed, found)
     headers.sort(key=lambda header: _rank(header[1]))
     best = dict(headers) if is_workbook else dict(headers[-1:])
     return [row for own in readings if own in best for row in _rows(own, best[own], aliases)]
@@ -61,9 +65,13 @@ def read_table(path: Path, aliases: Aliases, needed: Collection[str]) -> list[Ro
 
 def titles_of(header: Iterable[str], aliases: Aliases) -> dict[str, list[str]]:
     """For each name, the titles in the header that stand for it, the likeliest first."""
-    by_key = {re.sub(r"[\W_]", "", title).lower(): title for title in reversed(list(header))}
+    by_key = {title_key(title): title for title in reversed(list(header))}
     found = {name: [by_key[alias] for alias in own if alias in by_key] for name, own in aliases.items()}
     return {name: titles for name, titles in found.items() if titles}
+
+
+def title_key(title: str) -> str:
+    return re.sub(r"[\W_]", "", title).lower()
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,15 +30,16 @@ def find_calls(
     raw: str,
     store: Store | None,
     jobs: int,
-    notify: Notify,
+    notify: Notify | None,
+    only: Collection[str] | None = None,
 ) -> tuple[list[Recording], list[str]]:
-    """The recordings, and the other files."""
+    """The recordings, and the other files. Without `notify`, finding none is no matter."""
     if isinstance(calls, Mapping) and calls:
         return list(_from_arrays(calls)), []
     sources = [calls] if isinstance(calls, str | os.PathLike) else list(calls)
     if not all(isinstance(source, str | os.PathLike) for source in sources):
         raise InputError("arrays need ids and rates, like {'call1': (samples, 8000)}")
-    if not (found := find_recordings(sources, leave_out=folder if store else None)).ids:
+    if not (found := find_recordings(sources, folder if store else None, only)).ids and notify:
         nothing = f"no recordings in {', '.join(map(str, sources)) or 'an empty list'}"
         nothing += f" ({found.passed_over[0]} is passed over)" if found.passed_over else ""
         if not (store and store.settings()):
@@ -65,7 +66,7 @@ def _from_arrays(arrays: Mapping[str, Samples]) -> Iterator[Recording]:
 
 def _pairs(sources: Mapping[str, Source], found: Found, store: Store | None, jobs: int) -> list[tuple[Source, Source]]:
     """Asterisk's NAME-in and NAME-out are the two channels of one call."""
-    named = [(path, other) for path in sources if (other := _partner(path)) != path and other in sources]
+    named = [(path, other) for path in sources if (other := partner_of(path)) != path and other in sources]
     stored = store.recordings_at(path for pair in named for path in pair) if store else {}
     known, new = [], []
     for path, other in named:
@@ -80,7 +81,7 @@ def _pairs(sources: Mapping[str, Source], found: Found, store: Store | None, job
     return known + [pair for pair, alike in (in_workers(_are_one_length, new, jobs) if new else ()) if alike]
 
 
-def _partner(path: str) -> str:
+def partner_of(path: str) -> str:
     return re.sub(r"-(in|IN)(?=(\.[^./]*)?$)", lambda end: "-out" if end[1] == "in" else "-OUT", path)
 
 

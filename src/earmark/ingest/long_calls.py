@@ -9,11 +9,12 @@ import scipy
 from earmark.core.arrays import Floats, Ints
 from earmark.core.options import Linkage
 from earmark.core.results import Analysis, Layout, Side
-from earmark.core.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn
+from earmark.core.timeline import FRAME_RATE, HOP, SAMPLE_RATE, Seconds, Turn, mask_from_runs
 from earmark.diarization.joining import joined, with_sides
 from earmark.diarization.pipeline import MAX_SEGMENTS, Given, Pipeline
 from earmark.link.constraints import Constraints, first_of_each
 from earmark.link.linkage import link, merge_tree
+from earmark.speech.tones import music_frames
 from earmark.voice.scorer import MIN_MATCH, Scorer
 
 
@@ -21,17 +22,19 @@ def analyse_chunks(
     pipeline: Pipeline, chunks: Iterable[Floats], given: Given | None = None, seeds: Sequence[Ints] = ()
 ) -> Analysis:
     """One analysis from those of the chunks. The confidence is a mean."""
-    analyses, names, start = list[Analysis](), [], 0
+    analyses, names, start, music = list[Analysis](), [], 0, 0.0
     for channels in chunks:
         own = given and replace(given, turns=_within(given.turns, start / SAMPLE_RATE, channels.shape[1] / SAMPLE_RATE))
         analysis = pipeline.analyse(channels, own, seeds=[spans - start // HOP for spans in seeds])
+        speech = mask_from_runs((span for side in analysis.sides for span in side.spans), channels.shape[1] // HOP)
+        music += music_frames(channels.sum(axis=0), speech).sum() / FRAME_RATE
         names += [_given_speaker(side, own.turns) for side in analysis.sides] if own and own.whole else []
         sides, segments = (_moved(group, start // HOP) for group in (analysis.sides, analysis.segments))
         analyses.append(replace(analysis, sides=sides, segments=segments))
         start += channels.shape[1]
     spoken = [analysis for analysis in analyses if analysis.sides]
     if len(spoken) < 2:
-        return replace((spoken or analyses)[0], seconds=start / SAMPLE_RATE)
+        return replace((spoken or analyses)[0], seconds=start / SAMPLE_RATE, music=float(music))
     every, segments = (tuple(s for own in spoken for s in getattr(own, kind)) for kind in ("sides", "segments"))
     chunk_of = np.arange(len(spoken)).repeat([len(analysis.sides) for analysis in spoken])
     voices = first_of_each(np.array(names) if names else _voices(every, chunk_of, pipeline.scorer, pipeline.speakers))
@@ -41,6 +44,7 @@ def analyse_chunks(
     whole = replace(
         weakest,
         seconds=start / SAMPLE_RATE,
+        music=float(music),
         layout=Layout.MIXED if Layout.MIXED in layouts else layouts[int(np.argmax(talk))],
         confidence=float(np.average([analysis.confidence or 0 for analysis in spoken], weights=talk)),
         segments=segments[:: len(segments) // MAX_SEGMENTS + 1],

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from earmark.archive.erasure import erase_stragglers
 from earmark.archive.records import Recording
 from earmark.archive.store import Store
 from earmark.core.files import stamp_of
+from earmark.core.progress import Notify
 from earmark.core.settings import Settings
 from earmark.ingest.identity import Identities
 
@@ -42,6 +44,17 @@ def plan_run(found: Identities, store: Store, settings: Settings, given: Mapping
     # The longest first, so that no worker is left alone with one at the end.
     plan.to_read.sort(key=lambda recording: (-recording.size, recording.call))
     return plan
+
+
+def note_files(found: Identities, plan: Plan, store: Store, notify: Notify) -> None:
+    """Store where the known calls, and the forgotten ones, are now."""
+    erase_stragglers(store, [own for own in found.forgotten if own.digest])
+    store.move(plan.to_note)
+    if cut_short := sorted(set(found.cut_short) - {own.call for own in plan.to_read}):
+        notify(
+            f"{len(cut_short):,} of the calls, such as {cut_short[0]}, have lost an end or a partner. "
+            "They keep their results, unless you pass --rebuild."
+        )
 
 
 def _as_it_is(old: Recording) -> Recording:

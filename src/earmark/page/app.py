@@ -22,6 +22,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from earmark.archive import outputs
+from earmark.archive.alerts import AlertKind, AlertStatus, load_alerts
 from earmark.archive.correcting import Correction, describe_correction
 from earmark.archive.corrections import load_corrections
 from earmark.archive.database import is_being_written, open_for_changing, open_for_reading
@@ -32,6 +33,7 @@ from earmark.archive.records import Recording
 from earmark.archive.store import Store
 from earmark.audio.encode import to_pcm, wav_writer
 from earmark.audio.source import Source
+from earmark.commands.alerts import alerts, describe_alerts
 from earmark.commands.answer import answer
 from earmark.commands.merge import merge
 from earmark.commands.name import name
@@ -55,7 +57,7 @@ def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
     pages = Pages(folder, where)
     reads = (
         *(pages.overview, pages.speakers, pages.speaker, pages.calls, pages.call, pages.waveform, pages.queue),
-        *(pages.spot_check, pages.estimate, pages.corrections, pages.audio, pages.sample, pages.running),
+        *(pages.spot_check, pages.estimate, pages.corrections, pages.audio, pages.sample, pages.running, pages.alerts),
     )
     routes = [
         *(Route(f"/api/{own.__name__}", _endpoint(own)) for own in reads),
@@ -114,6 +116,25 @@ class Pages:
             ]
         return {"total": len(facts), "items": items}
 
+    def alerts(self, query: Json, body: bytes) -> Json:
+        """The open ones first, and the newest first."""
+        with self._opened() as (store, view):
+            every, (start, count) = view.among_chosen(load_alerts(store)[::-1]), _window(query)
+            every.sort(key=lambda own: own.status is not AlertStatus.OPEN)
+            shown = {own.number: own for own in every[start:][:count]}
+            items = [
+                describe_call(call)
+                | {
+                    "alert": asdict(alert)
+                    | {
+                        "strength": strength(alert.score * (-1 if alert.kind is AlertKind.NEW_VOICE else 1)),
+                        "other": shown[alert.number].other,
+                    }
+                }
+                for alert, call in describe_alerts(store, list(shown.values()))
+            ]
+        return {"total": len(every), "open": sum(own.status is AlertStatus.OPEN for own in every), "items": items}
+
     def running(self, query: Json, body: bytes) -> Json:
         with self._writing:  # so that the page's own corrections are not taken for a run
             return {"running": is_being_written(self._folder)}
@@ -163,6 +184,8 @@ class Pages:
             "answer": lambda: answer(
                 folder, QuestionKind(asked["doubt"]), *map(int, asked["sides"]), same=asked["same"]
             ),
+            "confirm": lambda: alerts(folder, confirm=[int(asked["number"])])[0],
+            "dismiss": lambda: alerts(folder, dismiss=[int(asked["number"])])[0],
             "edit": lambda: _edit(folder, asked),
         }
         with self._writing:

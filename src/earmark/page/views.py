@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from earmark.archive.alerts import StoredAlert
 from earmark.archive.conditions import split_search
 from earmark.archive.log import has_log
 from earmark.archive.outputs.report import hue, outline
@@ -74,6 +75,10 @@ class View:
             rows = rows[np.array([all(key in self._texts[row] for key in keys) for row in rows.tolist()], bool)]
         calls = store.calls(self.table.calls["number"][rows[start : start + count]])
         return {"total": len(rows), "items": [describe_call(call) for call in calls]}
+
+    def among_chosen(self, alerts: list[StoredAlert]) -> list[StoredAlert]:
+        calls = set(self.table.calls["id"][self._chosen]) if self._where else None
+        return [own for own in alerts if calls is None or own.call in calls]
 
     def questions(self, store: Store, count: int, *, spot_check: bool) -> Json:
         if spot_check:

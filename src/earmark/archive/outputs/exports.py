@@ -11,13 +11,27 @@ from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.files import replacing
+from earmark.core.talk import TALK_COLUMNS
 from earmark.core.words import one_word
 from earmark.formats.rttm import rows_to_rttm
 from earmark.formats.tables import first_cell, to_csv, to_lines
 
 CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
-LAST_CALL_COLUMNS = ("checked",)  # after the log's, so that those keep their places
-SIDE_COLUMNS = ("call", "side", "speaker", "seconds", "turns", "linked", "id", "recording", "role", "link_probability")
+LAST_CALL_COLUMNS = ("checked", *TALK_COLUMNS)  # after the log's, so that those keep their places
+SIDE_COLUMNS = (
+    "call",
+    "side",
+    "speaker",
+    "seconds",
+    "turns",
+    "linked",
+    "id",
+    "recording",
+    "role",
+    "link_probability",
+    "channel",
+    "share",
+)
 SPLICE_BELOW_SHARE = 0.2
 
 
@@ -40,6 +54,8 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
         *(call.id, call.recording.source.path, call.status, confidence, len(set(call.speakers)), call.reason),
         *(f"{analysis.seconds:.2f}", analysis.layout, call.duplicate_of, *(call.log.get(name, "") for name in columns)),
         int(call.recording.is_checked),
+        " ".join(map(str, call.talk.get("shares", ()))),
+        *(call.talk.get(name) for name in TALK_COLUMNS[1:]),
     )
 
 
@@ -85,4 +101,5 @@ def _side_rows(call: Call) -> Iterator[tuple[object, ...]]:
             *(call.id, place + 1, member.label, f"{side.seconds:.2f}", len(side.spans), int(call.is_linked(place))),
             *(member.speaker_id, int(member.recorded), member.role.word),
             "" if member.link_probability is None else f"{member.link_probability:.2f}",
+            *(call.channel(place), call.talk["shares"][place]),
         )

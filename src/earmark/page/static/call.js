@@ -105,6 +105,6 @@ export async function call({ argument, keys }) {
         !call.checked && button("The turns are right", "C", () => edit({})), call.edits.length > 0 && button("Undo", "U", undo)),
       h("p.muted.small.wide", {}, "Space plays. ← and → move by 5 s, or with Shift by half a second. ↑ and ↓ choose a turn. [ and ] mark a span.")),
     rows.length > 0 && h("div.card.turns", { role: "listbox", "aria-label": "Turns" }, rows),
-    fields.length > 0 && [h("h2", {}, "In the call log"), h("div.card", {}, h("table.log", {}, fields.map(([title, value]) => h("tr", {}, h("th", {}, title), h("td", {}, value)))))],
+    fields.length > 0 && [h("h2", {}, "In the call log"), h("div.card", {}, h("table.facts", {}, fields.map(([title, value]) => h("tr", {}, h("th", {}, title), h("td", {}, value)))))],
   ];
 }

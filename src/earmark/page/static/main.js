@@ -1,3 +1,4 @@
+import { alerts } from "./alerts.js";
 import { Refusal, ask, h, settled, showRun, toast } from "./base.js";
 import { calls, corrections, findVoice, speaker, speakers, voice } from "./browse.js";
 import { call } from "./call.js";
@@ -5,7 +6,7 @@ import { queue, spotCheck } from "./judge.js";
 import { keep, kept, onRedraw, parseAddress } from "./place.js";
 import { stop } from "./player.js";
 
-const SCREENS = new Map(Object.entries({ speakers, speaker, calls, call, voice, queue, "spot-check": spotCheck, corrections }));
+const SCREENS = new Map(Object.entries({ speakers, speaker, calls, call, alerts, voice, queue, "spot-check": spotCheck, corrections }));
 const TABS = { speaker: "speakers", voice: "speakers", call: "calls" };
 const POLL_MILLISECONDS = 2000;
 let [keys, drawing] = [{}, true];
