@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -158,6 +159,7 @@ def test_a_followed_folder_has_each_call_read_once_it_is_whole(michael, tmp_path
         log,
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        (deadline := threading.Timer(90, run.terminate)).start()
         try:
             summaries = map(json.loads, run.stdout)
             assert next(summaries)["unchanged"] == 1
@@ -175,6 +177,7 @@ def test_a_followed_folder_has_each_call_read_once_it_is_whole(michael, tmp_path
             shutil.move(calls / "june", calls / "2026")
             assert next(own for own in summaries if own["moved"])["read"] == 0
         finally:
+            deadline.cancel()
             run.terminate()
     assert "give one or more" in refusal("run", calls / "call01.opus", "-o", out, "--watch")
 

@@ -30,7 +30,8 @@ def exported(builtin_archive, tmp_path_factory):
     archive = shutil.copytree(builtin_archive, tmp_path_factory.mktemp("export") / "archive")
     earmark.name(archive, "S0002", NAME)
     earmark.name(archive, "S0001", "Zoë")
-    printed("export", archive, "-o", archive.parent / "corpus", "--jobs", 1, "--format", ",".join(ExportFormat))
+    formats = ",".join(set(ExportFormat) - {ExportFormat.REDACTED})
+    printed("export", archive, "-o", archive.parent / "corpus", "--jobs", 1, "--format", formats)
     return archive.parent / "corpus", load_rttm(archive / "turns.rttm")
 
 

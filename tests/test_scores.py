@@ -42,7 +42,7 @@ def test_the_fit_is_scikit_learns_weighted_logistic_regression(monkeypatch):
     above = (similarity - np.median(similarity)).clip(0).sum(axis=1)
     terms = np.column_stack([negative_log_distance(cosines), duration_term(inverse_duration), -above])
     pairs = PairFeatures(rng.random(9000) < expit(terms @ [4, 1, 2] - 2), cosines, inverse_duration, similarity)
-    outside = LogisticRegression(C=1e9, tol=1e-8).fit(terms, pairs.same, pairs.shares)
+    outside = LogisticRegression(alpha=1e-9, tol=1e-8).fit(terms, pairs.same, pairs.shares)
     curve = fit_calibration([pairs], START)
     scores = curve(cosines, inverse_duration) + curve.cohort_offsets(similarity).sum(axis=1)
     np.testing.assert_allclose(scores + logit(PRIOR), outside.decision_function(terms), atol=0.05)

@@ -8,7 +8,6 @@ from .commands.calibrate import calibrate as calibrate
 from .commands.calls import ListedCall as ListedCall
 from .commands.calls import calls as calls
 from .commands.corrections import corrections as corrections
-from .commands.diarize import Diarization as Diarization
 from .commands.diarize import diarize as diarize
 from .commands.edit import edit as edit
 from .commands.enroll import Enrolled as Enrolled
@@ -24,6 +23,8 @@ from .commands.label import Labelled as Labelled
 from .commands.label import label as label
 from .commands.merge import merge as merge
 from .commands.name import name as name
+from .commands.open import Archive as Archive
+from .commands.open import open as open
 from .commands.report import report as report
 from .commands.run import RunSummary as RunSummary
 from .commands.run import run as run
@@ -36,6 +37,7 @@ from .commands.train import Training as Training
 from .commands.train import train as train
 from .commands.undo import undo as undo
 from .commands.verify import verify as verify
+from .core.diarization import Diarization as Diarization
 from .core.errors import EarmarkError as EarmarkError
 from .core.timeline import Turn as Turn
 from .detectors.hits import Hit as Hit

@@ -10,6 +10,7 @@ from earmark.archive.forgotten import is_spoken_by, note_forgotten_call, without
 from earmark.archive.records import Call, Recording, Repair
 from earmark.archive.scrub import mark_unscrubbed
 from earmark.archive.store import AMONG, Store
+from earmark.archive.transcripts import erase_words, load_words, purge_index, save_words
 from earmark.core.errors import InputError
 from earmark.core.results import Side
 from earmark.formats.dates import UNKNOWN_DAY
@@ -83,6 +84,7 @@ def erase_calls(store: Store, recordings: Sequence[Recording]) -> None:
         store.database.execute("UPDATE log_rows SET call = '' WHERE call = ?", [recording.call])
         for table in ("calls", "log"):
             store.database.execute(f"DELETE FROM {table} WHERE call = ?", [recording.call])
+    erase_words(store, [recording.call for recording in recordings])
     _tidy(store)
 
 
@@ -104,11 +106,14 @@ def erase_sides(store: Store, calls: Sequence[Call], ids: Collection[int]) -> No
         drop_edits(store, call.id)  # they hold the voiceprints of before. The turns stay as they were corrected
         store.database.execute("UPDATE log SET agent = '', account = '', fields = '{}' WHERE call = ?", [call.id])
         store.replace_call(*without_sides(store, call.recording, call.analysis, gone), Repair.TRIED)
+        for words in load_words(store, [call.id]).values():
+            save_words(store, store.call(call.id), words)
     _tidy(store)
 
 
 def _tidy(store: Store) -> None:
     mark_unscrubbed(store)
+    purge_index(store)
     store.database.execute("DELETE FROM alerts WHERE side NOT IN (SELECT id FROM sides)")
     store.database.execute("DELETE FROM members WHERE id NOT IN (SELECT id FROM sides)")
     store.database.execute(

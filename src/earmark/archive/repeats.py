@@ -45,6 +45,15 @@ def mark_repeats(store: Store, table: SideTable) -> None:
         calls["duplicate"] = is_copy
 
 
+def repeated_sides(store: Store) -> Ints:
+    """Pairs of ids of sides that are one recording: greetings, and the sides in one place of duplicate calls."""
+    query = """SELECT early, late FROM repeats WHERE NOT whole UNION SELECT one.id, other.id
+        FROM calls AS copy JOIN calls AS original ON original.call = copy.duplicate_of
+        JOIN sides AS one ON one.number = copy.number
+        JOIN sides AS other ON other.number = original.number AND other.side = one.side"""
+    return np.array(store.database.execute(query).fetchall(), int).reshape(-1, 2)
+
+
 def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int, int, bool]]:
     """Each repeat that is found, as two sides' ids and whether their whole calls are duplicates."""
     yield from store.database.execute(

@@ -135,6 +135,9 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX alerts_by_call ON alerts (call);
     -- The corrections that the alerts were last checked against.
     ALTER TABLE archive ADD COLUMN alerts_checked TEXT NOT NULL DEFAULT '';
+    -- Only `label --keep` fills these. A word's side is found from its time, so it follows any correction.
+    CREATE TABLE transcripts (id INTEGER PRIMARY KEY, call TEXT NOT NULL UNIQUE, words TEXT NOT NULL);
+    CREATE VIRTUAL TABLE said USING fts5 (text, tokenize = 'unicode61 remove_diacritics 2');
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;

@@ -287,8 +287,10 @@ class Store:
         for call in recording.absorbs:
             self.database.execute("UPDATE log_rows SET call = ? WHERE call = ?", (recording.call, call))
             self.database.execute("UPDATE OR IGNORE log SET call = ? WHERE call = ?", (recording.call, call))
+            self.database.execute("UPDATE OR IGNORE transcripts SET call = ? WHERE call = ?", (recording.call, call))
+            self.database.execute("DELETE FROM said WHERE rowid IN (SELECT id FROM transcripts WHERE call = ?)", [call])
             self.database.execute("UPDATE alerts SET call = ? WHERE call = ?", (recording.call, call))
-            for table in ("calls", "log"):
+            for table in ("calls", "log", "transcripts"):
                 self.database.execute(f"DELETE FROM {table} WHERE call = ?", [call])
             self.database.execute(f"UPDATE archive SET revision = {NEW_REVISION}")
 

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, groupby, zip_longest
 from typing import IO, cast
 
@@ -59,17 +59,32 @@ def read_chunks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
 
 def read_again(source: Source, digest: str) -> Iterator[Floats]:
     """`read_chunks` of a recording that was read before. It is refused if its content no longer has `digest`."""
-    with source.opened() as files:
-        if digest_of(files) != digest:
-            raise UnreadableAudioError(source.path, "it has changed")
+    with _unchanged(source, digest) as files:
         yield from read_chunks(source, files)
 
 
-def read_blocks(source: Source, files: Sequence[IO[bytes]]) -> Iterator[Floats]:
+def read_original(source: Source, digest: str) -> Iterator[tuple[Floats, int]]:
+    """As `read_again`, but in blocks at the recording's own rate, which comes with each."""
+    with _unchanged(source, digest) as files:
+        with _container(cast(IO[bytes], _Cursor(files[0])), layout_of(source)) as container:
+            stream = _streams(container)[0]
+            rate = next((frame.sample_rate for frame in _frames(container, stream, 0)), SAMPLE_RATE)
+        yield from ((block, rate) for block in read_blocks(source, files, rate))
+
+
+@contextmanager
+def _unchanged(source: Source, digest: str) -> Iterator[list[IO[bytes]]]:
+    with source.opened() as files:
+        if digest_of(files) != digest:
+            raise UnreadableAudioError(source.path, "it has changed")
+        yield files
+
+
+def read_blocks(source: Source, files: Sequence[IO[bytes]], rate: int = SAMPLE_RATE) -> Iterator[Floats]:
     """The audio as (channel, sample) blocks. There is at least one, and all but the last have the same length."""
     try:
         with ExitStack() as stack:
-            tracks = [track for file in files for track in _tracks(file, layout_of(source), stack)]
+            tracks = [track for file in files for track in _tracks(file, layout_of(source), rate, stack)]
             yield from tracks[0] if len(tracks) == 1 else _side_by_side(tracks)
     except av.FFmpegError as error:
         raise UnreadableAudioError(source.path, f"not audio that FFmpeg can decode ({error.strerror})") from error
@@ -140,7 +155,7 @@ class _Cursor(io.RawIOBase):
     readable = seekable
 
 
-def _tracks(file: IO[bytes], layout: RawLayout | None, stack: ExitStack) -> list[Iterator[Floats]]:
+def _tracks(file: IO[bytes], layout: RawLayout | None, rate: int, stack: ExitStack) -> list[Iterator[Floats]]:
     """The blocks of each audio track. Each has its own demuxer, since the tracks may lie far apart in the file."""
 
     def opened() -> av.container.InputContainer:
@@ -153,7 +168,7 @@ def _tracks(file: IO[bytes], layout: RawLayout | None, stack: ExitStack) -> list
     firsts = (next(opened().demux(streams=stream.index)) for stream in streams)
     starts = [float((own.pts or 0) * (own.time_base or 0)) for own in firsts] if len(streams) > 1 else [0]
     containers = [first, *(opened() for _ in streams[1:])]
-    return [_blocks(own, _streams(own)[n], starts[n] - min(starts)) for n, own in enumerate(containers)]
+    return [_blocks(own, _streams(own)[n], starts[n] - min(starts), rate) for n, own in enumerate(containers)]
 
 
 def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
@@ -165,7 +180,9 @@ def _check_limits(channels: int, rate: int, seconds: Seconds) -> None:
         raise ValueError(f"it is longer than the limit of {MAX_HOURS} hours: cut it into several files")
 
 
-def _blocks(container: av.container.InputContainer, stream: av.AudioStream, start: Seconds) -> Iterator[Floats]:
+def _blocks(
+    container: av.container.InputContainer, stream: av.AudioStream, start: Seconds, new_rate: int
+) -> Iterator[Floats]:
     codec, frames = stream.codec_context, _frames(container, stream, start)
     first = next(frames, None)
     # A header can be wrong about these; the first frame cannot.
@@ -177,9 +194,9 @@ def _blocks(container: av.container.InputContainer, stream: av.AudioStream, star
     # Files that were joined end to end may change their rate or their channels midway.
     forms = groupby(chain([first], frames) if first else (), lambda f: (f.layout.name, f.format.name, f.sample_rate))
     for (*_, rate), alike in forms:
-        for samples in _resampled(alike, rate, channels):
+        for samples in _resampled(alike, rate, new_rate, channels):
             heard += len(samples)
-            _check_limits(channels, rate, heard / SAMPLE_RATE)
+            _check_limits(channels, rate, heard / new_rate)
             pending = np.vstack([pending, samples])
             while len(pending) > BLOCK:
                 block, pending = np.split(pending, [BLOCK])
@@ -187,16 +204,16 @@ def _blocks(container: av.container.InputContainer, stream: av.AudioStream, star
     yield np.ascontiguousarray(pending.T)
 
 
-def _resampled(frames: Iterable[av.AudioFrame], rate: int, channels: int) -> Iterator[Floats]:
-    """Frames of one form, as (sample, channel) at the telephone rate."""
+def _resampled(frames: Iterable[av.AudioFrame], rate: int, new_rate: int, channels: int) -> Iterator[Floats]:
+    """Frames of one form, as (sample, channel)."""
     _check_limits(channels, rate, 0)
-    to_float, to_rate = av.AudioResampler("flt", frame_size=BLOCK), soxr.ResampleStream(rate, SAMPLE_RATE, channels)
+    to_float, to_rate = av.AudioResampler("flt", frame_size=BLOCK), soxr.ResampleStream(rate, new_rate, channels)
     for converted in chain.from_iterable(map(to_float.resample, chain(frames, [None]))):
         samples = np.asarray(converted.to_ndarray(), np.float32).reshape(converted.samples, -1)
         samples = np.where(np.abs(samples) <= LARGEST_SAMPLE, samples, 0)
         if samples.shape[1] != channels:
             samples = samples.mean(axis=1, keepdims=True).repeat(channels, axis=1)
-        yield samples if rate == SAMPLE_RATE else to_rate.resample_chunk(samples)
+        yield samples if rate == new_rate else to_rate.resample_chunk(samples)
     yield to_rate.resample_chunk(np.zeros((0, channels), np.float32), last=True)
 
 

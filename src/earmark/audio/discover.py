@@ -37,7 +37,7 @@ class Found:
 def find_recordings(
     sources: Iterable[PathLike], leave_out: Path | None = None, only: Collection[str] | None = None
 ) -> Found:
-    """With `only`, just those files and folders are looked at. They are absolute paths within the `sources`."""
+    """With `only`, just those files are looked at. They are absolute paths within the `sources`."""
     found = Found()
     for source in (os.fspath(given) for given in sources):
         for path, relative, stamp, named in (
@@ -78,12 +78,8 @@ def _among(top: Path, only: Collection[str], visited: set[Path]) -> Iterator[tup
     for path in (Path(own) for own in sorted(only) if Path(own).is_relative_to(top)):
         relative = path.relative_to(top)
         steps = [top / own for own in (relative, *relative.parents[:-1])]
-        if not any(own in visited or own.name.startswith(".") or _is_exported(own) for own in steps):
-            yield from (
-                _walk(path, f"{relative.as_posix()}/", visited)
-                if path.is_dir()
-                else [(str(path), relative.as_posix())] * path.is_file()
-            )
+        if path.is_file() and not any(own in visited or own.name.startswith(".") or _is_exported(own) for own in steps):
+            yield str(path), relative.as_posix()
 
 
 def _is_exported(path: Path) -> bool:

@@ -26,13 +26,13 @@ OPUS_OPTIONS = {"application": "voip", "compression_level": "0"}
 
 
 def to_pcm(samples: Floats) -> bytes:
-    return np.rint(samples * 32767).clip(-32768, 32767).astype("<i2").tobytes()
+    return np.rint(samples * 32768).clip(-32768, 32767).astype("<i2").tobytes()
 
 
-def wav_writer(target: Path | IO[bytes]) -> wave.Wave_write:
-    """A mono 16-bit WAV writer, for the bytes that `to_pcm` gives."""
+def wav_writer(target: Path | IO[bytes], rate: int = SAMPLE_RATE, channels: int = 1) -> wave.Wave_write:
+    """A 16-bit WAV writer, for the bytes that `to_pcm` gives."""
     writer = wave.open(str(target) if isinstance(target, Path) else target, "wb")  # noqa: SIM115
-    writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+    writer.setparams((channels, 2, rate, 0, "NONE", ""))
     return writer
 
 

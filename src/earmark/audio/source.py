@@ -6,8 +6,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
@@ -35,9 +35,25 @@ class Source:
     @classmethod
     def of(cls, audio: Audio, name: str = "audio") -> Source:
         """A source for a path or an array. `name` is what messages call an array."""
+        if isinstance(audio, Mapping) or hasattr(audio, "get_all_samples"):
+            return cls._of_dictionary(cast(Mapping[str, Any], audio), name)
         if isinstance(audio, Source | str | os.PathLike):
             return audio if isinstance(audio, Source) else cls(os.fspath(audio))
         return cls(IN_MEMORY + name, contents=(_as_wav(audio),))
+
+    @classmethod
+    def _of_dictionary(cls, audio: Mapping[str, Any], name: str) -> Source:
+        """pyannote's or Hugging Face's. The latter's decoder can be indexed, and is no mapping."""
+        for samples, rate in (("array", "sampling_rate"), ("waveform", "sample_rate")):
+            with suppress(KeyError):
+                return cls.of((np.asarray(audio[samples]), audio[rate]), name)
+        if audio.get("bytes"):
+            return cls(IN_MEMORY + name, contents=(audio["bytes"],))
+        if audio.get("audio") is None and not audio.get("path"):
+            raise InputError(
+                "give audio as {'waveform': ..., 'sample_rate': ...} or {'array': ..., 'sampling_rate': ...}"
+            )
+        return cls.of(audio.get("path") or audio["audio"], name)
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -99,7 +115,7 @@ class Source:
             return replace(self, contents=tuple(file.read() for file in files))
 
 
-type Audio = PathLike | Samples | Source
+type Audio = PathLike | Samples | Mapping[str, Any] | Source
 
 
 def as_audios(given: Audio | Iterable[Audio]) -> list[Audio]:
@@ -107,7 +123,9 @@ def as_audios(given: Audio | Iterable[Audio]) -> list[Audio]:
     is_samples = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], int | np.integer)
     return (
         [cast(Audio, given)]
-        if is_samples or isinstance(given, str | os.PathLike | np.ndarray | Source)
+        if is_samples
+        or isinstance(given, str | os.PathLike | np.ndarray | Mapping | Source)
+        or hasattr(given, "get_all_samples")
         else list(cast(Iterable[Audio], given))
     )
 

@@ -182,6 +182,7 @@ def calls(
     where: Where = None,
     speaker: Annotated[str | None, Option(metavar="ID|NAME", help="Only this person's calls.")] = None,
     status: Annotated[Status | None, Option(help="Only calls with this status.")] = None,
+    said: Annotated[list[str] | None, Option(metavar="PHRASE", help="Only calls whose kept words have this.")] = None,
     several_voices: Annotated[
         bool, Option("--several-voices", help="Only accounts on which more than one voice called.")
     ] = False,
@@ -193,7 +194,13 @@ def calls(
     from earmark.core.talk import TALK_COLUMNS
 
     listed = earmark.calls(
-        archive, where=where or (), speaker=speaker, status=status, several_voices=several_voices, notify=say
+        archive,
+        where=where or (),
+        speaker=speaker,
+        status=status,
+        said=said or (),
+        several_voices=several_voices,
+        notify=say,
     )
     # As text, the lines are long enough without the path and the talk figures.
     left_out = {"talk"} if style != TableFormat.TEXT else {"talk", "path"}

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import earmark
-from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Where
+from earmark.cli.arguments import SOME_UNREADABLE, Archive, Jobs, Seed, Where
 from earmark.cli.terminal import progress_bar, say, show
 from earmark.core.options import ExportFormat
 from earmark.core.words import count
@@ -18,14 +18,16 @@ def label(
     transcripts: Annotated[
         list[Path], Argument(help="Whisper or WhisperX JSON, SRT or VTT files, or folders of them.")
     ],
-    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write them.")],
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help="Where to write them.")] = None,
     call: Annotated[str | None, Option(metavar="ID", help="The call, if the transcript's name does not say.")] = None,
+    keep: Annotated[bool, Option("--keep", help="Store the words in the archive, for exports and searches.")] = False,
 ) -> None:
     """Put the archive's speakers on transcripts."""
-    done = earmark.label(archive, transcripts, output, call=call)
+    done = earmark.label(archive, transcripts, output, call=call, keep=keep)
     for reason in done.skipped.values():
         say(reason)
-    show([f"Labelled {count(len(done.written), 'transcript')} in {output}."])
+    show([f"Labelled {count(len(done.written), 'transcript')} in {output}."] * bool(output))
+    show([f"Kept the words of {count(len(done.kept), 'call')}."] * keep)
     if done.skipped:
         raise typer.Exit(SOME_UNREADABLE)
 
@@ -35,7 +37,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="A new folder.")],
     formats: Annotated[
         list[str] | None,
-        Option("--format", metavar="NAME", help=f"Any of {', '.join(ExportFormat)}. By default, all but the last."),
+        Option("--format", metavar="NAME", help=f"Any of {', '.join(ExportFormat)}. By default, all but the last two."),
     ] = None,
     speaker: Annotated[list[str] | None, Option(metavar="ID|NAME", help="Only these people.")] = None,
     where: Where = None,
@@ -45,6 +47,17 @@ def export(
     skip_repeats: Annotated[
         bool, Option("--skip-repeats", help="Leave out duplicates and recorded greetings.")
     ] = False,
+    split: Annotated[
+        str | None, Option(metavar="80/10/10", help="Train, dev and test, with no speaker in two.")
+    ] = None,
+    seed: Seed = 0,
+    original: Annotated[bool, Option("--original", help="Audio at the recording's own rate and level.")] = False,
+    relative: Annotated[
+        bool, Option("--relative", help="Paths from the corpus's folder, so that it can be moved.")
+    ] = False,
+    redact: Annotated[
+        list[str] | None, Option(metavar="ID|NAME", help="Write whole calls with this person silenced.")
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Write a speaker-labelled corpus for other tools."""
@@ -61,6 +74,11 @@ def export(
             min_seconds=min_seconds,
             max_seconds=max_seconds,
             skip_repeats=skip_repeats,
+            split=split,
+            seed=seed,
+            original=original,
+            relative=relative,
+            redact=redact or (),
             jobs=jobs,
             progress=progress,
             notify=say,

@@ -72,8 +72,15 @@ def _what_goes(gone: earmark.Forgotten) -> str:
 
 
 def describe_export(done: earmark.Exported) -> Iterator[str]:
+    if done.redacted:
+        yield f"Redacted {count(done.redacted, 'call')} in {done.folder}."
+        if done.listen:
+            yield f"Listen to {listed(list(done.listen))}: {done.folder / 'listen.csv'} says why."
+        return
     speech = f"{format_duration(done.seconds)} of speech by {count(done.speakers, 'speaker')}"
     yield f"Exported {speech} from {count(done.calls, 'call')} to {done.folder}."
+    for name, (speakers, seconds) in done.parts.items():
+        yield f"{name}: {format_duration(seconds)} by {count(speakers, 'speaker')}."
     yield from (f"The {name} filter lost {count(lost, 'speaker')}." for name, lost in done.lost.items())
 
 

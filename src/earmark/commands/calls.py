@@ -11,10 +11,12 @@ from earmark.archive.accounts import account_of_calls, shared_accounts
 from earmark.archive.database import open_for_reading
 from earmark.archive.selection import choose_calls
 from earmark.archive.side_table import SideTable
+from earmark.archive.transcripts import calls_saying
 from earmark.core.files import PathLike
 from earmark.core.options import Status, parse_choice
 from earmark.core.progress import Notify, warn
 from earmark.core.timeline import Seconds
+from earmark.core.words import as_list
 
 
 @dataclass(frozen=True)
@@ -40,16 +42,20 @@ def calls(
     where: str | Iterable[str] = (),
     speaker: str | None = None,
     status: Status | str | None = None,
+    said: str | Iterable[str] = (),
     several_voices: bool = False,
     notify: Notify = warn,
 ) -> list[ListedCall]:
     """List the calls in order of id.
 
-    `several_voices` keeps only accounts on which several voices called, by account.
+    `said` holds phrases that their kept words must have. `several_voices` keeps only accounts on which several
+    voices called, by account.
     """
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
         chosen = choose_calls(store, table, where, notify, speaker, parse_choice(Status, status))
+        for phrase in as_list(said):
+            chosen = chosen & np.isin(table.calls["number"], calls_saying(store, phrase))
         rows = np.flatnonzero(chosen).tolist()
         if several_voices:
             account_of, _ = account_of_calls(store, table, needed=True)

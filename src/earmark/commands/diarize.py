@@ -1,26 +1,16 @@
 """`diarize`: who spoke when in one call."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from earmark.audio.source import Audio, Source
+from earmark.core.diarization import Diarization
 from earmark.core.files import PathLike, optional_path
 from earmark.core.options import DOUBTFUL_BELOW, DiarizerName, Status, check_speakers
 from earmark.core.progress import Notify, Progress, silent, warn
-from earmark.core.timeline import Seconds, Turn
 from earmark.core.words import call_id
 from earmark.ingest.given import load_given, parse_given
 from earmark.ingest.reading import analyse
 from earmark.systems.choice import choose_system, with_speaker_count
-
-
-@dataclass(frozen=True)
-class Diarization:
-    call: str
-    seconds: Seconds
-    status: Status
-    confidence: float | None  # the probability that under 1% of the speech has the wrong speaker
-    reason: str  # empty when the status is ok
-    turns: list[Turn]  # the voice heard first is "A"
 
 
 def diarize(

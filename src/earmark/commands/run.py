@@ -12,9 +12,9 @@ from earmark.archive.database import DATABASE, open_for_writing, refuse_foreign_
 from earmark.archive.outputs.error_log import write_error_log
 from earmark.archive.publish import is_settled, publish
 from earmark.audio.headerless import RawLayout
-from earmark.audio.source import Samples
+from earmark.audio.source import Audio
 from earmark.core.errors import ArchiveError, InputError
-from earmark.core.files import PathLike, as_paths, optional_path
+from earmark.core.files import PathLike, optional_path
 from earmark.core.options import Channel, DiarizerName, Linkage, Status, check_speakers, parse_choice
 from earmark.core.parallel import count_workers
 from earmark.core.progress import Notify, Progress, silent, unheard, warn
@@ -23,7 +23,7 @@ from earmark.ingest.estimate import Estimate, SampleRun
 from earmark.ingest.finding import find_calls
 from earmark.ingest.given import load_given
 from earmark.ingest.identity import identify
-from earmark.ingest.logs import Logs
+from earmark.ingest.logs import Frame, Logs
 from earmark.ingest.plan import note_files, plan_run
 from earmark.ingest.reading import Reader, local_reader
 from earmark.ingest.repair import repair_doubtful
@@ -56,7 +56,7 @@ class RunSummary:
 
 
 def run(
-    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples],
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Audio],
     archive: PathLike,
     *,
     model: PathLike | None = None,
@@ -65,7 +65,7 @@ def run(
     speech: PathLike | None = None,
     turns: PathLike | None = None,
     raw: str | None = None,
-    metadata: PathLike | Iterable[PathLike] | None = None,
+    metadata: PathLike | Frame | Iterable[PathLike | Frame] | None = None,
     day_first: bool | None = None,
     column: Mapping[str, str] | None = None,
     agent_channel: Channel | str | None = None,
@@ -91,7 +91,7 @@ def run(
     """
     folder, jobs = Path(archive), count_workers(jobs)
     changes = _checked_changes(linkage, drop_doubtful, doubtful_below, raw, speakers, sample, agent_channel)
-    logs = Logs(as_paths(metadata or ()), day_first, column or {})
+    logs = Logs(metadata, day_first, column or {})
     refuse_foreign_folder(folder)
 
     def once(only: Collection[str] | None = None) -> RunSummary:
@@ -158,7 +158,7 @@ def run(
         return once()
     from earmark.ingest.watching import follow  # slow to load
 
-    return follow(calls, folder, as_paths(metadata or ()), once, watch, notify)
+    return follow(calls, folder, logs.paths, once, watch, notify)
 
 
 def _checked_changes(

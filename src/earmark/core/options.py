@@ -76,6 +76,9 @@ class ExportFormat(StrEnum):
     JSON = "json"
     TEXTGRID = "textgrid"
     AUDACITY = "audacity"
+    HUGGINGFACE = "huggingface"
+    TRIALS = "trials"
+    REDACTED = "redacted"
     VOICEPRINTS = "voiceprints"
 
 

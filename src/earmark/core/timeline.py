@@ -24,6 +24,19 @@ class Turn:
     confidence: float | None = field(default=None, compare=False)  # the probability that the speaker is right
 
 
+@dataclass(frozen=True, slots=True)
+class Word:
+    """Or a whole line, if the recogniser gave no times for its words. It has any space that comes before it."""
+
+    start: Seconds
+    end: Seconds
+    text: str
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return " ".join("".join(word.text for word in words).split())
+
+
 def to_frames(seconds: Seconds) -> int:
     return round(seconds * FRAME_RATE)
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from earmark.core.files import PathLike
 
+# The characters of Chinese and Japanese, which put no spaces between their words.
+UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 UNDECOMPOSED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\N{LATIN SMALL LETTER DOTLESS I}": "i"}
 )
@@ -40,6 +42,14 @@ def listed(words: Sequence[str]) -> str:
     """As in "a, b and c". A long list is cut short."""
     words = [*words[:3], f"{len(words) - 3:,} more"] if len(words) > 4 else words
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def ascii_word(text: str) -> str:
+    """Accents are dropped, and other letters are given by their code points."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return re.sub(
+        r"[^\x00-\x7f]", lambda char: f"u{ord(char[0]):04x}", re.sub(r"\W", "_", plain.translate(UNDECOMPOSED))
+    )
 
 
 def search_key(text: str) -> str:

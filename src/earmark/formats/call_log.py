@@ -121,11 +121,13 @@ class CallLog:
         return Entry(day, agent, account, {title: own for title, own in row.by_title.items() if title != file_title})
 
 
-def load_call_log(path: Path, day_first: bool | None, layout: Mapping[str, str] | None = None) -> CallLog:
+def load_call_log(
+    path: Path, day_first: bool | None, layout: Mapping[str, str] | None = None, text: str | None = None
+) -> CallLog:
     """`layout` holds the titles that the user gave for some meanings. An empty one means no such column."""
     chosen = {meaning: [title_key(title)] for meaning, title in (layout or {}).items()}
     rows = _read_rows(
-        path, {meaning: [*filter(None, chosen.get(meaning, ())), *own] for meaning, own in ALIASES.items()}
+        path, {meaning: [*filter(None, chosen.get(meaning, ())), *own] for meaning, own in ALIASES.items()}, text
     )
     header = _titles(rows)
     titles: dict[str, list[str]] = {meaning: [] for meaning in ALIASES} | titles_of(header, ALIASES)
@@ -146,8 +148,8 @@ def load_call_log(path: Path, day_first: bool | None, layout: Mapping[str, str] 
         raise InputError(f"{place}: {error}: pass --day-first or --month-first, or write it like 2024-06-30") from None
 
 
-def _read_rows(path: Path, aliases: Aliases) -> list[Row]:
-    text = "" if path.suffix.lower() in WORKBOOKS else load_text(path)
+def _read_rows(path: Path, aliases: Aliases, text: str | None) -> list[Row]:
+    text = text or ("" if path.suffix.lower() in WORKBOOKS else load_text(path))
     if JSON_START.match(text):
         rows = list(json_rows(text, path))
     elif is_master_csv(text):
@@ -155,7 +157,7 @@ def _read_rows(path: Path, aliases: Aliases) -> list[Row]:
         if rows and not titles_of(_titles(rows), {"file": aliases["file"]}):
             raise InputError(f"{path} is Asterisk's log, but has no ids: set loguniqueid=yes in its cdr.conf")
     else:
-        rows = read_table(path, aliases, ("file",))
+        rows = read_table(path, aliases, ("file",), text)
     if not rows:
         raise InputError(f"{path} has no rows below its header")
     return rows

@@ -1,65 +1,75 @@
-"""Kaldi data directories and Lhotse manifests."""
+"""Kaldi data directories, Lhotse manifests and Hugging Face's metadata. Each is written as its rows come."""
 
 import gzip
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-from earmark.core.timeline import SAMPLE_RATE, Turn
+from earmark.core.timeline import Seconds
 
 
-@dataclass(frozen=True)
-class WavTrack:
-    """One track of a call, as a WAV file. Speakers are made of word characters, so that Kaldi's sort orders agree."""
+class Wav(NamedTuple):
+    """One track of a call."""
 
     id: str
-    path: Path
+    path: str
     samples: int
-    utterances: Sequence[Turn]
-
-    def named_utterances(self) -> list[tuple[str, Turn]]:
-        return [(f"{turn.speaker}-{self.id}-{round(100 * turn.start):07d}", turn) for turn in self.utterances]
+    rate: int
 
 
-def write_kaldi(folder: Path, wavs: Sequence[WavTrack]) -> None:
-    every = [(name, wav, turn) for wav in wavs for name, turn in wav.named_utterances()]
-    spoken = defaultdict(list)
-    for name, _, turn in every:
-        spoken[turn.speaker].append(name)
-    tables: dict[str, Sequence[tuple[str, object]]] = {
-        "wav.scp": [(wav.id, wav.path) for wav in wavs],
-        "reco2dur": [(wav.id, wav.samples / SAMPLE_RATE) for wav in wavs],
-        "segments": [(name, f"{wav.id} {turn.start:.2f} {turn.end:.2f}") for name, wav, turn in every],
-        "text": [(name, "") for name, *_ in every],  # empty, but Lhotse and most recipes need it
-        "utt2spk": [(name, turn.speaker) for name, _, turn in every],
-        "spk2utt": [(speaker, " ".join(sorted(names))) for speaker, names in spoken.items()],
+class Segment(NamedTuple):
+    """An utterance. Its ids are made of word characters, so that Kaldi's sort orders agree."""
+
+    speaker_id: str
+    wav: str
+    start: Seconds
+    end: Seconds
+    speaker: str  # the name as it is
+    call: str
+    confidence: float
+    text: str
+    clip: str  # its own file
+
+    @property
+    def id(self) -> str:
+        return f"{self.speaker_id}-{self.wav}-{round(100 * self.start):07d}"
+
+
+def write_kaldi(folder: Path, wavs: Callable[[], Iterator[Wav]], segments: Callable[[], Iterator[Segment]]) -> None:
+    """Both come in the byte order of their ids, which are ASCII: Kaldi's validation takes no other."""
+    by_speaker = groupby(segments(), lambda own: own.speaker_id)
+    tables: dict[str, Iterable[tuple[str, object]]] = {
+        "wav.scp": ((wav.id, wav.path) for wav in wavs()),
+        "reco2dur": ((wav.id, wav.samples / wav.rate) for wav in wavs()),
+        "segments": ((own.id, f"{own.wav} {own.start:.2f} {own.end:.2f}") for own in segments()),
+        "text": ((own.id, own.text) for own in segments()),  # Lhotse and most recipes need it even if it is empty
+        "utt2spk": ((own.id, own.speaker_id) for own in segments()),
+        "spk2utt": ((speaker, " ".join(own.id for own in spoken)) for speaker, spoken in by_speaker),
     }
-    folder.mkdir()
     for name, rows in tables.items():
-        (folder / name).write_text(
-            "".join(sorted(f"{key} {value}\n" for key, value in rows)), "utf-8", "surrogateescape"
-        )
+        with (folder / name).open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            file.writelines(f"{key} {value}\n" for key, value in rows)
 
 
-def write_lhotse(folder: Path, wavs: Sequence[WavTrack]) -> None:
+def write_lhotse(folder: Path, wavs: Callable[[], Iterator[Wav]], segments: Callable[[], Iterator[Segment]]) -> None:
     recordings = (
-        {"id": wav.id, "sources": [{"type": "file", "channels": [0], "source": str(wav.path)}], "channel_ids": [0]}
-        | {"sampling_rate": SAMPLE_RATE, "num_samples": wav.samples, "duration": wav.samples / SAMPLE_RATE}
-        for wav in wavs
+        {"id": wav.id, "sources": [{"type": "file", "channels": [0], "source": wav.path}], "channel_ids": [0]}
+        | {"sampling_rate": wav.rate, "num_samples": wav.samples, "duration": wav.samples / wav.rate}
+        for wav in wavs()
     )
     supervisions = (
-        {"id": name, "recording_id": wav.id, "start": turn.start, "duration": round(turn.end - turn.start, 3)}
-        | {"channel": 0, "speaker": turn.speaker, "custom": {"confidence": turn.confidence}}
-        for wav in wavs
-        for name, turn in wav.named_utterances()
+        {"id": own.id, "recording_id": own.wav, "start": own.start, "duration": round(own.end - own.start, 3)}
+        | {"channel": 0, "speaker": own.speaker_id, "custom": {"confidence": own.confidence, "name": own.speaker}}
+        | ({"text": own.text} if own.text else {})
+        for own in segments()
     )
-    folder.mkdir()
-    _write_lines(folder / "recordings.jsonl.gz", recordings)
-    _write_lines(folder / "supervisions.jsonl.gz", supervisions)
+    for name, items in (("recordings", recordings), ("supervisions", supervisions)):
+        with gzip.open(folder / f"{name}.jsonl.gz", "wt", 1, encoding="utf-8", newline="") as file:
+            file.writelines(json.dumps(item) + "\n" for item in items)
 
 
-def _write_lines(path: Path, items: Iterable[object]) -> None:
-    with gzip.open(path, "wt", encoding="utf-8") as file:
-        file.writelines(json.dumps(item) + "\n" for item in items)
+def huggingface_line(segment: Segment, file_name: str) -> str:
+    columns = {name: getattr(segment, name) for name in ("speaker", "call", "start", "end", "text", "confidence")}
+    return json.dumps({"file_name": file_name, **columns}) + "\n"

@@ -50,10 +50,10 @@ class Row:
         return cell if self.separator == "," else cell.replace(",", ".")
 
 
-def read_table(path: Path, aliases: Aliases, needed: Collection[str]) -> list[Row]:
+def read_table(path: Path, aliases: Aliases, needed: Collection[str], text: str = "") -> list[Row]:
     """The rows below a header that names the `needed` columns. A workbook gives those of every sheet that has one."""
     is_workbook = path.suffix.lower() in WORKBOOKS
-    readings = list(_sheets(path)) if is_workbook else _separated(path)
+    readings = list(_sheets(path)) if is_workbook else _separated(path, text or load_text(path))
     headers = [(own, line) for own in readings for line in own.top if titles_of(line[1], aliases).keys() >= set(needed)]
     if not headers:
         _, found = max((line for own in readings for line in own.top), key=_rank, default=(0, []))
@@ -144,8 +144,8 @@ class _Reading:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
 
 
-def _separated(path: Path) -> list[_Reading]:
-    lines = io.StringIO(load_text(path)).readlines()
+def _separated(path: Path, text: str) -> list[_Reading]:
+    lines = io.StringIO(text, newline=None).readlines()
     return [_Reading(f"{path}, line", separator, lines) for separator in reversed(SEPARATORS)]
 
 

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ import numpy as np
 from earmark.core.errors import InputError
 from earmark.core.files import load_bytes, load_text
 from earmark.core.options import MAX_VOICES
-from earmark.core.timeline import Seconds, Turn
+from earmark.core.timeline import Seconds, Turn, Word
+from earmark.core.words import UNSPACED
 
 SUFFIXES = (".json", ".srt", ".vtt")
 TIME = r"(?:(\d{1,3}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,6}))?"
@@ -54,6 +55,7 @@ class Transcript:
 
     text: str = ""
     starts: list[Seconds] = field(default_factory=list)  # of its lines
+    words: list[Word] = field(default_factory=list, compare=False)
 
 
 def labelled(path: Path, who: Who, names: Collection[str] = ()) -> Transcript:
@@ -85,7 +87,17 @@ def _label_json(text: str, path: Path, who: Who) -> Transcript:
         document = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error})") from None
-    parts, starts = document if isinstance(document, dict) else {"segments": document}, []
+    transcript = label_document(document, who, path)
+    # JSON may also spell out half of a character, which cannot be written as a byte.
+    text = re.sub(
+        "[\ud800-\udc7f\udd00-\udfff]", lambda half: ascii(half[0])[1:-1], json.dumps(document, ensure_ascii=False)
+    )
+    return replace(transcript, text=text + "\n")
+
+
+def label_document(document: Any, who: Who, path: object = "the transcript") -> Transcript:
+    """Put speakers into a recogniser's result, in place."""
+    parts, starts, words = document if isinstance(document, dict) else {"segments": document}, [], []
     if not any(isinstance(parts.get(key), list) for key in (*SEGMENT_KEYS, "words")):
         raise InputError(f"{path} has no 'segments': give JSON from Whisper, WhisperX, whisper.cpp or transformers")
     for number, segment in enumerate(_items(parts, *SEGMENT_KEYS), 1):
@@ -95,14 +107,32 @@ def _label_json(text: str, path: Path, who: Who) -> Transcript:
         speakers = _label_words(list(_items(segment, "words")), who, who(*span))
         segment["speaker"] = max(speakers, key=speakers.count) if speakers else who(*span)
         starts.append(span[0])
+        words += _words(list(_items(segment, "words"))) or [_line(*span, str(segment.get("text", "")))]
     for key in ("word_segments", "words"):
         _label_words(list(_items(parts, key)), who, "")
-    starts = starts or [span[0] for span in map(_span, _items(parts, "words")) if span]
-    # JSON may also spell out half of a character, which cannot be written as a byte.
-    text = re.sub(
-        "[\ud800-\udc7f\udd00-\udfff]", lambda half: ascii(half[0])[1:-1], json.dumps(document, ensure_ascii=False)
-    )
-    return Transcript(text + "\n", starts)
+    if listed := _words(list(_items(parts, "words"))):  # OpenAI's service lists them apart from the segments
+        starts, words = starts or [word.start for word in listed], listed
+    return Transcript("", starts, words)
+
+
+def _words(items: Sequence[dict[str, Any]]) -> list[Word]:
+    """A word without times goes with the one before it. Whisper puts spaces in its words, and WhisperX does not."""
+    words, texts = list[Word](), [str(item.get("word", item.get("text", ""))) for item in items]
+    is_spaced, early = any(text.startswith(" ") for text in texts), ""
+    for item, text in zip(items, texts, strict=True):
+        text = text if is_spaced or UNSPACED.match(text) else f" {text}"
+        if span := _span(item):
+            words.append(Word(max(span[0], span[1] - LONGEST_WORD), span[1], early + text))
+            early = ""
+        elif words:
+            words[-1] = replace(words[-1], text=words[-1].text + text)
+        else:
+            early += text
+    return words
+
+
+def _line(start: Seconds, end: Seconds, text: str) -> Word:
+    return Word(start, end, f" {text.strip()}")
 
 
 def _label_words(words: Sequence[dict[str, Any]], who: Who, otherwise: str) -> list[str]:
@@ -137,25 +167,29 @@ def _span(item: dict[str, Any]) -> tuple[Seconds, Seconds] | None:
 
 def _label_cues(text: str, path: Path, who: Who, names: Collection[str]) -> Transcript:
     lines, speaker, is_vtt = text.split("\n"), "", path.suffix.lower() == ".vtt"
-    cues, starts, speakers = [CUE.match(line) for line in lines], [], dict[int, str]()
+    cues, spans, speakers = [CUE.match(line) for line in lines], [], dict[int, tuple[str, int]]()
     if not any(cues) and text.strip() not in ("", "WEBVTT"):
         raise InputError(f"{path} has no times like 00:00:01,000 --> 00:00:02,500")
     for number, (line, cue, following) in enumerate(zip(lines, cues, [*cues[1:], None], strict=True)):
         if cue:
-            starts.append(_seconds(*cue.groups()[:4]))
-            speaker = who(starts[-1], _seconds(*cue.groups()[4:8]))
+            spans.append((_seconds(*cue.groups()[:4]), _seconds(*cue.groups()[4:8])))
+            speaker = who(*spans[-1])
         elif re.match(r"\s*[\d:.,]+\s*-+>", line):
             raise InputError(f"{path}, line {number + 1}: expected times like 00:00:01,000 --> 00:00:02,500")
         elif not line.strip() or (following and line.strip().isdigit()):
             speaker = ""
         elif speaker:
-            lines[number], speakers[number] = re.sub(r"</?v(?:[ .][^>]*)?>", "", line) if is_vtt else line, speaker
+            lines[number] = re.sub(r"</?v(?:[ .][^>]*)?>", "", line) if is_vtt else line
+            speakers[number] = speaker, len(spans) - 1
     names = [*names, *_labels_on_every_line([lines[number] for number in speakers])]
     earlier = re.compile(EARLIER_LABEL % "".join(f"|{re.escape(name)}" for name in names))
-    for number, speaker in speakers.items():
+    texts = [""] * len(spans)
+    for number, (speaker, place) in speakers.items():
         line = lines[number][match.end() :] if (match := earlier.match(lines[number])) else lines[number]
         lines[number] = f"<v {html.escape(speaker, False)}>{line}</v>" if is_vtt else f"{speaker}: {line}"
-    return Transcript("\n".join(lines), starts)
+        texts[place] += " " + html.unescape(re.sub(r"</?[a-z\d][^>]*>", "", line))
+    words = [_line(*span, text) for span, text in zip(spans, texts, strict=True)]
+    return Transcript("\n".join(lines), [start for start, _ in spans], words)
 
 
 def _labels_on_every_line(lines: Sequence[str]) -> set[str]:

@@ -21,6 +21,7 @@ PAIR_COLUMNS = {
 }
 KEY_COLUMNS = PAIR_COLUMNS | {"value": ("targettype", "target", "label", "key", "answer", "truth")}
 SCORE_COLUMNS = PAIR_COLUMNS | {"value": ("score", "llr")}
+NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 ANSWERS = dict.fromkeys(("target", "tgt", "true", "yes", "1"), True) | dict.fromkeys(
     ("nontarget", "impostor", "imposter", "imp", "false", "no", "0"), False
 )
@@ -57,8 +58,15 @@ def _load[Value](
 
 
 def _without_header(path: Path, columns: dict[str, tuple[str, ...]], last: str) -> Iterator[Row]:
-    for number, line in enumerate(load_text(path).splitlines(), 1):
+    lines = load_text(path).splitlines()
+    # VoxCeleb's lists, and the scores for them, have the label or the score first.
+    firsts, lasts = zip(*((own[0], own[-1]) for own in map(str.split, lines) if own), ("0", ""), strict=True)
+    is_label_first = all(map(NUMBER.fullmatch, firsts)) and not any(
+        NUMBER.fullmatch(own) or re.sub(r"\W|_", "", own.lower()) in ANSWERS for own in lasts
+    )
+    for number, line in enumerate(lines, 1):
         fields = line.split() if len(line.split()) >= 3 and not re.search(",\\s|;", line) else _separated(line)
+        fields = fields[1:] + fields[:1] if is_label_first else fields
         if not any(fields) or line.lstrip().startswith("#"):
             continue
         if len(fields) > 2 and fields[0].lower() in columns["voice"] and fields[1].lower() in columns["call"]:

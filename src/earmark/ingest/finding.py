@@ -12,9 +12,9 @@ from earmark.archive.store import Store
 from earmark.audio.decode import stated_length
 from earmark.audio.discover import Found, find_recordings
 from earmark.audio.headerless import needs_layout
-from earmark.audio.source import Samples, Source
+from earmark.audio.source import Audio, Source
 from earmark.core.errors import InputError
-from earmark.core.files import PathLike
+from earmark.core.files import PathLike, stamp_of
 from earmark.core.progress import Notify
 from earmark.core.timeline import Seconds
 from earmark.core.words import call_id
@@ -25,7 +25,7 @@ PAIR_SECONDS, PAIR_SHARE = 2.0, 0.1  # by which the two files of a call may diff
 
 
 def find_calls(
-    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples],
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Audio],
     folder: Path,
     raw: str,
     store: Store | None,
@@ -58,10 +58,13 @@ def _from_files(found: Found, raw: str, store: Store | None, jobs: int) -> Itera
         yield Recording(call, source, sum(sizes), max(dates))
 
 
-def _from_arrays(arrays: Mapping[str, Samples]) -> Iterator[Recording]:
+def _from_arrays(arrays: Mapping[str, Audio]) -> Iterator[Recording]:
     for name, samples in arrays.items():
         source = Source.of(samples, name)
-        yield Recording(call_id(f"{name}.wav"), source, len(source.contents[0]), zlib.crc32(source.contents[0]))
+        stamp = (len(source.contents[0]), zlib.crc32(source.contents[0])) if source.contents else stamp_of(source.path)
+        yield Recording(
+            call_id(f"{name}.wav"), source if source.contents else Source(str(Path(source.path).absolute())), *stamp
+        )
 
 
 def _pairs(sources: Mapping[str, Source], found: Found, store: Store | None, jobs: int) -> list[tuple[Source, Source]]:

@@ -1,14 +1,16 @@
 """Joining the rows of call logs to a run's calls and the archive's."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import os
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 from earmark.archive.log import log_layout, logged_ids, owners_of_rows, save_layout, save_log
 from earmark.archive.store import Store
 from earmark.core.errors import InputError
-from earmark.core.files import Stamp, stamp_of
+from earmark.core.files import PathLike, Stamp, stamp_of
 from earmark.core.progress import Notify
 from earmark.formats.call_log import ALIASES, CallLog, Joined, load_call_log
 from earmark.formats.call_paths import CallFinder
@@ -18,15 +20,36 @@ from earmark.ingest.identity import Identities
 CALL_SID = "callsid"
 
 
+@runtime_checkable
+class Frame(Protocol):
+    """A pandas data frame."""
+
+    @property
+    def index(self) -> Any: ...
+
+    def to_csv(self, *, index: bool, float_format: str) -> str: ...
+
+
 class Logs:
     """The logs that a run was given. A run that follows a folder takes them again for each new call."""
 
-    def __init__(self, paths: Sequence[Path], day_first: bool | None, layout: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        given: PathLike | Frame | Iterable[PathLike | Frame] | None,
+        day_first: bool | None,
+        layout: Mapping[str, str],
+    ) -> None:
+        every = [] if given is None else [given] if isinstance(given, str | os.PathLike | Frame) else list(given)
         if unknown := layout.keys() - ALIASES.keys():
             raise InputError(f"write --column like file=Sid, with {', '.join(ALIASES)}; not '{min(unknown)}'")
-        if layout and not paths:
+        if layout and not every:
             raise InputError("--column says how to read a log: give that too, with --metadata")
-        self._paths, self._day_first, self._layout = paths, day_first, layout
+        self.paths, self._day_first, self._layout = (
+            [Path(own) for own in every if not isinstance(own, Frame)],
+            day_first,
+            layout,
+        )
+        self._frames = [own for own in every if isinstance(own, Frame)]
         self._loaded: dict[Path, tuple[Stamp, CallLog]] = {}
         self._joined = set[Hashable]()  # the rows that need not be joined again
 
@@ -73,10 +96,15 @@ class Logs:
         return replace(log, rows=[row for row in log.rows if row.by_title.get(title) in files])
 
     def _load(self, store: Store | None) -> list[CallLog]:
-        for path in self._paths:
+        layout = {**(log_layout(store) if store else {}), **self._layout}
+        for path in self.paths:
             if self._loaded.get(path, (None,))[0] != (stamp := stamp_of(str(path))):
-                layout = {**(log_layout(store) if store else {}), **self._layout}
                 self._loaded[path] = stamp, load_call_log(path, self._day_first, layout)
+        for number, frame in enumerate(self._frames, 1):
+            if (title := Path(f"data frame {number}")) not in self._loaded:
+                # One empty cell makes a column of account numbers floats.
+                text = frame.to_csv(index=any(frame.index.names), float_format="%.15g")
+                self._loaded[title] = (0, 0), load_call_log(title, self._day_first, layout, text)
         return [log for _, log in self._loaded.values()]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import watchfiles
 
-from earmark.audio.source import Samples
+from earmark.audio.source import Audio
 from earmark.core.errors import ArchiveBusyError, InputError
 from earmark.core.files import PathLike, Stamp, as_paths, stamp_of
 from earmark.core.progress import Notify
@@ -23,7 +23,7 @@ QUIET_IF_WHOLE, QUIET, QUIET_IF_UNFINISHED = 0.3, 2.0, 30.0
 
 
 def follow[Summary](
-    calls: PathLike | Iterable[PathLike] | Mapping[str, Samples],
+    calls: PathLike | Iterable[PathLike] | Mapping[str, Audio],
     archive: Path,
     logs: Sequence[Path],
     once: Callable[[Collection[str] | None], Summary],
@@ -46,7 +46,7 @@ def follow[Summary](
         next(ticks)  # so that nothing that lands during the first run is missed
         going_on = report(summary := once(None)) is not False
         while going_on:
-            for path in {path for _, path in next(ticks)} | waiting.keys():
+            for path in {file for _, changed in next(ticks) for file in _files(changed)} | waiting.keys():
                 if waiting.get(path, (None,))[0] != (stamp := stamp_of(path)):
                     waiting[path] = stamp, time.monotonic()
             ready = {path for path, (_, since) in waiting.items() if time.monotonic() - since >= _patience(path)}
@@ -71,6 +71,11 @@ def follow[Summary](
     return summary
 
 
+def _files(path: str) -> list[str]:
+    """A folder that is moved in is one change, whatever it holds."""
+    return [str(own) for own in Path(path).rglob("*") if own.is_file()] if Path(path).is_dir() else [path]
+
+
 def _with_partner(path: str) -> set[str]:
     first = re.sub(r"-(out|OUT)(?=(\.[^./]*)?$)", lambda end: "-in" if end[1] == "out" else "-IN", path)
     return {first, partner_of(first)}
@@ -80,7 +85,7 @@ def _patience(path: str) -> float:
     try:
         with Path(path).open("rb") as file:
             kind, stated = struct.unpack("<4sI", file.read(8).ljust(8))
-    except OSError:  # it is a folder, or has gone
+    except OSError:  # it has gone
         return QUIET
     if not all(Path(own).exists() for own in _with_partner(path)):
         return QUIET_IF_UNFINISHED

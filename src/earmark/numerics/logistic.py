@@ -33,7 +33,7 @@ def fit_log_odds(values: Floats, labels: Mask, *, balanced: bool = False, penalt
     # One more row of each class at the centre keeps the fit finite when a class has no examples.
     mean, deviation = values.mean(axis=0), values.std(axis=0) + 1e-9
     standard = np.vstack([(values - mean) / deviation, np.zeros((2, values.shape[1]))])
-    fitted = LogisticRegression(C=1 / penalty, class_weight="balanced" if balanced else None)
+    fitted = LogisticRegression(alpha=penalty, class_weight="balanced" if balanced else None)
     fitted.fit(standard, [*labels, False, True])
     weights = fitted.coef_[0] / deviation
     return weights, float(fitted.intercept_[0] - weights @ mean)

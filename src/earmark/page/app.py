@@ -141,7 +141,7 @@ class Pages:
 
     def call(self, query: Json, body: bytes) -> Json:
         with open_for_reading(self._folder) as store:
-            return describe_turns(store.call(query["call"])) | {"edits": list(edits_of(store, query["call"]))}
+            return describe_turns(store, store.call(query["call"])) | {"edits": list(edits_of(store, query["call"]))}
 
     def audio(self, query: Json, body: bytes) -> bytes:
         with open_for_reading(self._folder) as store:

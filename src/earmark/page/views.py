@@ -16,6 +16,7 @@ from earmark.archive.selection import choose_calls
 from earmark.archive.side_table import SideTable
 from earmark.archive.speakers import Speakers
 from earmark.archive.store import Store
+from earmark.archive.transcripts import calls_saying, has_words, load_words, texts_of_turns
 from earmark.archive.voices import all_names, present_speaker, sides_of
 from earmark.core.arrays import Ints
 from earmark.core.options import Status, parse_choice
@@ -70,9 +71,10 @@ class View:
         where, words = split_search(store, text)
         chosen = choose_calls(store, self.table, where, unheard, speaker, parse_choice(Status, status or None))
         rows = np.flatnonzero(self._chosen & chosen)
-        if keys := list(map(search_key, words)):
-            self._texts = self._texts or list(map(search_key, store.searchable_texts()))
-            rows = rows[np.array([all(key in self._texts[row] for key in keys) for row in rows.tolist()], bool)]
+        for word in words:
+            self._texts, key = self._texts or list(map(search_key, store.searchable_texts())), search_key(word)
+            said = np.isin(self.table.calls["number"][rows], calls_saying(store, word) if has_words(store) else [])
+            rows = rows[said | np.array([key in self._texts[row] for row in rows.tolist()], bool)]
         calls = store.calls(self.table.calls["number"][rows[start : start + count]])
         return {"total": len(rows), "items": [describe_call(call) for call in calls]}
 
@@ -136,11 +138,12 @@ def describe_call(call: Call) -> Json:
     }
 
 
-def describe_turns(call: Call) -> Json:
-    turns = [
-        {"side": member.side_id, "start": start, "end": end, "confidence": confidence}
-        for side, member in zip(call.analysis.sides, call.members, strict=True)
-        for start, end, _, confidence in side.rows("")
+def describe_turns(store: Store, call: Call) -> Json:
+    texts = texts_of_turns(call, load_words(store, [call.id]).get(call.id, []))
+    turns: list[Json] = [
+        {"side": call.side_ids[n], "start": start, "end": end, "confidence": confidence, "text": texts.get((n, place))}
+        for n, side in enumerate(call.analysis.sides)
+        for place, (start, end, _, confidence) in enumerate(side.rows(""))
     ]
     return describe_call(call) | {"turns": sorted(turns, key=lambda turn: turn["start"])}
 

@@ -31,7 +31,10 @@ def render(template: str, **values: object) -> str:
     import jinja2  # a run that finds nothing to do has no need of it
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("earmark.archive.outputs"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("earmark.archive.outputs"),
+        autoescape=template.endswith(".html"),
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(duration=format_duration, outline=outline, hue=hue, figure="{:,}".format, count=count)
     environment.filters.update(brief=_brief, percent=_percent)

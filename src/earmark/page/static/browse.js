@@ -141,7 +141,7 @@ export async function calls({ filters }) {
   const list = callList();
   const [about] = await Promise.all([ask("overview"), list.load(filters)]);
   const load = () => filtered(list, { text: text.value, status: status.value });
-  const text = searchBox(about.has_log ? "A name, a file, anything in the log, or agent=Ann" : "A name, a file, or seconds>60", filters.text, load);
+  const text = searchBox(about.has_log ? "A name, a file, a word, anything in the log, or agent=Ann" : "A name, a file, a word, or seconds>60", filters.text, load);
   const status = h("select", { "aria-label": "Status", onchange: load },
     ["", "ok", "doubtful", "no-speech", "unreadable", "internal-error"].map((value) => h("option", { value }, value || "Any status")));
   status.value = filters.status ?? "";

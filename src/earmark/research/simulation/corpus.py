@@ -52,8 +52,10 @@ def load_corpus(source: Path) -> list[Session]:
     """Sessions in sorted order, from a CSV file, a Kaldi data directory or a folder of recordings."""
     if (source / "kaldi" / "wav.scp").is_file():  # this and the next case are folders that `export` wrote
         source = source / "kaldi"
-    elif (source / "clips").is_dir() and {path.name for path in source.glob("[!.]*")} <= {*ExportFormat, "audio"}:
-        source = source / "clips"
+    elif (source / "kaldi" / "train" / "wav.scp").is_file():
+        source = source / "kaldi" / "train"
+    elif (source / "clips").is_dir() and {path.name for path in source.glob("[!.]*/")} <= {*ExportFormat, "audio"}:
+        source = source / "clips" / ("train" * (source / "clips" / "test").is_dir())
     if source.is_file():
         entries, genders = _read_table(source)
     elif (source / "wav.scp").is_file():
@@ -103,8 +105,9 @@ def _read_kaldi(folder: Path) -> Iterator[Entry]:
             raise InputError(
                 f"{folder / 'wav.scp'}: '{recording}' is a command, and earmark runs none: list the file itself"
             )
-        # Kaldi's paths are relative to where its recipe runs; a directory that was copied has them beside it.
-        path = Path(files[recording]) if Path(files[recording]).is_file() else folder / files[recording]
+        # Kaldi's paths are relative to where its recipe runs; a directory that was copied has them beside or above it.
+        places = [home / files[recording] for home in (Path(), folder, folder / "..", folder / "../..")]
+        path = next((own.resolve() for own in places if own.is_file()), places[1])
         yield speakers[utterance], recording, _clip(path, times, f"{folder / 'segments'}, '{utterance}'")
 
 

@@ -1,0 +1,1 @@
+"""Exporting an archive as a corpus."""
