@@ -15,7 +15,7 @@ SLACK = 0.05  # of its share, by which a part may miss it
 def share_out(
     speakers: Ints, seconds: Floats, pairs: Ints, chances: Floats, shares: Sequence[float], rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
-    """Each side's part, and its group: the speakers who may be one person. The first share takes what is left.
+    """Each side's part, and its group: the speakers who may be one person. The first part takes what is left.
 
     `pairs` are sides of different speakers, and `chances` the probabilities that they are one person all the same.
     """
@@ -25,17 +25,16 @@ def share_out(
     risks = np.bincount(groups[pairs[crossing]].ravel(), chances[crossing].repeat(2), len(hours))
     # The small parts get the groups that are least likely to be someone else too, since a leak spoils them most.
     order = np.argsort(np.log(risks + 1e-6) + rng.normal(0, SHUFFLE, len(hours)))
-    parts = np.zeros(len(hours), int)
-    for part in reversed(range(1, len(shares))):
-        wanted = shares[part] / sum(shares) * hours.sum()
-        free, taken = order[(parts[order] == 0) & (hours[order] > 0)], 0.0
-        free = free[: -np.count_nonzero(shares[:part])]  # one is left for each part that is still to fill
+    parts, order = np.zeros(len(hours), int), order[(hours[order] > 0) & (order != hours.argmax())]
+    for part in reversed(np.flatnonzero(shares)[1:]):
+        wanted, taken = shares[part] / sum(shares) * hours.sum(), 0.0
+        free = order[parts[order] == 0]
+        spare = len(free) - np.count_nonzero(shares[1:part])  # a group is left for each part that is still to fill
         for group in free.tolist():
-            if taken >= (1 - SLACK) * wanted:
-                break
-            if taken + hours[group] <= (1 + SLACK) * wanted:
-                parts[group], taken = part, taken + hours[group]
-        if len(free := free[parts[free] == 0]) and wanted:  # with few speakers, the nearest fit is taken
+            if spare > 0 and taken < (1 - SLACK) * wanted and taken + hours[group] <= (1 + SLACK) * wanted:
+                parts[group], taken, spare = part, taken + hours[group], spare - 1
+        if spare > 0:  # with few speakers, the nearest fit is taken
+            free = free[parts[free] == 0]
             nearest = free[np.abs(taken + hours[free] - wanted).argmin()]
             parts[nearest] = part * (not taken or abs(taken + hours[nearest] - wanted) < wanted - taken)
     return parts[groups], groups

@@ -130,7 +130,7 @@ class CorpusWriter:
             **{name: totals[name] / seconds for name in ("wrong_turns", "wrong_links")},
             formats=sorted(self._formats),
         )
-        self._append(Path("README.md"), [card])
+        self._append(Path("README.md"), [card, "\n"])
         self._append(Path(EXPORT_MARK), ["earmark wrote this folder, and does not take its audio for calls.\n"])
         return parts
 
