@@ -110,7 +110,7 @@ def test_what_cannot_be_calibrated_is_refused(tmp_path):
         "needs 6 calls with a voice on each channel": lambda: earmark.calibrate(EXAMPLES, out, model="builtin", jobs=1),
         "name the new model": lambda: earmark.calibrate(EXAMPLES),
         "is not an earmark model": lambda: earmark.calibrate(EXAMPLES, tmp_path / "text.onnx"),
-        "not a network that ONNX Runtime can load": lambda: earmark.calibrate(EXAMPLES, model=tmp_path / "text.onnx"),
+        "cannot load .*Protobuf parsing failed": lambda: earmark.calibrate(EXAMPLES, model=tmp_path / "text.onnx"),
     }.items():
         with pytest.raises((InputError, ModelError), match=words):
             job()

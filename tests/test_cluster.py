@@ -5,10 +5,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
+from pyftpdlib.authorizers import DummyAuthorizer
+from pyftpdlib.handlers import FTPHandler
+from pyftpdlib.servers import ThreadedFTPServer
 from support import EXAMPLES, calls_of, cli, copy_calls, refusal, require
 
 import earmark
@@ -114,3 +118,20 @@ def test_calls_in_s3_give_what_local_ones_do(bucket, builtin_archive, tmp_path):
     assert (out / "turns.rttm").read_text().replace("june_1/", "") in (builtin_archive / "turns.rttm").read_text()
     (line,) = cli(*run, env=environment | {"AWS_SECRET_ACCESS_KEY": "wrong"}, code=2).stderr.splitlines()
     assert "cannot list s3://calls" in line
+
+
+def test_a_url_keeps_its_host(tmp_path):
+    class Handler(FTPHandler):
+        authorizer = DummyAuthorizer()
+
+    Handler.authorizer.add_anonymous(str(copy_calls(tmp_path / "served/calls", 1).parent))
+    server = ThreadedFTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, kwargs={"timeout": 0.05}, daemon=True).start()
+    try:
+        url = f"ftp://127.0.0.1:{server.address[1]}/calls"
+        cli("run", url, "-o", tmp_path / "out", "--model", "builtin", timeout=60)
+    finally:
+        server.close_all()
+    assert "secret" not in refusal("run", url.replace("//", "//ann:secret@"), "-o", tmp_path / "other")
+    call = calls_of(tmp_path / "out")["call01"]
+    assert (call["path"], call["status"]) == (f"{url}/call01.opus", "ok")

@@ -11,6 +11,7 @@ import pytest
 import soxr
 from support import EXAMPLES, ROOT, VOICES, calls_of, cli, copy_calls, example, refusal
 
+import earmark
 from earmark.audio.decode import load_mono
 from earmark.core.errors import ModelError, ModelUnavailableError
 from earmark.core.filterbank import log_mel
@@ -55,6 +56,21 @@ def test_wrong_bytes_are_not_kept(tiny, mirror, served):
     with pytest.raises(ModelUnavailableError, match="wrong SHA-256"):
         download.fetch(tiny, silent)
     assert not list(download.cache_folder().iterdir())
+
+
+def test_a_broken_download_is_tried_again_at_the_endpoint_given(tiny, mirror, monkeypatch):
+    monkeypatch.delenv("EARMARK_MIRROR")
+    monkeypatch.setenv("HF_ENDPOINT", f"{mirror.url}/")
+    monkeypatch.setattr(download, "HUGGING_FACE", f"{mirror.url}/hub")
+    (mirror.folder / "tiny.bin").write_bytes(CONTENT[:9])
+
+    def mend(_, done, total):
+        if done == 9:
+            (mirror.folder / "tiny.bin").write_bytes(CONTENT)
+
+    model = replace(tiny, url=f"{mirror.url}/hub/tiny.bin")
+    assert download.fetch(model, mend).read_bytes() == CONTENT
+    assert [path for path, _ in mirror.requests] == ["/tiny.bin"] * 2
 
 
 def test_a_damaged_cache_is_mended(tiny):
@@ -121,6 +137,18 @@ def test_a_new_archive_falls_back_to_builtin_and_says_so(mirror, tmp_path):
     assert all(words in line for words in ("built-in model", download.CAMPPLUS.name, "EARMARK_MODELS"))
     assert "Voice model builtin" in (tmp_path / "out" / "report.html").read_text()
     assert calls_of(tmp_path / "out")["call01"]["speakers"] == "2"
+
+
+@pytest.mark.parametrize("has_recordings", [True, False])
+def test_an_archive_that_fell_back_moves_up_once_it_can(has_recordings, mirror, model_folder, tmp_path):
+    calls, said = copy_calls(tmp_path / "calls", 1), []
+    assert [earmark.run(calls, tmp_path / "out", notify=said.append).model for _ in range(2)] == ["builtin"] * 2
+    shutil.copytree(model_folder, mirror.folder, dirs_exist_ok=True)
+    if not has_recordings:
+        (calls / "call01.opus").unlink()
+    summary = earmark.run(calls, tmp_path / "out", notify=said.append)
+    expected = ("campplus", "neural", 1) if has_recordings else ("builtin", "builtin", 0)
+    assert (summary.model, summary.diarizer, summary.read) == expected
 
 
 def test_only_the_missing_model_is_replaced(mirror, model_folder, tmp_path):

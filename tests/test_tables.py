@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+import earmark
 from earmark.core.errors import InputError
 from earmark.core.timeline import Turn
 from earmark.formats.rttm import load_rttm, to_rttm
@@ -111,6 +112,13 @@ def test_trial_lists_as_people_save_them(text, tmp_path):
         ("Ann_Lee", "c1", ""): True,
         ("Ann_Lee", "c2", ""): False,
     }
+
+
+def test_voxcelebs_trial_lists_have_the_label_first(tmp_path):
+    key, scores = "1 i/a.wav i/b.wav\n0 i/a.wav j/b.wav\n", "i/a i/b 2\ni/a j/b -1\n"
+    folder = tree(tmp_path, {"key": key, "scores": scores})
+    assert list(load_trials(folder / "key").values()) == [True, False]
+    assert earmark.evaluate(folder / "scores", trials=folder / "key").eer == 0
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,8 @@ def _is_export(names: Collection[str]) -> bool:
 
 
 def _listed(url: str) -> Iterator[tuple[str, str, Stamp, bool]]:
+    if re.match(r"\w+://[^/@]*:[^/]*@", url):
+        raise InputError("a URL's password would be stored with each call: give it in fsspec's configuration instead")
     system, top = file_system(url)
     try:
         system.invalidate_cache()
@@ -122,10 +124,14 @@ def _listed(url: str) -> Iterator[tuple[str, str, Stamp, bool]]:
         raise InputError(f"cannot list {url}: {error}") from None
     exports = [path.removesuffix(EXPORT_MARK) for path in entries if path.endswith(f"/{EXPORT_MARK}")]
     exported = tuple(f"{folder}{name}/" for folder in exports for name in EXPORTED)
+    # Where the host is no part of the path, as with FTP, fsspec would give URLs without it.
+    scheme, host = url.split("/")[0], url.split("/")[2]
+    is_bucket = not host or top.removeprefix(f"{scheme}//").startswith(host)
     for path, info in sorted(entries.items()):
         relative = path.rpartition("/")[2] if path == top else path.removeprefix(top.rstrip("/") + "/")
         if relative and not path.startswith(exported) and not re.search(r"(^|/)\.[^/]*/|/$", relative):
-            yield system.unstrip_protocol(path), relative, (info.get("size") or 0, _changed_at(info)), path == top
+            own = system.unstrip_protocol(path) if is_bucket or "::" in url else f"{scheme}//{host}/{path.lstrip('/')}"
+            yield own, relative, (info.get("size") or 0, _changed_at(info)), path == top
 
 
 def _changed_at(info: dict[str, Any]) -> int:

@@ -11,8 +11,9 @@ from earmark.archive.alerts import last_alert, load_alerts
 from earmark.archive.database import DATABASE, open_for_writing, refuse_foreign_folder
 from earmark.archive.outputs.error_log import write_error_log
 from earmark.archive.publish import is_settled, publish
+from earmark.archive.store import Store
 from earmark.audio.headerless import RawLayout
-from earmark.audio.source import Audio
+from earmark.audio.source import Audio, Source
 from earmark.core.errors import ArchiveError, InputError
 from earmark.core.files import PathLike, optional_path
 from earmark.core.options import Channel, DiarizerName, Linkage, Status, check_speakers, parse_choice
@@ -108,7 +109,11 @@ def run(
                 logs.check(found, old)
             ids = [own.new.call for own in found.calls]
             given = load_given(optional_path(speech), optional_path(turns), ids, notify) if is_first else {}
-            system, settings = choose_system(model, diarizer, before, rebuild=rebuild, progress=progress, notify=notify)
+            # A call that cannot be read again would lose its links under another model.
+            move_up = bool(is_first and old and before and before.notice and _has_every_recording(old))
+            system, settings = choose_system(
+                model, diarizer, before, rebuild=rebuild, move_up=move_up, progress=progress, notify=notify
+            )
             settings = replace(settings, **changes)
             system = with_speaker_count(system, settings.speakers)
             reader = stack.enter_context(_reader(system, jobs, scheduler, notify))
@@ -181,6 +186,10 @@ def _checked_changes(
     changes["agent_channel"] = parse_choice(Channel, agent_channel)
     given = {name: value for name, value in changes.items() if value is not None}
     return given if speakers is None else given | {"speakers": speakers or None}
+
+
+def _has_every_recording(store: Store) -> bool:
+    return all(Source(path).is_there() for path in store.call_paths().values())
 
 
 def _reader(system: System, jobs: int, scheduler: str | None, notify: Notify) -> AbstractContextManager[Reader]:

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import os
+import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ from earmark.core.progress import Progress
 from earmark.networks.checkpoint import load_weights
 
 TIMEOUT_SECONDS = 30
+ATTEMPTS, FIRST_WAIT = 4, 0.25  # the wait, in seconds, doubles each time
+FAILURES = OSError, ValueError, http.client.HTTPException
+HUGGING_FACE = "https://huggingface.co"
 CHUNK_BYTES = 1 << 18
 GRAPH_VERSION = 2  # raise it with any change to how the graphs are built
 
@@ -33,13 +37,13 @@ class ModelFile:
 
 SEGMENTATION = ModelFile(
     "pyannote-segmentation-3.0.onnx",
-    "https://huggingface.co/onnx-community/pyannote-segmentation-3.0/resolve/main/onnx/model.onnx",
+    f"{HUGGING_FACE}/onnx-community/pyannote-segmentation-3.0/resolve/733a93b6473d019a773298e08cefa686894b1854/onnx/model.onnx",
     "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
     5_986_908,
 )
 CAMPPLUS = ModelFile(
     "campplus_cn_en_common.pt",
-    "https://www.modelscope.cn/models/iic/speech_campplus_sv_zh_en_16k-common_advanced/resolve/master/campplus_cn_en_common.pt",
+    "https://www.modelscope.cn/models/iic/speech_campplus_sv_zh_en_16k-common_advanced/resolve/v1.0.0/campplus_cn_en_common.pt",
     "92f29b94e6948786a26778c9e302525d185bb08c8b9f5252ed98776902840199",
     28_044_640,
 )
@@ -100,21 +104,41 @@ def _find_supplied(model: ModelFile) -> Path | None:
 
 
 def _download(model: ModelFile, target: Path, progress: Progress) -> None:
-    mirror = os.environ.get("EARMARK_MIRROR")
-    url = f"{mirror.rstrip('/')}/{model.name}" if mirror else model.url
+    import tenacity
+
+    mirror, hub = (os.environ.get(name, "").rstrip("/") for name in ("EARMARK_MIRROR", "HF_ENDPOINT"))
+    url = f"{mirror}/{model.name}" if mirror else model.url.replace(HUGGING_FACE, hub or HUGGING_FACE)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_after_delay(2 * TIMEOUT_SECONDS),
+        wait=tenacity.wait_exponential(FIRST_WAIT),
+        reraise=True,
+    )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, replacing(target) as partial:
-            with partial.open("wb") as file:
-                while file.tell() <= model.size and (chunk := response.read(CHUNK_BYTES)):
-                    file.write(chunk)
-                    progress(f"Downloading {model.name}", file.tell(), model.size)
-            if sha256(partial) != model.sha256:
-                raise ValueError("what arrived has the wrong SHA-256")
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        retrying(_save, url, model, target, progress)
+    except FAILURES as error:
         unavailable = ModelUnavailableError(
             f"cannot download {model.name} ({getattr(error, 'reason', error)}): "
             f"save {model.url} in a folder and set EARMARK_MODELS to that folder"
         )
         unavailable.name = model.name
         raise unavailable from error
+
+
+def _save(url: str, model: ModelFile, target: Path, progress: Progress) -> None:
+    """urllib honours the system's proxies and certificates."""
+    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, replacing(target) as partial:
+        with partial.open("wb") as file:
+            while file.tell() <= model.size and (chunk := response.read(CHUNK_BYTES)):
+                file.write(chunk)
+                progress(f"Downloading {model.name}", file.tell(), model.size)
+        if sha256(partial) != model.sha256:
+            raise ValueError("what arrived has the wrong SHA-256")
+
+
+def _may_pass(error: BaseException) -> bool:
+    """A server's refusal is final, unless it says that it is busy or broken."""
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code >= 500 or error.code == 429
+    return isinstance(error, FAILURES)

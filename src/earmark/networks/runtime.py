@@ -27,7 +27,8 @@ class Network:
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no other base
-            raise ModelError(f"{path} is damaged, or is not a network that ONNX Runtime can load") from error
+            said = " ".join(str(error).split())
+            raise ModelError(f"ONNX Runtime {onnxruntime.__version__} cannot load {path}: {said}") from error
         self.input_name = self._session.get_inputs()[0].name
         self.input_shapes: list[list[int | str | None]] = [given.shape for given in self._session.get_inputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map

@@ -2,6 +2,7 @@
 
 import io
 import json
+import mimetypes
 import re
 import threading
 import wave
@@ -54,6 +55,7 @@ SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
 
 
 def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain, which browsers will not run
     pages = Pages(folder, where)
     reads = (
         *(pages.overview, pages.speakers, pages.speaker, pages.calls, pages.call, pages.waveform, pages.queue),

@@ -1,5 +1,6 @@
 """Choosing a model and a diarizer, and finding their files."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -80,10 +81,20 @@ def choose_system(
     before: Settings | None = None,
     *,
     rebuild: bool = False,
+    move_up: bool = False,
     progress: Progress,
     notify: Notify,
 ) -> tuple[System, Settings]:
-    """The system that the user named, or else the archive's, or else the best whose files can be had."""
+    """The system that the user named, or else the archive's, or else the best whose files can be had.
+
+    With `move_up`, an archive that had to fall back takes the default if that can now be had.
+    """
+    if move_up and before and before.notice and not model:
+        with suppress(ModelUnavailableError):
+            wanted = diarizer or (before.diarizer if before.diarizer in PAPER_DIARIZERS else None)
+            chosen_now = choose_system(CAMPPLUS, wanted, before, progress=progress, notify=notify)
+            notify("The default model can now be had, so every call is read again with it.")
+            return chosen_now
     named = None if model is None else model if model in (CAMPPLUS, BUILTIN) else Path(model).resolve()
     chosen = str(named or (before.model if before else CAMPPLUS))
     # A diarizer that was only a fallback for a failed download is not kept once the user names the model.
