@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +101,8 @@ def is_current(store: Store) -> bool:
 
 def remove_old_indexes(store: Store) -> None:
     for stale in set(store.folder.glob("search-" + "[0-9a-f]" * 16 + ".npy")) - {_path(store, store.revision())}:
-        stale.unlink()
+        with suppress(PermissionError):  # on Windows, while a search has it open. The next change removes it
+            stale.unlink()
 
 
 def load_rows(store: Store) -> np.ndarray:

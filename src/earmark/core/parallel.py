@@ -1,7 +1,9 @@
 """Spreading independent work over the processor's cores."""
 
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -108,8 +110,11 @@ def _end_with_parent() -> None:
     """Make a worker exit when its parent dies, so that a killed run leaves no process behind."""
 
     def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        if sys.platform == "win32":  # there, a dead parent keeps its number
+            multiprocessing.parent_process().join()
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, lambda *_: os._exit(1))  # without a traceback
