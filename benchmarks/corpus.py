@@ -45,14 +45,15 @@ def utterances(corpus, part, truth):
 
 
 def splits(folder, archive, truth, scratch):
-    leaks, shares = [], []
+    leaks, shares, kept, whole = [], [], [], earmark.export(archive, scratch / "all", formats="lhotse").seconds
     for seed in range(SEEDS):
         done = earmark.export(archive, corpus := scratch / str(seed), formats="lhotse", split="80/10/10", seed=seed)
         trained = {max(own, key=own.get) for _, own in utterances(corpus, "train", truth) if own}
         tested = sum((own for _, own in utterances(corpus, "test", truth)), Counter())
         leaks.append(sum(tested[person] for person in trained) / tested.total())
+        kept.append(done.seconds / whole)
         shares.append([seconds / done.seconds for _, seconds in done.parts.values()])
-    print("leak by seed", np.round(100 * np.array(leaks), 1), f"mean {np.mean(leaks):.2%}")
+    print("leak by seed", np.round(100 * np.array(leaks), 1), f"mean {np.mean(leaks):.2%}, kept {np.mean(kept):.0%}")
     print("shares from", np.min(shares, axis=0).round(3), "to", np.max(shares, axis=0).round(3))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from earmark.archive.corpus.filters import BATCH, Filters
 from earmark.archive.corpus.ledger import Ledger
 from earmark.archive.corpus.redaction import Redaction
-from earmark.archive.corpus.splits import PARTS, assign_parts, parse_shares, splittable_sides
+from earmark.archive.corpus.splits import PARTS, assign_parts, is_beyond_doubt, parse_shares, splittable_sides
 from earmark.archive.corpus.writing import WITH_AUDIO, CorpusPlan, CorpusWriter
 from earmark.archive.database import open_for_reading
 from earmark.archive.selection import choose_calls
@@ -78,7 +78,7 @@ def export(
             "the confidence must lie between 0 and 1, the lengths be seconds, the least first, and the seed 0 or more"
         )
     refuse_used_folder(folder)
-    filters = Filters(min_confidence, min_seconds, longest, skip_repeats)
+    filters = Filters(min_confidence, min_seconds, longest, skip_repeats, for_split=bool(shares))
     with open_for_reading(Path(archive)) as store:
         table = SideTable.load(store)
         calls, ids = choose_calls(store, table, where, notify), table.sides["id"]
@@ -90,9 +90,13 @@ def export(
         parts = groups = np.zeros(len(ids), int)
         if shares:
             choices["split"] = splittable_sides(table)
-            parts, groups = assign_parts(store, table, _seconds(store, table, filters, choices), shares, seed)
+            assigned = assign_parts(store, table, _seconds(store, table, filters, choices), shares, seed)
+            parts, groups, choices["split"] = assigned.parts, assigned.groups, choices["split"] & ~assigned.left_out
+            filters = Filters(
+                min_confidence, min_seconds, longest, skip_repeats, True, set(ids[assigned.guarded].tolist())
+            )
         elif ExportFormat.TRIALS in kinds:
-            _, groups = assign_parts(store, table, np.ones(len(ids)), [1], seed)
+            groups = assign_parts(store, table, np.ones((2, len(ids))), [1], seed).groups
         rows = table.side_rows(np.arange(ids.max(initial=0) + 1))
         home = Path() if relative else folder.absolute()
         plan = CorpusPlan(
@@ -163,9 +167,9 @@ def _formats(named: Sequence[str], redact: Sequence[str]) -> set[ExportFormat]:
 
 
 def _seconds(store: Store, table: SideTable, filters: Filters, choices: dict[str, Mask]) -> Floats:
-    """For each side, the length of the utterances that it will give."""
-    seconds = np.zeros(table.sides["id"].max(initial=0) + 1)
+    """(2, side): the length of the utterances that each side will give, and of those that are beyond doubt."""
+    seconds = np.zeros((2, table.sides["id"].max(initial=0) + 1))
     for own in (own for batch in filters.apply(store, table, choices) for own in batch):
         for part in own.utterances:
-            seconds[own.call.side_ids[part.side]] += part.turn.end - part.turn.start
-    return seconds.take(table.sides["id"])
+            seconds[: 1 + is_beyond_doubt(part.turn), own.call.side_ids[part.side]] += part.turn.end - part.turn.start
+    return seconds.take(table.sides["id"], axis=1)

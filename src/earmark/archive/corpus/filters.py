@@ -1,12 +1,13 @@
 """Choosing the turns to export, and counting the speakers that each choice loses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import batched, pairwise
 
 import numpy as np
 
+from earmark.archive.corpus.splits import is_beyond_doubt, is_sure
 from earmark.archive.corpus.utterances import Utterance, with_words, without_overlap
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
@@ -47,6 +48,8 @@ class Filters:
     min_seconds: Seconds
     max_seconds: Seconds
     skip_repeats: bool
+    for_split: bool = False
+    guarded: Collection[int] = ()  # the ids of the train sides whose calls hold a voice of another part
     _counts: dict[str, int] = field(default_factory=dict)  # of the speakers that each choice of sides has left
     _heard: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # and those that each filter has
 
@@ -76,11 +79,16 @@ class Filters:
     def _keep(self, call: Call, is_chosen: Mask, words: list[Word]) -> ExportedCall:
         sides = [(n, side) for n, side in enumerate(call.analysis.sides) if is_chosen[call.members[n].side_id]]
         turns = [(n, place, turn) for n, side in sides for place, turn in enumerate(side.turns(call.speakers[n]))]
+
+        def is_safe(side: int, turn: Turn) -> bool:
+            return call.side_ids[side] not in self.guarded or is_beyond_doubt(turn)
+
         tests: dict[str, Callable[[int, Turn], bool]] = {
             "repeats": lambda n, turn: not (self.skip_repeats and (call.duplicate_of or call.members[n].recorded)),
             "confidence": lambda n, turn: (
                 min(call.analysis.confidence or 0, turn.confidence or 0) >= self.min_confidence
             ),
+            "split's confidence": lambda n, turn: not self.for_split or (is_sure(call, turn) and is_safe(n, turn)),
         }
         for name, passes in tests.items():
             turns = [(n, place, turn) for n, place, turn in turns if passes(n, turn)]
@@ -96,7 +104,7 @@ class Filters:
             )
         else:
             parts = without_overlap(call.analysis, [(n, turn) for n, _, turn in fitting])
-        utterances = [own for own in parts if self._fits(own.turn, SHORTEST_UTTERANCE)]
+        utterances = [own for own in parts if self._fits(own.turn, SHORTEST_UTTERANCE) and is_safe(own.side, own.turn)]
         self._heard["length"].update((turn.speaker for *_, turn in fitting), (own.turn.speaker for own in utterances))
         self._heard["overlap"].update(own.turn.speaker for own in utterances)
         order = {(n, place): number for number, (n, place, _) in enumerate(fitting)}
