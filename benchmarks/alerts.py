@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,9 @@ def enrol(store, name, voiceprint, seconds):
     voices.set_watched(store, number, watched=True)
 
 
+_world = cache(World)
+
+
 def one_list(given, calls, sides, sessions, rng):
     by_session = any(len(set(own.values())) > 1 for own in sessions.values())
     usable = [own for own in sides if len(set(sessions[own].values()) if by_session else sessions[own]) > 1]
@@ -61,7 +65,7 @@ def one_list(given, calls, sides, sessions, rng):
     rest = [calls[n] for n in rng.permutation(len(calls)) if calls[n].id not in left_out]
     with tempfile.TemporaryDirectory() as scratch:
         with open_for_writing(archive := Path(scratch)) as store:
-            store.configure((world := World(given.archive)).settings, world.scorer)
+            store.configure((world := _world(given.archive)).settings, world.scorer)
             with store.changing():
                 for name, (_, side) in enrolled.items():
                     enrol(store, name, side.voiceprint, side.seconds)

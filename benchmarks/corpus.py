@@ -85,9 +85,11 @@ def redaction(folder, archive, truth, scratch):
             frames = np.abs(audio[: len(audio) // 80 * 80]).reshape(-1, 80).max(axis=1) > 0
             for turn in truth[call]:
                 heard[turn.speaker == person] += list(frames[round(turn.start * 100) : round(turn.end * 100)])
-        first, audio = calls[person][0], load_mono(folder / "calls" / f"{calls[person][0]}.wav")
+        first = max(calls[person], key=lambda call: spoken(truth[call], 0, np.inf)[person])
+        audio = load_mono(folder / "calls" / f"{first}.wav")
         own = [turn for turn in truth[first] if turn.speaker == person]
         sample = np.concatenate([audio[round(t.start * SAMPLE_RATE) : round(t.end * SAMPLE_RATE)] for t in own])
+        assert is_found((sample, SAMPLE_RATE), folder / "calls" / f"{first}.wav")
         found = [is_found((sample, SAMPLE_RATE), corpus / "redacted" / f"{call}.wav") for call in calls[person]]
         print(
             f"{person}: silent {1 - np.mean(heard[True]):.2%}, others kept {np.mean(heard[False]):.0%},",
@@ -97,9 +99,10 @@ def redaction(folder, archive, truth, scratch):
 
 def is_found(sample, path):
     try:
-        return earmark.verify(sample, path, side="A", notify=lambda _: None).match
-    except earmark.EarmarkError as error:  # nothing may be left of the call
-        print(error, file=sys.stderr)
+        return earmark.verify(sample, path, side="A").match
+    except earmark.EarmarkError as error:
+        if not str(error).startswith(str(path)):  # only a call with no speech left counts as not found
+            raise
         return False
 
 

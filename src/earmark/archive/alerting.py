@@ -17,7 +17,7 @@ from earmark.archive.store import Store
 from earmark.core.arrays import Ints
 from earmark.link.constraints import renumbered
 from earmark.link.neighbours import pool
-from earmark.link.watch_list import alert_threshold, watched_scores
+from earmark.link.watch_list import alert_threshold, passing_scores
 from earmark.voice.normalisation import MAX_COHORT
 from earmark.voice.scorer import MIN_MATCH, ProjectedEmbeddings
 
@@ -81,13 +81,10 @@ class _WatchList(_Sides):
             }
             if not (known := {name: own for name, own in embedded.items() if own}):
                 continue
-            threshold, hits = alert_threshold(len(sought), len(np.unique(table.call_of[rows]))), []
+            threshold = alert_threshold(len(sought), len(np.unique(table.call_of[rows])))
             enrolled, names = ProjectedEmbeddings.stacked(list(known.values())), list(known)
-            for places, scores in watched_scores(enrolled, self._index.embeddings(rows), self._cohort):
-                hits += [
-                    (float(scores[voice, n]), int(rows[places[n]]), names[voice])
-                    for voice, n in np.argwhere(scores > threshold)
-                ]
+            passing = passing_scores(enrolled, self._index.embeddings(rows), self._cohort, threshold)
+            hits = [(score, int(rows[side]), names[voice]) for score, voice, side in passing]
             taken = set[int]()  # a side is one person, so it goes to the likeliest name
             for score, row, name in sorted(hits, reverse=True):
                 alert = self._alert(AlertKind.WATCHED, row, score, name=name)
