@@ -23,8 +23,8 @@ from earmark.diarization.pipeline import side_tracks
 from earmark.systems.choice import System
 
 MIN_SECONDS, MAX_SECONDS = 3, 180
-# A sample is meant to hold one voice, so it is refused only if a second is certain and says more than a word.
-MAX_DOUBT = 0.3  # of the measure `too_many`
+# A sample is meant to hold one voice, so it is refused only if a second is likely and says more than a word.
+MAX_DOUBT = 2.0  # of the measure `too_many`: odds of three to one
 MIN_SECOND_SECONDS, MIN_SECOND_SHARE = 1.5, 0.05
 
 
