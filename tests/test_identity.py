@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,7 +160,8 @@ def test_an_export_below_the_calls_is_not_read_and_is_named(tmp_path):
     earmark.run(calls, out, **QUICK)
     earmark.export(out, calls / "corpus", jobs=1)
     earmark.export(out, calls / "released", formats="kaldi", jobs=1)
-    (calls / "released/.earmark-export").unlink()
+    for path in filter(Path.is_file, list((calls / "released").iterdir())):  # the first release wrote only folders
+        path.unlink()
     assert "corpus/audio/" in printed("run", calls, "-o", out)
     assert list(calls_of(out)) == ["call01", "call04"]
 

@@ -244,15 +244,16 @@ def test_a_new_call_leaves_far_speakers_alone(call_centre):
     assert max(impurities(before, after[:2000])) < 0.003
 
 
-def with_a_variable_agent(speakers, rng):
-    noise = np.where(speakers == 0, 0.8, 0.55) * rng.lognormal(0, 0.15, len(speakers))
+def with_a_variable_agent(speakers, rng, spread=0.8):
+    noise = np.where(speakers == 0, spread, 0.55) * rng.lognormal(0, 0.15, len(speakers))
     return shipped_world(speakers, 30, rng, noise[:, None])
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_ten_increments_link_as_one_run_does(call_centre, seed):
     speakers, _, constraints = call_centre
-    embeddings = with_a_variable_agent(speakers, np.random.default_rng(seed))
+    # Where an agent's calls score under 2 against one another, it is chance whether they are linked at all.
+    embeddings = with_a_variable_agent(speakers, np.random.default_rng(seed), 0.68)
     whole = impurities(speakers, linked(embeddings))
     steps = grown(embeddings, constraints, range(240, 2401, 240))
     assert impurities(speakers, steps[-1]) == pytest.approx(whole, abs=0.005)

@@ -26,8 +26,9 @@ def test_a_built_wheel_runs_the_job_outside_the_checkout(tmp_path):
 def test_each_command_is_a_function_with_the_same_options():
     for command in app.registered_commands:
         function = getattr(earmark, command.callback.__name__)
-        options = set(inspect.signature(command.callback).parameters) - {"style"}
-        assert options == set(inspect.signature(function).parameters) - {"progress", "notify"}
+        options, parameters = (set(inspect.signature(own).parameters) for own in (command.callback, function))
+        asks_first = {"confirm"} if "yes" in options else set()  # the function is given a callback for that
+        assert options - {"style", "talk", "yes"} == parameters - {"progress", "notify"} - asks_first
 
 
 def test_dir_lists_the_api_and_no_folder_shadows_it():

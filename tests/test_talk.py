@@ -8,7 +8,7 @@ from test_rough_lines import waiting
 import earmark
 from earmark.core.results import Analysis, Side
 from earmark.core.talk import talk_figures
-from earmark.core.timeline import activity_from_turns, runs
+from earmark.core.timeline import activity_from_turns, fill_gaps, runs
 from earmark.formats.rttm import load_rttm
 
 
@@ -30,9 +30,10 @@ def test_the_examples_agree_with_their_true_turns(default_archive):
     for call, turns in load_rttm(REFERENCE).items():
         row = calls_of(default_archive)[call]
         if call != "call03":  # a whisper is partly missed
+            # A pause of up to 0.3 s is part of its turn.
             activity = activity_from_turns(turns, round(100 * float(row["seconds"])))
             truth = talk_figures(
-                Analysis(float(row["seconds"]), sides=tuple(Side(runs(own), None) for own in activity))
+                Analysis(float(row["seconds"]), sides=tuple(Side(runs(fill_gaps(own, 30)), None) for own in activity))
             )
             assert max(map(float, row["shares"].split())) == pytest.approx(max(truth["shares"]), abs=0.04)
             assert float(row["silence"]) == pytest.approx(truth["silence"], abs=2)

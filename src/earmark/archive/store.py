@@ -13,7 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from earmark.archive.records import NO_LINK, Call, Member, Recording, Repair, Role, speaker_label
-from earmark.archive.sounds import save_sound
+from earmark.archive.sounds import digests_holding, digests_without_sound, load_sound, save_sound
+from earmark.audio.envelope import Sound
 from earmark.audio.source import IN_MEMORY, Source
 from earmark.core.arrays import Floats, Ints
 from earmark.core.errors import ArchiveError, InputError
@@ -159,6 +160,15 @@ class Store:
     def stale_calls(self) -> list[int]:
         """The numbers of the calls that have changed since the exports were written."""
         return self.column("SELECT number FROM stale CROSS JOIN calls USING (call)")
+
+    def sound(self, digest: str) -> Sound | None:
+        return load_sound(self.database, digest)
+
+    def digests_holding(self, sound: Sound | None) -> list[str]:
+        return digests_holding(self.database, sound)
+
+    def digests_without_sound(self, digests: Iterable[str]) -> set[str]:
+        return digests_without_sound(self.database, digests)
 
     def call_paths(self) -> dict[str, str]:
         return {call: os.fsdecode(path) for call, path in self.database.execute("SELECT call, path FROM calls")}

@@ -9,7 +9,6 @@ from enum import Enum, auto
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d, shift
 
 from earmark.core.arrays import Floats
 from earmark.core.timeline import SAMPLE_RATE
@@ -58,6 +57,8 @@ class Envelope:
 
     def _agrees(self, other: Envelope, steps: int) -> bool:
         """Whether the first `steps` are alike, at some gain and lag."""
+        from scipy.ndimage import maximum_filter1d, shift  # slow to import, and a search loads this module
+
         own, theirs = (np.pad(one.amplitudes, (0, steps)) for one in (self, other))
         own = own[:steps]
         allowed = TOLERANCE * maximum_filter1d(own, 3) + TOLERANCE_OF_PEAK

@@ -35,10 +35,10 @@ TASKS: dict[str, dict[Callable[..., None], str]] = {
     "Correct an archive": {
         correct.review: "earmark review archive",
         correct.name: "earmark name archive S0002 Emma",
-        correct.merge: "earmark merge archive S0003 S0005",
+        correct.merge: "earmark merge archive S0004 S0005",
         correct.split: "earmark split archive S0001 call03 call07",
         correct.edit: "earmark edit archive call01 --give 4.8-7.9=new --cut 0-0.4",
-        correct.undo: "earmark merge archive S0003 S0005\nearmark undo archive",
+        correct.undo: "earmark merge archive S0004 S0005\nearmark undo archive",
         correct.corrections: "earmark name archive S0002 Emma\nearmark corrections archive",
         correct.forget: "earmark forget archive --speaker S0004",
     },

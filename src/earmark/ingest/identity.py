@@ -8,7 +8,6 @@ from itertools import chain, count
 from earmark.archive import forgotten
 from earmark.archive.records import Call, Recording
 from earmark.archive.repeats import is_one_call
-from earmark.archive.sounds import digests_holding, digests_without_sound, load_sound
 from earmark.archive.store import Store
 from earmark.audio.envelope import Relation, relation
 from earmark.audio.source import Source
@@ -45,8 +44,8 @@ def identify(recordings: Sequence[Recording], store: Store | None, jobs: int, pr
 
 def moved_call(store: Store, new: Recording) -> Recording | None:
     """The call that a recording turns out to be, once it is decoded: one of the same sound, whose file has gone."""
-    for digest in digests_holding(store.database, new.sound):
-        if relation(new.sound or (), load_sound(store.database, digest) or ()) is Relation.SAME:
+    for digest in store.digests_holding(new.sound):
+        if relation(new.sound or (), store.sound(digest) or ()) is Relation.SAME:
             for old in store.recordings("digest", digest):
                 if old.source.has_gone():
                     return old
@@ -57,7 +56,7 @@ def is_another_call(store: Store, stored: Call, new: Recording, analysis: Analys
     """Whether a recording that was read under the id of `stored` is not that call after all."""
     if not stored.analysis.readable or new.digest == stored.recording.digest:
         return False
-    if (sound := load_sound(store.database, stored.recording.digest)) is not None:
+    if (sound := store.sound(stored.recording.digest)) is not None:
         return relation(new.sound or (), sound) is Relation.OTHER
     both = stored.analysis, analysis
     return not is_one_call(*both, same_people=True) if all(own.sides for own in both) else bool(stored.members)
@@ -109,9 +108,7 @@ class _Identifier:
         others = [new for new in others if not self._is_moved_file(new)]
         # A call from before envelopes were kept gets one while its file is still as it was.
         calls = self._found.calls
-        lacking = digests_without_sound(
-            self._store.database, (own.old.digest for own in calls if own.old and own.old.method)
-        )
+        lacking = self._store.digests_without_sound(own.old.digest for own in calls if own.old and own.old.method)
         wanted = [own.new for own in calls if own.same and own.new.digest in lacking]
         wanted += [new for new in others if self._may_be_known(new)]
         results = counted(in_workers(measure_sound, wanted, jobs), STAGE, len(wanted), progress) if wanted else ()
@@ -162,11 +159,7 @@ class _Identifier:
         )
 
     def _is_moved_sound(self, new: Recording) -> bool:
-        olds = (
-            old
-            for own in digests_holding(self._store.database, new.sound)
-            for old in self._store.recordings("digest", own)
-        )
+        olds = (old for own in self._store.digests_holding(new.sound) for old in self._store.recordings("digest", own))
         return any(
             self._is_adrift(old) and self._relation(new, old) is Relation.SAME and self._claim_sound(new, old)
             for old in olds
@@ -188,7 +181,7 @@ class _Identifier:
 
     def _relation(self, new: Recording, old: Recording) -> Relation | None:
         """None if either sound is not known."""
-        stored = load_sound(self._store.database, old.digest)
+        stored = self._store.sound(old.digest)
         return None if new.sound is None or stored is None else relation(new.sound, stored)
 
     def _is_forgotten(self, new: Recording) -> bool:
