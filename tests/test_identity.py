@@ -219,3 +219,12 @@ def test_a_changed_file_whose_sound_was_never_stored_is_judged_by_its_turns(know
     earmark.run(calls, out)
     (call,) = (call for call in earmark.calls(out) if call.path.endswith("call01.opus"))
     assert (call.call == "call01", bool(call.log), "Emma" in call.speakers) == (same, same, same)
+
+
+def test_a_new_file_is_not_compared_with_every_call_that_sounds_like_it(tmp_path, monkeypatch):
+    rng, compared = np.random.default_rng(0), []
+    for number in range(60):
+        write_wav(tmp_path / f"calls/{number}.wav", rng.normal(0, 0.1, RATE // 2))
+    monkeypatch.setattr("earmark.archive.sounds.is_within", lambda *own: compared.append(own))
+    earmark.run(tmp_path / "calls", tmp_path / "out", **QUICK)
+    assert 0 < len(compared) < 60 * 15

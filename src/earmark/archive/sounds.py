@@ -2,11 +2,17 @@
 
 import json
 from collections.abc import Iterable
+from heapq import nsmallest
 from sqlite3 import Connection
 
 from earmark.audio.envelope import Envelope, Sound, is_within
 
 NEAR = 1.5  # steps, by which the moments of one sound differ between its files
+MAX_RANKED, MAX_COMPARED = 300, 6
+NEARBY = """
+    SELECT digest, levels FROM envelopes
+    WHERE centre BETWEEN :centre - :near AND :centre + :near AND spread BETWEEN :spread - :near AND :spread + :near
+"""
 
 
 def save_sound(database: Connection, digest: str, sound: Sound | None) -> None:
@@ -31,8 +37,10 @@ def digests_holding(database: Connection, sound: Sound | None) -> list[str]:
     if not sound:
         return []
     centre, spread = sound[0].moments()
-    near = database.execute(
-        "SELECT DISTINCT digest FROM envelopes WHERE centre BETWEEN ? AND ? AND spread BETWEEN ? AND ?",
-        (centre - NEAR, centre + NEAR, spread - NEAR, spread + NEAR),
-    ).fetchall()
-    return [digest for (digest,) in near if is_within(sound, load_sound(database, digest) or ())]
+    window = {"centre": centre, "spread": spread, "near": NEAR, "most": MAX_RANKED}
+    ranked = database.execute(f"{NEARBY} ORDER BY abs(centre - :centre) + abs(spread - :spread) LIMIT :most", window)
+    # The full comparison is slow, so only the likeliest get it. A forgotten call must never be missed.
+    likeliest = nsmallest(MAX_COMPARED, ranked, key=lambda row: sound[0].distance(Envelope(row[1])))
+    forgotten = database.execute(f"{NEARBY} AND digest IN (SELECT digest FROM forgotten)", window)
+    digests = dict.fromkeys(digest for digest, _ in (*likeliest, *forgotten))
+    return [digest for digest in digests if is_within(sound, load_sound(database, digest) or ())]

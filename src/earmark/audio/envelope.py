@@ -47,6 +47,12 @@ class Envelope:
         centre = float(np.average(steps, weights=power))
         return centre, float(np.average((steps - centre) ** 2, weights=power) ** 0.5)
 
+    def distance(self, other: Envelope) -> int:
+        """A quick, rough measure, for ranking."""
+        steps = max(len(self.levels), len(other.levels))
+        own, theirs = (np.frombuffer(one.levels.ljust(steps, b"\0"), np.uint8) for one in (self, other))
+        return int(np.abs(own.astype(int) - theirs).sum())
+
     def matches(self, other: Envelope) -> bool:
         return self._agrees(other, max(len(self.levels), len(other.levels)))
 
