@@ -52,8 +52,8 @@ def make(source, folder, count):
                 sides = tuple(replace(side, voiceprint=next(vectors)) for side in call.analysis.sides)
                 store.replace_call(recording, replace(call.analysis, sides=sides), Repair.TRIED)
             ids = np.unique(speakers, return_inverse=True)[1] + 1
-            database.executemany(
-                "UPDATE sides SET speaker = ?, fresh = 0, archive_term = 0.01 WHERE id = ?",  # 0 would mean none yet
+            database.executemany(  # a term of 0 would mean none yet
+                "UPDATE sides SET speaker = ?1, cluster = ?1, fresh = 0, archive_term = 0.01 WHERE id = ?2",
                 zip(ids.tolist(), range(1, 2 * count + 1), strict=True),
             )
             database.executescript(f"UPDATE archive SET relink = 0, next_speaker = {ids.max() + 1}; DELETE FROM stale")
