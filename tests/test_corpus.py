@@ -162,7 +162,7 @@ def test_original_audio_has_the_recordings_rate_level_and_channel(tmp_path):
 
 def test_a_split_shares_no_speaker_and_its_trials_are_true(default_archive, tmp_path):
     def export(name, seed):
-        earmark.export(default_archive, tmp_path / name, formats="kaldi,trials", split="20/20/60", seed=seed, jobs=1)
+        earmark.export(default_archive, tmp_path / name, formats="kaldi", split="60/20/20", seed=seed, jobs=1)
         return [(tmp_path / name / "kaldi" / part / "segments").read_text() for part in ("train", "dev", "test")]
 
     def true_speaker(clip):
@@ -177,10 +177,12 @@ def test_a_split_shares_no_speaker_and_its_trials_are_true(default_archive, tmp_
     assert all(people)
     assert sum(map(len, people)) == len(set.union(*people)) == 6
     assert export("b", 1) == parts
-    trials = [line.split() for line in (tmp_path / "a/trials/trials.txt").read_text().splitlines()]
+    # The six voices are only three groups of surely different people, and a trial of strangers needs two in test.
+    earmark.export(default_archive, tmp_path / "pairs", formats="trials", split="30/70", jobs=1)
+    trials = [line.split() for line in (tmp_path / "pairs/trials/trials.txt").read_text().splitlines()]
     assert {label for label, *_ in trials} == {"0", "1"}
     for label, first, second in trials:
-        assert (tmp_path / "a" / first).exists()
+        assert (tmp_path / "pairs" / first).exists()
         assert first.split("/")[-2] != second.split("/")[-2]
         assert (true_speaker(first) == true_speaker(second)) == (label == "1")
     assert "| test |" in (tmp_path / "a/README.md").read_text()
