@@ -11,6 +11,7 @@ type Seconds = float
 
 SAMPLE_RATE = 8000
 FRAME_RATE = 100
+NEAR_FRAMES = 10  # speech this near to another voice may hold some of it
 HOP = SAMPLE_RATE // FRAME_RATE
 
 
@@ -70,7 +71,7 @@ def widen(mask: Mask, frames: int) -> Mask:
 
 def clear_of_others(activity: Mask) -> Mask:
     """Each voice's frames that lie over 0.1 s from any other voice. The argument and the result are (voice, frame)."""
-    near = np.array([widen(voice, 10) for voice in activity])
+    near = np.array([widen(voice, NEAR_FRAMES) for voice in activity])
     clear: Mask = activity & (near.sum(axis=0) == 1)
     return clear
 

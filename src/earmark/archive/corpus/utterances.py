@@ -7,9 +7,19 @@ import numpy as np
 
 from earmark.core.arrays import Ints, Mask
 from earmark.core.results import Analysis
-from earmark.core.timeline import FRAME_RATE, Seconds, Turn, Word, mask_from_runs, runs, text_of, to_frames, widen
+from earmark.core.timeline import (
+    FRAME_RATE,
+    NEAR_FRAMES,
+    Seconds,
+    Turn,
+    Word,
+    mask_from_runs,
+    runs,
+    text_of,
+    to_frames,
+    widen,
+)
 
-NEAR_FRAMES = 10  # as in `clear_of_others`
 FOREIGN_FRAMES = 30  # a line during which another voice speaks for longer may hold their words
 MAX_FRINGE = 30  # frames of speech beyond the words. More would be a word that the text lacks
 
