@@ -27,10 +27,13 @@ from earmark.archive.database import open_for_writing
 from earmark.archive.publish import publish
 from earmark.archive.records import Repair
 from earmark.audio.source import Source
+from earmark.core.timeline import FRAME_RATE
 from earmark.numerics.plda import unit
 
 MAX_FILES = 10_000  # up to this size, every call has a file, so that a rerun can be timed
+MAX_DELAY = 3000  # frames
 NOISE = 0.03  # in each dimension
+LOG_COLUMNS = "date", "agent", "account"
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -49,15 +52,40 @@ def make(source, folder, count):
                 recording = replace(
                     call.recording, call=path.stem, source=Source(str(path)), digest=rng.bytes(32).hex()
                 )
-                sides = tuple(replace(side, voiceprint=next(vectors)) for side in call.analysis.sides)
-                store.replace_call(recording, replace(call.analysis, sides=sides), Repair.TRIED)
+                delay = int(rng.integers(MAX_DELAY))  # this and the new fingerprints keep it from being a repeat
+                sides = tuple(
+                    replace(
+                        own,
+                        spans=own.spans + delay,
+                        voiceprint=next(vectors),
+                        fingerprint=rng.bytes(len(own.fingerprint)),
+                    )
+                    for own in call.analysis.sides
+                )
+                analysis = replace(call.analysis, sides=sides, seconds=call.analysis.seconds + delay / FRAME_RATE)
+                store.replace_call(recording, analysis, Repair.TRIED)
             ids = np.unique(speakers, return_inverse=True)[1] + 1
             database.executemany(  # a term of 0 would mean none yet
                 "UPDATE sides SET speaker = ?1, cluster = ?1, fresh = 0, archive_term = 0.01 WHERE id = ?2",
                 zip(ids.tolist(), range(1, 2 * count + 1), strict=True),
             )
-            database.executescript(f"UPDATE archive SET relink = 0, next_speaker = {ids.max() + 1}; DELETE FROM stale")
+            database.execute("UPDATE archive SET relink = 0, next_speaker = ?", [int(ids.max()) + 1])
+            database.execute("UPDATE touched SET moved = 0")  # or each call would be checked for repeats
+            add_log(database, speakers.reshape(-1, 2), rng)
         publish(store)
+
+
+def add_log(database, speakers, rng):
+    """It names each call's agent, and one call in a hundred is on another caller's account."""
+    agents, accounts = speakers.T
+    accounts = np.where(rng.random(len(accounts)) < 0.01, rng.permutation(accounts), accounts)
+    days = np.datetime64("2026-01-01") + np.arange(len(accounts)) * 365 // len(accounts)
+    for number, row in enumerate(zip(days.astype(str), agents, accounts, strict=True)):
+        fields = dict(zip(LOG_COLUMNS, (row[0], f"Agent {row[1]}", f"A{row[2]}"), strict=True))
+        database.execute(
+            "INSERT INTO log VALUES (?, ?, ?, ?, ?)", (f"made{number:07d}", *fields.values(), json.dumps(fields))
+        )
+    database.execute("UPDATE archive SET log_columns = ?", [json.dumps(LOG_COLUMNS)])
 
 
 def add_known_people(archive):

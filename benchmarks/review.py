@@ -33,6 +33,12 @@ def true_speaker(store, truth, side_id):
     return max({turn.speaker for turn in truth[call.id]}, key=shared)
 
 
+def is_one_person(store, truth, sides):
+    if sides[0] == sides[1]:  # the question is about a whole call
+        return len({turn.speaker for turn in truth[store.locate_side(sides[0])[0].id]}) == 1
+    return len({true_speaker(store, truth, side) for side in sides}) == 1
+
+
 def errors(archive, reference):
     scores = earmark.evaluate(archive, reference)
     return round(scores.sides * (scores.cluster_impurity + scores.speaker_impurity))
@@ -48,8 +54,8 @@ def errors_after(archive, reference, ask, answers):
                 if not (questions := ask(store, table, np.ones(len(table.calls), bool), 1)[0]):
                     break
                 sides = table.sides["id"][[questions[0].first, questions[0].second]].tolist()
-                first, second = (true_speaker(store, truth, side) for side in sides)
-            answer(archive, questions[0].doubt, *sides, same=first == second)
+                same = is_one_person(store, truth, sides)
+            answer(archive, questions[0].doubt, *sides, same=same)
         return errors(archive, reference)
 
 

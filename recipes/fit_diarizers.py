@@ -162,7 +162,7 @@ def fit_counter(diarizer, examples):
     features, redundant, counter = [], [], None
     for lap in range(2):
         for number, example in enumerate(examples):
-            graph = diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[(number + lap) % 2])
+            graph = diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[-2:][(number + lap) % 2])
 
             def judge(labels, example=example, graph=graph, counter=counter):
                 rows, truth = graph.redundancy_features(labels), example.redundant(labels)

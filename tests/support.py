@@ -14,6 +14,9 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
+from earmark.archive.database import open_for_reading
+from earmark.archive.saved_table import load_columns
+from earmark.archive.side_table import CALL, SIDE, SideTable
 from earmark.audio.decode import load_mono
 from earmark.cli.main import main
 from earmark.core.seams import Split
@@ -75,6 +78,16 @@ def require(present, what):
 
 def exports(archive):
     return {name: (archive / name).read_text() for name in ("turns.rttm", "calls.csv", "sides.csv", "speakers.csv")}
+
+
+def assert_saved_table_is_right(archive):
+    with open_for_reading(archive) as store:
+        assert load_columns(store, CALL, SIDE)
+        loaded, read = SideTable.load(store), SideTable.read(store)
+    assert loaded.call_of.tolist() == read.call_of.tolist()
+    for table, names in (("calls", CALL.names), ("sides", SIDE.names)):
+        for name in names:
+            assert getattr(loaded, table)[name].tolist() == getattr(read, table)[name].tolist(), name
 
 
 def rows(path, delimiter=","):

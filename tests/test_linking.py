@@ -117,7 +117,8 @@ def test_names_go_to_the_speakers_that_match(scores, speakers, calls, pins, expe
     embeddings = ProjectedEmbeddings(np.array(scores, float)[rows], *np.zeros((2, len(rows))))
     voices, constraints = ProjectedEmbeddings(np.eye(2), *np.zeros((2, 2))), Constraints.from_calls(np.array(calls))
     logged = Pins(np.full(len(pins), NOBODY), np.array(pins), np.empty((0, 2), int))
-    assert assign_names(embeddings, rows, voices, np.array(speakers), logged, constraints).tolist() == expected
+    sizes = np.sort(np.unique_counts(np.array(speakers)[rows]).counts)
+    assert assign_names(embeddings, rows, voices, np.array(speakers), logged, constraints, sizes).tolist() == expected
 
 
 def shipped_world(speakers, seconds, rng, noise=0.55, shared=0):

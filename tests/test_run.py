@@ -15,6 +15,7 @@ from support import (
     EXAMPLES,
     RATE,
     REFERENCE,
+    botched,
     calls_of,
     cli,
     copy_calls,
@@ -224,7 +225,7 @@ def test_only_a_diarizer_that_takes_seeds_reads_doubtful_calls_again(diarizer, r
     monkeypatch.setattr("earmark.ingest.reading.in_workers", in_this_process)
     earmark.run(calls, out, diarizer=diarizer, doubtful_below=0.01, **QUICK)
     with open_for_writing(out) as store:
-        pipeline = replace(archive_system(store.made_with(), silent).pipeline(), segments_below=2)
+        pipeline = botched(archive_system(store.made_with(), silent).pipeline())
         doubtful = replace(pipeline.analyse(example(4)[0][None]), confidence=0)
         store.save_call(store.recordings("call", "call04")[0], doubtful)
     earmark.run(calls, out, jobs=1)

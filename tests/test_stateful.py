@@ -19,7 +19,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from support import RATE, example, remux, write_wav
+from support import RATE, assert_saved_table_is_right, example, remux, write_wav
 
 import earmark
 from earmark.audio.decode import load_mono
@@ -157,7 +157,8 @@ class Archive(RuleBasedStateMachine):
             n: (own.id, own.account, own.sides) for n, own in self.stored.items()
         }
         assert all(listed[n].speakers[0] == own.name for n, own in self.stored.items() if own.name)
-        everything = b"".join(path.read_bytes() for path in self.out.glob("archive.sqlite*"))
+        assert_saved_table_is_right(self.out)
+        everything = b"".join(path.read_bytes() for path in self.out.iterdir())
         assert not [n for n in self.forgotten if f'"A-{n}"'.encode() in everything]
 
 
@@ -174,6 +175,8 @@ def test_any_sequence_leaves_what_the_model_says():
 
     with (
         patch.object(Pipeline, "analyse", remembered),
+        patch("earmark.archive.publish.LARGE_FROM_CALLS", 0),
+        patch("earmark.archive.side_table.PATCH_BELOW_SHARE", 100),
         patch("earmark.ingest.reading.in_workers", in_this_process),
         patch("earmark.ingest.identity.in_workers", in_this_process),
     ):

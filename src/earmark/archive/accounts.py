@@ -4,30 +4,45 @@ from collections import defaultdict
 
 import numpy as np
 
-from earmark.archive.log import accounts_and_days
 from earmark.archive.records import Role
 from earmark.archive.side_table import SideTable
-from earmark.archive.store import Store
-from earmark.core.arrays import Ints, Mask
+from earmark.core.arrays import Ints, Mask, distinct_pairs
 from earmark.core.errors import InputError
 from earmark.link.constraints import Constraints, renumbered
 
 AGENT_PARTNERS = 3  # the least that someone must have talked to, to be taken for an agent whom nothing names
 
 
-def account_of_calls(store: Store, table: SideTable, *, needed: bool) -> tuple[list[str], list[str]]:
-    """Each call's account and day, or empty strings. Spellings that differ only in letter case are made the same."""
-    rows = accounts_and_days(store)
-    if needed and not rows:
+def account_of_calls(table: SideTable, *, needed: bool) -> np.ndarray:
+    """Each call's account, or an empty string. Spellings that differ only in letter case are made the same."""
+    accounts = table.calls["account"].tolist()
+    if not (joined := "".join(accounts)) and needed:
         raise InputError(
             "the archive knows no accounts", hint="give 'run --metadata' a call log with an 'account' column"
         )
-    accounts, days, spelling = [""] * len(table.calls), [""] * len(table.calls), dict[str, str]()
-    for row, (_, account, day) in zip(
-        table.call_rows(np.array([own[0] for own in rows], int)).tolist(), rows, strict=True
-    ):
-        accounts[row], days[row] = spelling.setdefault(account.casefold(), account), day
-    return accounts, days
+    if joined in (joined.lower(), joined.upper()):  # as is usual, and then a million need not be looked up
+        return table.calls["account"]
+    spelling = dict[str, str]()
+    return np.fromiter((spelling.setdefault(account.casefold(), account) for account in accounts), object)
+
+
+def accounts_of_speakers(table: SideTable, account_of: np.ndarray, labels: Ints) -> list[tuple[str, ...]]:
+    """The accounts on which each of these speakers was heard as a caller."""
+    heard: list[tuple[str, ...]] = [()] * len(labels)
+    if not (has_account := account_of != "").any() or not len(labels):
+        return heard
+    own, place_of = table.labels(), np.full(np.ptp(table.labels()) + 1, -1)
+    place_of[labels - own.min()] = np.arange(len(labels))
+    places = place_of[own - own.min()]
+    rows = np.flatnonzero(caller_sides(table) & has_account[table.call_of] & (places >= 0))
+    places, accounts = places[rows], account_of[table.call_of[rows]]
+    # Most speakers have one account, so only the others need a set.
+    usual = np.full(len(labels), "", object)
+    usual[places] = accounts
+    heard = [(account,) if account else () for account in usual.tolist()]
+    for place, account in zip(*(own[accounts != usual[places]].tolist() for own in (places, accounts)), strict=True):
+        heard[place] = heard[place] if account in heard[place] else tuple(sorted((*heard[place], account)))
+    return heard
 
 
 def caller_sides(table: SideTable) -> Mask:
@@ -45,7 +60,7 @@ def _likely_agents(table: SideTable, labels: Ints) -> Mask:
     pairs = pairs[~table.sides["recorded"][pairs].any(axis=1)]
     pairs, width = np.vstack([pairs, pairs[:, ::-1]]), labels.max(initial=0) + 1
     own, other = labels[pairs].T
-    partners = np.bincount(np.unique(own * width + other) // width, minlength=width)
+    partners = np.bincount(distinct_pairs(own, other)[0], minlength=width)
     leads = (partners[own] > partners[other]) & (table.sides["role"][pairs[:, 0]] == Role.UNKNOWN)
     likely: Mask = (partners >= AGENT_PARTNERS) & (
         2 * np.bincount(own, leads, width) > np.bincount(own, minlength=width)
@@ -53,7 +68,7 @@ def _likely_agents(table: SideTable, labels: Ints) -> Mask:
     return likely[labels]
 
 
-def shared_accounts(table: SideTable, account_of: list[str]) -> set[str]:
+def shared_accounts(table: SideTable, account_of: np.ndarray) -> set[str]:
     """The accounts whose calls have no caller in common. Unlike a count of voices, this allows for a missed agent."""
     chosen, heard, common = caller_sides(table), defaultdict(set), dict[str, set[int]]()
     for row, label in zip(table.call_of[chosen].tolist(), table.labels()[chosen].tolist(), strict=True):

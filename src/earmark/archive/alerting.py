@@ -1,7 +1,7 @@
 """Raising alerts for what has changed in an archive, and withdrawing those that a correction disproves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,12 +10,14 @@ import numpy as np
 from earmark.archive import alerts, voices
 from earmark.archive.accounts import account_of_calls, caller_sides
 from earmark.archive.alerts import AlertKind, AlertStatus, StoredAlert
-from earmark.archive.corrections import Statements, load_corrections
+from earmark.archive.corrections import Statements, StoredCorrection, load_corrections
 from earmark.archive.index import Index
+from earmark.archive.part import Part
+from earmark.archive.records import Role
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
-from earmark.core.arrays import Ints
-from earmark.link.constraints import renumbered
+from earmark.core.arrays import Ints, Mask
+from earmark.link.constraints import first_of_each, renumbered
 from earmark.link.neighbours import pool
 from earmark.link.watch_list import alert_threshold, passing_scores
 from earmark.voice.normalisation import MAX_COHORT
@@ -28,22 +30,30 @@ MAX_COMPARED = 20  # earlier sides
 
 def update_alerts(store: Store, table: SideTable) -> None:
     """Within the transaction that publishes the links, so that a run's results and its alerts appear together."""
-    stored, is_corrected = alerts.load_alerts(store), alerts.take_changed_corrections(store)
-    standing = [own for own in stored if own.status is not AlertStatus.WITHDRAWN]
-    watch, accounts = _WatchList(store, table), _Accounts(store, table)
-    new = list[StoredAlert]()
-    if is_corrected:
-        holds = {own: (watch if own.kind is AlertKind.WATCHED else accounts).holds(own) for own in stored}
-        alerts.set_status(store, [own.number for own in standing if not holds[own]], AlertStatus.WITHDRAWN)
-        new = [
-            replace(own, status=AlertStatus.OPEN)
-            for own in stored
-            if holds[own] and own.status is AlertStatus.WITHDRAWN
-        ]
-        standing = [own for own in stored if holds[own]]
-    found = [*watch.alerts(stored), *accounts.alerts(standing)]
-    alerts.add_alerts(store, new + sorted(found, key=lambda own: own.call))
+    watch, accounts = _WatchList(store, table, load_corrections(store)), _Accounts(store, table, caller_sides)
+    if alerts.take_changed_corrections(store):
+        _check(store, alerts.load_alerts(store), watch, accounts)
+    stored = alerts.load_alerts(store)
+    found = [*watch.alerts(stored), *accounts.alerts([a for a in stored if a.status is not AlertStatus.WITHDRAWN])]
+    alerts.add_alerts(store, sorted(found, key=lambda own: own.call))
     alerts.note_sought(store)
+
+
+def check_alerts(store: Store, part: Part) -> None:
+    """Withdraw or raise again the alerts about a part's own sides. A new one needs the whole archive."""
+
+    def callers(table: SideTable) -> Mask:
+        return np.where(table.sides["role"] == Role.AGENT, False, part.own & ~table.sides["recorded"])
+
+    stored = alerts.alerts_about(store, part.table.sides["id"][part.own].tolist())
+    _check(store, stored, _WatchList(store, part.table, part.facts), _Accounts(store, part.table, callers))
+
+
+def _check(store: Store, stored: Sequence[StoredAlert], watch: _WatchList, accounts: _Accounts) -> None:
+    holds = {own: (watch if own.kind is AlertKind.WATCHED else accounts).holds(own) for own in stored}
+    changed = [own for own in stored if holds[own] == (own.status is AlertStatus.WITHDRAWN)]
+    alerts.set_status(store, [own.number for own in changed if not holds[own]], AlertStatus.WITHDRAWN)
+    alerts.add_alerts(store, [replace(own, status=AlertStatus.OPEN) for own in changed if holds[own]])
 
 
 class _Sides:
@@ -54,9 +64,9 @@ class _Sides:
     def _index(self) -> Index:
         return Index(self._store, self._table)
 
-    @cached_property
-    def _row_of(self) -> dict[int, int]:
-        return dict(zip(self._table.sides["id"].tolist(), range(len(self._table.sides)), strict=True))
+    def _row_of(self, side: int) -> int | None:
+        row = int(self._table.side_rows(np.array(side)))
+        return row if row >= 0 else None
 
     def _embeddings(self, rows: Sequence[int] | Ints) -> ProjectedEmbeddings:
         return self._index.embeddings(np.array(rows, int)).shifted(self._table.sides["archive_term"][rows])
@@ -69,17 +79,19 @@ class _Sides:
 
 
 class _WatchList(_Sides):
+    def __init__(self, store: Store, table: SideTable, facts: Sequence[StoredCorrection]) -> None:
+        super().__init__(store, table)
+        self._facts = facts
+
     def alerts(self, stored: Sequence[StoredAlert]) -> Iterator[StoredAlert]:
         """A name is sought once in each call, and raises at most one alert there."""
         store, table, sought = self._store, self._table, voices.watched_names(self._store)
         sides, raised = table.sides, {(own.call, own.name) for own in stored}
         usable = table.indexed[~table.calls["duplicate"][table.call_of[table.indexed]]]
         for last in sorted(set(sought.values())):
-            rows, scorer = usable[sides["number"][usable] > last], store.scorer()
-            embedded = {
-                n: voices.named_voice(store, n, "").embedding(scorer) for n in sought if sought[n] == last and len(rows)
-            }
-            if not (known := {name: own for name, own in embedded.items() if own}):
+            rows = usable[sides["number"][usable] > last]
+            embedded = voices.name_embeddings(store) if len(rows) else {}
+            if not (known := {name: own for name, own in embedded.items() if sought.get(name) == last}):
                 continue
             threshold = alert_threshold(len(sought), len(np.unique(table.call_of[rows])))
             enrolled, names = ProjectedEmbeddings.stacked(list(known.values())), list(known)
@@ -96,23 +108,23 @@ class _WatchList(_Sides):
 
     def holds(self, alert: StoredAlert) -> bool:
         """Unless the user has said that its speaker is not that person, or is another."""
-        if (row := self._row_of.get(alert.side)) is None:
+        if (row := self._row_of(alert.side)) is None:
             return False
         speaker = int(self._table.sides["speaker"][row])
         return (speaker, alert.name) not in self._denied and self._named.get(speaker, alert.name) == alert.name
 
     @cached_property
     def _said(self) -> Statements:
-        return Statements.of(load_corrections(self._store))
+        return Statements.of(self._facts)
 
     @cached_property
     def _denied(self) -> set[tuple[int, int]]:
-        return {(int(self._table.sides["speaker"][self._row_of[side]]), name) for side, name in self._said.denials}
+        return {(int(self._table.sides["speaker"][self._row_of(side)]), name) for side, name in self._said.denials}
 
     @cached_property
     def _named(self) -> dict[int, int | None]:
         return {
-            int(self._table.sides["speaker"][self._row_of[side]]): fact.name for side, fact in self._said.pins.items()
+            int(self._table.sides["speaker"][self._row_of(side)]): fact.name for side, fact in self._said.pins.items()
         }
 
     @cached_property
@@ -126,32 +138,34 @@ class _WatchList(_Sides):
 
 
 class _Accounts(_Sides):
-    def __init__(self, store: Store, table: SideTable) -> None:
+    def __init__(self, store: Store, table: SideTable, callers: Callable[[SideTable], Mask]) -> None:
         super().__init__(store, table)
-        self._accounts, self._days = account_of_calls(store, table, needed=False)
-        has_account = np.fromiter(map(bool, self._accounts), bool) & ~table.calls["duplicate"]
+        self._accounts, self._labels = account_of_calls(table, needed=False), table.labels()
+        has_account = (self._accounts != "") & ~table.calls["duplicate"]
         self._rows = (
-            np.flatnonzero(caller_sides(table) & has_account[table.call_of]) if has_account.any() else np.empty(0, int)
+            np.flatnonzero(callers(table) & has_account[table.call_of]) if has_account.any() else np.empty(0, int)
         )
-        self._labels = table.labels()
 
     def alerts(self, standing: Sequence[StoredAlert]) -> Iterator[StoredAlert]:
         """For the voices and accounts of the calls that have changed. Each pair of those raises each kind once."""
-        stale = np.isin(self._table.calls["number"], self._store.stale_calls())
-        changed = self._rows[stale[self._table.call_of[self._rows]]].tolist()
-        raised = {(own.kind, *self._pair(self._row_of[own.side])) for own in standing if own.side in self._row_of}
-        for label in dict.fromkeys(self._labels[changed].tolist()):
-            yield from self._new_accounts(self._by_label[label], raised)
-        for account in dict.fromkeys(map(self._account, changed)):
-            yield from self._new_voices(self._by_account[account], raised)
+        changed = self._rows[np.isin(self._table.sides["number"][self._rows], self._store.regrouped_calls())]
+        rows = [(own.kind, self._row_of(own.side)) for own in standing] if len(changed) else []
+        raised = {(kind, *self._pair(row)) for kind, row in rows if row is not None}
+        for own in self._sides_by(
+            self._labels, changed[np.isin(self._labels[changed], list(self._on_several))]
+        ).values():
+            yield from self._new_accounts(own, raised)
+        for own in self._sides_by(self._accounts[self._table.call_of], changed).values():
+            if len(own) > STEADY_CALLS and len(set(self._labels[own].tolist())) > 1:
+                yield from self._new_voices(own, raised)
 
     def holds(self, alert: StoredAlert) -> bool:
-        if (row := self._row_of.get(alert.side)) is None:
+        if (row := self._row_of(alert.side)) is None:
             return False
-        label, account = self._pair(row)
+        label = self._labels[row]
         if alert.kind is AlertKind.NEW_ACCOUNT:
-            return any(self._account(own) != account for own in self._by_label[label])
-        return (other := self._row_of.get(alert.other)) is None or self._labels[other] != label
+            return label in self._on_several
+        return (other := self._row_of(alert.other)) is None or self._labels[other] != label
 
     def _new_accounts(self, rows: list[int], raised: set[tuple[AlertKind, int, str]]) -> Iterator[StoredAlert]:
         # An account that was reported comes last, so that an older call that is read later is not reported too.
@@ -183,29 +197,22 @@ class _Accounts(_Sides):
         return float(self._embeddings([row]).scores(self._embeddings(others[:MAX_COMPARED]).pooled())[0, 0])
 
     def _account(self, row: int) -> str:
-        return self._accounts[int(self._table.call_of[row])]
+        return str(self._accounts[self._table.call_of[row]])
 
     def _pair(self, row: int) -> tuple[int, str]:
         return int(self._labels[row]), self._account(row)
 
-    @cached_property
-    def _in_order(self) -> list[int]:
-        """The callers' sides by day. Within a day, ids mostly hold the time."""
-        days = np.array(self._days)[self._table.call_of[self._rows]]
-        rows: list[int] = self._rows[np.argsort(days, kind="stable")].tolist()
-        return rows
+    def _sides_by(self, keys: np.ndarray, wanted: Ints) -> dict[object, list[int]]:
+        """The callers' sides that share a key with any of `wanted`, by day. Within a day, ids mostly hold the time."""
+        groups: dict[object, list[int]] = {key: [] for key in keys[wanted].tolist()}
+        rows = self._rows[np.fromiter(map(groups.__contains__, keys[self._rows].tolist()), bool)] if groups else wanted
+        rows = rows[np.argsort(self._table.calls["day"][self._table.call_of[rows]].astype(str), kind="stable")]
+        for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
+            groups[key].append(row)
+        return groups
 
     @cached_property
-    def _by_label(self) -> dict[int, list[int]]:
-        return _grouped(self._labels[self._in_order].tolist(), self._in_order)
-
-    @cached_property
-    def _by_account(self) -> dict[str, list[int]]:
-        return _grouped([self._accounts[call] for call in self._table.call_of[self._in_order].tolist()], self._in_order)
-
-
-def _grouped[Key](keys: Sequence[Key], rows: Sequence[int]) -> dict[Key, list[int]]:
-    groups: dict[Key, list[int]] = defaultdict(list)
-    for key, row in zip(keys, rows, strict=True):
-        groups[key].append(row)
-    return groups
+    def _on_several(self) -> set[int]:
+        """The callers who were heard on an account other than their first."""
+        labels, accounts = self._labels[self._rows], self._accounts[self._table.call_of[self._rows]]
+        return set(labels[accounts != accounts[first_of_each(labels)]].tolist())

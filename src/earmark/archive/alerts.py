@@ -35,10 +35,18 @@ class StoredAlert:
 
 
 def load_alerts(store: Store, after: int = 0) -> list[StoredAlert]:
-    query = "SELECT kind, call, side, other, name, score, status, alert FROM alerts WHERE alert > ? ORDER BY alert"
+    return _load(store, "alert > ?", after)
+
+
+def alerts_about(store: Store, sides: Collection[int]) -> list[StoredAlert]:
+    return _load(store, f"side {AMONG}", json.dumps(list(sides)))
+
+
+def _load(store: Store, condition: str, parameter: object) -> list[StoredAlert]:
+    query = f"SELECT kind, call, side, other, name, score, status, alert FROM alerts WHERE {condition} ORDER BY alert"
     return [
         StoredAlert(AlertKind(kind), call, side, other, name, score, AlertStatus(status), number)
-        for kind, call, side, other, name, score, status, number in store.database.execute(query, [after])
+        for kind, call, side, other, name, score, status, number in store.database.execute(query, [parameter])
     ]
 
 
@@ -69,5 +77,5 @@ def note_sought(store: Store) -> None:
 def take_changed_corrections(store: Store) -> bool:
     """Whether any correction was made or undone since this was last asked."""
     query = """UPDATE archive SET alerts_checked = now FROM (SELECT count(*) || ' ' || total(correction) AS now
-        FROM corrections) WHERE alerts_checked != now RETURNING 1"""
+        FROM corrections) WHERE alerts_checked != now OR local_corrections RETURNING 1"""
     return bool(store.value(query))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from earmark.archive import voices
 from earmark.archive.corrections import StoredCorrection, add_correction, describe, load_corrections, side_places
-from earmark.archive.publish import publish
+from earmark.archive.publish import publish_correction
 from earmark.archive.records import speaker_label
 from earmark.archive.store import Store
 
@@ -30,9 +30,8 @@ def taking_effect(store: Store, change: Callable[[], int]) -> Correction:
     """Make a change, which returns the number of its correction, and bring the archive up to date."""
     with noting_moves(store) as moved:
         with store.changing():
-            number = change()
-        publish(store)
-    fact = next(own for own in load_corrections(store) if own.number == number)
+            (fact,) = load_corrections(store, [change()])
+        publish_correction(store, fact)
     speaker = "".join(voices.labels_of_sides(store, fact.sides[:1]).values())
     return replace(describe_correction(store, fact), speaker=speaker, moved=moved)
 

@@ -79,20 +79,40 @@ class Statements:
                 del self.pins[side]
 
 
-def load_corrections(store: Store) -> list[StoredCorrection]:
-    """Oldest first, without the sides that are no longer there."""
+def load_corrections(store: Store, numbers: Collection[int] | None = None) -> list[StoredCorrection]:
+    """All, or those with these numbers. They come oldest first, without the sides that are no longer there."""
+    chosen, among = ("1", []) if numbers is None else (f"correction {AMONG}", [json.dumps(list(numbers))])
     members: dict[tuple[int, int], list[int]] = defaultdict(list)
-    query = "SELECT correction, others, id FROM members WHERE EXISTS (SELECT 1 FROM sides WHERE sides.id = members.id)"
-    for number, others, side in store.database.execute(query):
+    query = f"SELECT correction, others, id FROM members CROSS JOIN sides USING (id) WHERE {chosen} ORDER BY 1, 3"
+    for number, others, side in store.database.execute(query, among):
         members[number, others].append(side)
     rows = store.database.execute(
-        """SELECT correction, kind, name, denied, former_name, spot_check, made, last_side, kept_id, spare_id
-        FROM corrections ORDER BY correction"""
+        f"""SELECT correction, kind, name, denied, former_name, spot_check, made, last_side, kept_id, spare_id
+        FROM corrections WHERE {chosen} ORDER BY correction""",
+        among,
     )
     return [
         StoredCorrection(Kind(kind), members[n, 0], members[n, 1], name, denied, former, bool(spot), n, *rest)
         for n, kind, name, denied, former, spot, *rest in rows
     ]
+
+
+def related_corrections(store: Store, sides: Collection[int]) -> tuple[list[StoredCorrection], set[int]]:
+    """The corrections that bear on these sides, through any chain of shared clusters and names; and those clusters."""
+    numbers, clusters = set[int](), set[int]()
+    new = set(store.column(f"SELECT DISTINCT cluster FROM sides WHERE id {AMONG}", json.dumps(list(sides))))
+    while new:
+        clusters |= new
+        found = store.column(
+            f"""WITH own AS (SELECT DISTINCT correction FROM sides CROSS JOIN members USING (id) WHERE cluster {AMONG})
+            SELECT correction FROM own UNION SELECT correction FROM corrections
+            WHERE name IN (SELECT name FROM own JOIN corrections USING (correction))""",
+            json.dumps(list(new)),
+        )
+        query = f"SELECT DISTINCT cluster FROM members CROSS JOIN sides USING (id) WHERE correction {AMONG}"
+        new = set(store.column(query, json.dumps(list(set(found) - numbers)))) - clusters
+        numbers.update(found)
+    return load_corrections(store, numbers), clusters
 
 
 def add_correction(store: Store, fact: StoredCorrection) -> int:
@@ -111,6 +131,10 @@ def add_correction(store: Store, fact: StoredCorrection) -> int:
             (number, others, json.dumps(sides)),
         )
     return int(number)
+
+
+def last_correction(store: Store) -> int:
+    return int(store.value("SELECT ifnull(max(correction), 0) FROM corrections"))
 
 
 def remove_correction(store: Store, fact: StoredCorrection) -> None:
@@ -152,7 +176,7 @@ def _listed(words: Sequence[str]) -> str:
 
 
 def _refuse_contradiction(store: Store, new: StoredCorrection) -> None:
-    facts = load_corrections(store)
+    facts, _ = related_corrections(store, new.sides)
     person = (said := Statements.of(facts)).person(new.sides)
     if new.kind in (Kind.MERGE, Kind.SAME):  # sides that the user gave one name are one person too
         shared = {said.pins[side].name for side in person & said.pins.keys()}

@@ -9,7 +9,7 @@ import numpy as np
 
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import CALLS_AT_ONCE, Store
-from earmark.core.arrays import Ints
+from earmark.core.arrays import Ints, ranges
 from earmark.core.files import replacing
 from earmark.detectors.voiceprints import to_rows
 from earmark.voice.scorer import ProjectedEmbeddings
@@ -25,24 +25,22 @@ class Index:
 
     def __init__(self, store: Store, table: SideTable) -> None:
         self._table, self._scorer = table, store.scorer()
-        old = _mapped(store, store.value("SELECT indexed FROM archive"))
-        numbers = np.empty(0, int) if old is None else np.array(old["call"])
-        # Each array has one extra element, which row -1, a call that has gone, indexes.
-        wanted, filed = np.zeros((2, len(table.calls) + 1), bool)
-        wanted[table.call_of[table.indexed]] = True
-        filed[table.call_rows(numbers)] = True
-        new = table.calls["number"][np.flatnonzero(wanted & ~filed)]
+        old, spans = _mapped(store, store.value("SELECT indexed FROM archive")) or (None, np.zeros((1, 2), int))
+        sides = np.bincount(table.call_of[table.indexed], minlength=len(table.calls))
+        self._numbers, sides = table.calls["number"][sides > 0], sides[sides > 0]
+        starts, self._counts = spans.take(self._numbers, axis=0, mode="clip").astype(int).T
+        is_new = self._counts == 0
+        new = self._numbers[is_new]
         batches = (store.calls(new[start : start + CALLS_AT_ONCE]) for start in range(0, len(new) or 1, CALLS_AT_ONCE))
         added = [to_rows([(c.number, c.analysis, [0] * len(c.members)) for c in own], self._scorer) for own in batches]
         self._parts = [added[0][:0] if old is None else old, np.concatenate(added)]
-        calls = table.call_rows(np.append(numbers, self._parts[1]["call"]))
-        kept = np.flatnonzero(wanted[calls])
-        self._order = kept[np.argsort(calls[kept], kind="stable")]
-        self._is_side = np.concatenate([part["is_segment"] for part in self._parts])[self._order] == 0
+        firsts = np.flatnonzero(np.diff(self._parts[1]["call"], prepend=-1))
+        starts[is_new], self._counts[is_new] = len(self._parts[0]) + firsts, np.diff(firsts, append=len(self._parts[1]))
+        self._starts, self._sides = starts, ranges(starts, sides)  # a call's sides come before its segments
 
     def embeddings(self, sides: Ints) -> ProjectedEmbeddings:
         """The embeddings of these rows of the side table, which must be in `table.indexed`."""
-        wanted = self._order[self._is_side][self._table.indexed.searchsorted(sides)]
+        wanted = self._sides[self._table.indexed.searchsorted(sides)]
         width = self._parts[0]["vectors"].shape[1]
         vectors, (offsets, inverse_duration) = (
             np.empty((len(sides), width), np.float32),
@@ -57,20 +55,29 @@ class Index:
             )
         return ProjectedEmbeddings(vectors, offsets, inverse_duration, self._scorer.calibration)
 
-    def rows(self, block: slice) -> np.ndarray:
+    def linked(self) -> ProjectedEmbeddings:
+        return self.embeddings(self._table.linked)
+
+    def blocks(self) -> Iterator[np.ndarray]:
         """The rows, with the present speakers. A side that is not yet linked gets minus its call's number."""
-        rows, is_side = self._take(self._order[block]), self._is_side[block]
-        first = np.count_nonzero(self._is_side[: block.start or 0])
-        sides = self._table.sides[self._table.indexed[first : first + is_side.sum()]]
-        rows["speaker"][is_side] = np.where(sides["speaker"] > 0, sides["speaker"], -sides["number"])
-        return rows
+        order, sides, done = ranges(self._starts, self._counts), self._table.sides[self._table.indexed], 0
+        speakers = np.where(sides["speaker"] > 0, sides["speaker"], -sides["number"])
+        for start in range(0, len(order) or 1, BLOCK):
+            rows = self._take(order[start : start + BLOCK])
+            own = np.flatnonzero(rows["is_segment"] == 0)
+            rows["speaker"][own], done = speakers[done : done + len(own)], done + len(own)
+            yield rows
 
     def write(self, path: Path) -> None:
+        """The rows as one array, and then another with the first row and the count for each call number."""
         layout = np.lib.format.header_data_from_array_1_0(self._parts[1])
+        spans = np.zeros((self._numbers.max(initial=0) + 2, 2), np.int32)
+        spans[self._numbers] = np.column_stack([self._counts.cumsum() - self._counts, self._counts])
         with replacing(path, private=True) as partial, partial.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, layout | {"shape": (len(self._order),)})
-            for start in range(0, len(self._order), BLOCK):
-                file.write(self.rows(slice(start, start + BLOCK)).view(np.uint8).data)
+            np.lib.format.write_array_header_1_0(file, layout | {"shape": (int(self._counts.sum()),)})
+            for rows in self.blocks():
+                file.write(rows.view(np.uint8).data)
+            np.save(file, spans)
 
     def _take(self, places: Ints) -> np.ndarray:
         # As plain bytes, a record is copied whole and not field by field.
@@ -107,13 +114,13 @@ def remove_old_indexes(store: Store) -> None:
 
 def load_rows(store: Store) -> np.ndarray:
     """The index's rows. If the file is out of date, as during a run, the missing ones come from the database."""
-    rows = None if store.hides_calls else _mapped(store, store.revision())
-    return Index(store, SideTable.load(store)).rows(slice(None)) if rows is None else rows
+    mapped = None if store.hides_calls else _mapped(store, store.revision())
+    return mapped[0] if mapped else np.concatenate(list(Index(store, SideTable.load(store)).blocks()))
 
 
 def trusted_sides(store: Store) -> tuple[ProjectedEmbeddings, Ints]:
     """The sides of calls that are not doubtful, and their speakers, as the last file has them."""
-    rows = np.asarray(_mapped(store, store.value("SELECT indexed FROM archive")))
+    rows = np.load(_path(store, store.value("SELECT indexed FROM archive")), "r")
     chosen = np.flatnonzero((rows["is_segment"] == 0) & (rows["confidence"] >= store.made_with().doubtful_below))
     vectors, offsets, inverse_duration, speakers = (
         rows[name][chosen] for name in ("vectors", "offsets", "inverse_duration", "speaker")
@@ -125,12 +132,15 @@ def has_file(store: Store) -> bool:
     return _mapped(store, store.value("SELECT indexed FROM archive")) is not None
 
 
-def _mapped(store: Store, revision: str) -> np.ndarray | None:
+def _mapped(store: Store, revision: str) -> tuple[np.ndarray, Ints] | None:
+    """The two arrays that `Index.write` wrote."""
     try:
-        rows: np.ndarray = np.load(_path(store, revision), "r")
+        rows = np.load(path := _path(store, revision), "r")
+        with path.open("rb") as file:
+            file.seek(rows.offset + rows.nbytes)
+            return rows, np.load(file)
     except FileNotFoundError, ValueError, EOFError:
         return None
-    return rows
 
 
 def _path(store: Store, revision: str) -> Path:

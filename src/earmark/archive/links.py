@@ -7,6 +7,7 @@ import numpy as np
 from earmark.archive.corrections import StoredCorrection, load_corrections
 from earmark.archive.index import Index
 from earmark.archive.obeying import corrected_speakers
+from earmark.archive.part import Part
 from earmark.archive.records import NO_LINK
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
@@ -33,7 +34,8 @@ def link_archive(store: Store, table: SideTable) -> None:
         if table.sides["fresh"].any() or store.value("SELECT relink FROM archive"):
             _cluster(store, table)
         speakers = corrected_speakers(store, table, load_corrections(store))
-        with store.changing(voices=bool((speakers != table.sides["speaker"]).any())):
+        moved = store.value("SELECT local_corrections FROM archive") or (speakers != table.sides["speaker"]).any()
+        with store.changing(voices=bool(moved)):
             table.update(store, {"speaker": speakers})
 
 
@@ -76,21 +78,24 @@ def _cluster(store: Store, table: SideTable) -> None:
     store.database.execute(query, [max(first_free, int(ids.max(initial=0)) + 1)])
 
 
-def rate_links(store: Store, table: SideTable) -> None:
+def rate_links(store: Store, table: SideTable, part: Part | None = None) -> None:
     """Store the probability that each side belongs with the others of its name, or else of its speaker."""
     chances, linked, people = np.full(len(table.sides), np.nan), table.linked, renumbered(table.labels())
-    embeddings = Index(store, table).embeddings(linked).shifted(table.sides["archive_term"][linked])
-    chances[linked] = link_probabilities(embeddings, people[linked]).round(2).clip(max=SUREST)
+    embeddings = Index(store, table).linked().shifted(table.sides["archive_term"][linked])
+    chances[linked] = (
+        link_probabilities(embeddings, people[linked], part.prior if part else None).round(2).clip(max=SUREST)
+    )
     # Sides that the user joined share their highest probability, or get 1 if they are most of the speaker's sides.
-    tied = constraints_of(table, load_corrections(store)).must_link
+    tied = constraints_of(table, part.facts if part else load_corrections(store)).must_link
     best, count = np.full(len(tied), np.nan), np.bincount(tied)[tied]
     np.fmax.at(best, tied, chances)
     chances = np.where((count > 1) & (2 * count > np.bincount(people)[people]), 1, best[tied])
-    if len(chances) > DRIFT_FROM_SIDES:
+    stored = table.sides["link_probability"]
+    if part or len(chances) > DRIFT_FROM_SIDES:
         # Each new call changes thousands of probabilities slightly, and each change means lines to rewrite in the
         # exports.
-        stored = table.sides["link_probability"]
         chances = np.where((np.abs(chances - stored) < DRIFT) & (np.maximum(chances, stored) < 1), stored, chances)
+    chances = np.where(part.own, chances, stored) if part else chances
     with store.transaction():
         table.update(store, {"link_probability": np.nan_to_num(chances, nan=NO_LINK)})
 
@@ -114,7 +119,7 @@ def constraints_of(table: SideTable, facts: Sequence[StoredCorrection]) -> Const
 
 
 def _link(store: Store, table: SideTable, constraints: Constraints) -> Links:
-    sides, embeddings = table.sides[table.linked], Index(store, table).embeddings(table.linked)
+    sides, embeddings = table.sides[table.linked], Index(store, table).linked()
     if table.settings.linkage is Linkage.SINGLE:
         return Links(
             link(embeddings, constraints, Linkage.SINGLE, store.scorer().single_threshold), np.zeros(len(embeddings))

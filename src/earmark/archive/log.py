@@ -57,18 +57,5 @@ def logged_ids(store: Store, key: str) -> list[tuple[str, str]]:
     return [row for title in titles for row in store.database.execute(query, [title])]
 
 
-def logged_days(store: Store) -> tuple[str, str] | None:
-    """The first and the last."""
-    first, last = store.database.execute("SELECT min(day), max(day) FROM log WHERE day GLOB '[0-9]*'").fetchone()
-    return (first, last) if first else None
-
-
 def has_log(store: Store) -> bool:
     return bool(store.value("SELECT 1 FROM log"))
-
-
-def accounts_and_days(store: Store) -> list[tuple[int, str, str]]:
-    """With the number of each call that has an account."""
-    return store.database.execute(
-        "SELECT number, account, day FROM log JOIN calls USING (call) WHERE account != ''"
-    ).fetchall()

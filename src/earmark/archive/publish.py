@@ -1,17 +1,30 @@
 """Bringing an archive up to date after any change: its links, repeats and names, and then every output file."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from earmark.archive import alerting, index, links, naming, repeats, speakers, voices
+from earmark.archive.corrections import Kind, StoredCorrection
 from earmark.archive.database import EXPORTS
-from earmark.archive.outputs import exports, report
+from earmark.archive.obeying import corrected_speakers
+from earmark.archive.outputs import exports
+from earmark.archive.part import Part, save_speaker_sizes
+from earmark.archive.saved_table import remove_old_tables
 from earmark.archive.side_table import STATUSES, SideTable
 from earmark.archive.store import Store
 from earmark.core.files import stamp_of
 from earmark.core.options import Status
+from earmark.core.progress import Notify, warn
+from earmark.link.constraints import renumbered
+
+LARGE_FROM_CALLS = 20_000  # settling so many takes about a second
+
+_postponing = ContextVar("postponing", default=False)
 
 
 @dataclass(frozen=True)
@@ -22,37 +35,104 @@ class Totals:
 
 
 def is_settled(store: Store) -> bool:
-    return not store.value("SELECT changed FROM archive") and _is_intact(store) and index.is_current(store)
+    is_behind = store.value("SELECT changed FROM archive") or held_exports(store)
+    return not is_behind and _is_intact(store) and index.is_current(store)
 
 
-def publish(store: Store) -> Totals:
+def publish(store: Store, notify: Notify = warn) -> Totals:
     """Do whatever is out of date. It can be interrupted and done again."""
     if not is_settled(store):
         with store.transaction():  # a reader sees the links and the names change together
-            _settle(store, SideTable.load(store))
+            _settle(store, table := SideTable.load(store))
+            _write_outputs(store, table, notify)
     index.remove_old_indexes(store)
+    remove_old_tables(store)
     totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
     return Totals(**totals | {"statuses": {Status(status): count for status, count in totals["statuses"].items()}})
+
+
+def publish_correction(store: Store, fact: StoredCorrection) -> None:
+    """After it was made or undone. In a large archive, only the speakers whom it is about are settled.
+
+    The next `publish` adds what follows for others: a changed voice's matches elsewhere, and new alerts. A name is
+    given in order to find such matches, so that is published whole, unless the caller is `postponing`.
+    """
+    is_ready = store.value(
+        "SELECT saved_table != '' AND NOT relink AND NOT EXISTS (SELECT 1 FROM sides WHERE fresh) FROM archive"
+    )
+    if not is_ready or not (_postponing.get() or fact.joins or fact.kind is Kind.TURNS):
+        publish(store)
+        return
+    with store.transaction():
+        sides = {
+            *fact.sides,
+            *fact.others,
+            *store.sides_of_calls(store.column("SELECT number FROM calls WHERE pending")),
+        }
+        _settle_part(store, Part.around(store, sides))
+    if not _postponing.get():
+        with store.transaction():
+            _write_outputs(store, SideTable.load(store), warn)
+
+
+@contextmanager
+def postponing() -> Iterator[None]:
+    """Within it, a correction to a large archive leaves the output files to a later `publish`."""
+    with _postponing.set(True):
+        yield
 
 
 def _settle(store: Store, table: SideTable) -> None:
     links.link_archive(store, table)
     with index.updating(store, table):
         repeats.mark_repeats(store, table)
-    naming.name_speakers(store, table)
-    links.rate_links(store, table)
-    alerting.update_alerts(store, table)
+        naming.name_speakers(store, table)
+        links.rate_links(store, table)
+        alerting.update_alerts(store, table)
+    store.database.execute("DELETE FROM touched")
+    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
+    store.database.execute("UPDATE archive SET changed = 0, local_corrections = 0, saved_table = ''")
+    if len(table.calls) >= LARGE_FROM_CALLS:
+        table.save(store)
+        save_speaker_sizes(store, np.bincount(renumbered(table.labels()[table.linked])))
+
+
+def _settle_part(store: Store, part: Part) -> None:
+    table = part.table
+    names, moved = set(table.sides["name"][part.own].tolist()), corrected_speakers(store, table, part.facts)
+    table.update(store, {"speaker": np.where(part.own, moved, table.sides["speaker"])})
+    naming.name_speakers(store, table, part)
+    # A link is rated against all the sides with its name, and other speakers may bear that too.
+    own, names = table.sides["id"][part.own].tolist(), names.union(table.sides["name"][part.own].tolist()) - {0}
+    if others := {side for name in names for side in voices.sides_named(store, name)}.difference(own):
+        part = Part.around(store, others.union(own))
+    links.rate_links(store, part.table, part)
+    alerting.check_alerts(store, part)
+    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
+    store.database.execute("UPDATE archive SET local_corrections = local_corrections + 1")
+
+
+def _write_outputs(store: Store, table: SideTable, notify: Notify) -> None:
     store.add_talk_figures()
-    people = speakers.Speakers(table, voices.all_names(store))
-    exports.write_calls(store, table, intact=_is_intact(store))
-    exports.write_speakers(store, people)
-    exports.write_text(store, "report.html", report.render_report(store, table, people))
+    people, intact = speakers.Speakers(table, voices.all_names(store)), _is_intact(store)
+    held = exports.write_exports(store, table, people, intact=intact)
+    for name in held:
+        notify(f"{name} is open in another program, so it is out of date. Close it, and the next run will write it.")
+    if not held:
+        store.database.execute("DELETE FROM stale")
     counts = zip(STATUSES, np.bincount(table.statuses).tolist(), strict=False)
     totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
-    store.database.execute("DELETE FROM stale")
-    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
-    published = json.dumps({"stamps": _stamps(store), "totals": asdict(totals)})
-    store.database.execute("UPDATE archive SET changed = 0, published = ?", [published])
+    published = {"stamps": _stamps(store) if intact or not held else [], "totals": asdict(totals), "held": held}
+    store.database.execute("UPDATE archive SET published = ?", [json.dumps(published)])
+
+
+def has_local_corrections(store: Store) -> bool:
+    return bool(store.value("SELECT local_corrections FROM archive"))
+
+
+def held_exports(store: Store) -> list[str]:
+    """Those that could not be replaced last time."""
+    return list(json.loads(store.value("SELECT published FROM archive")).get("held", ()))
 
 
 def _is_intact(store: Store) -> bool:

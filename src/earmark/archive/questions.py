@@ -15,21 +15,25 @@ from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.options import Status
-from earmark.link.clustering import Speakers
 from earmark.link.constraints import first_of_each, renumbered
-from earmark.link.neighbours import nearest
+from earmark.link.neighbours import nearest, pool
 from earmark.link.prior import Prior
 from earmark.link.probability import probability
 
 LEAST_DOUBT = 0.02  # the chance of an error under which nothing is asked
-MAX_SOUGHT = 1000  # speakers whose near-misses are looked for, the most talkative first
+# Near-misses are looked for between so many speakers and so many others, the most talkative first.
+MAX_SOUGHT, MAX_COMPARED = 1000, 20_000
+MAX_POOLED = 100_000  # about so many sides stand for those speakers
 NEAREST = 4
 ONE_VOICE_SHARE = 0.1  # of the bad splits, those that cut one person in two
+# A second voice is missed in about this share of calls. Where few calls have one voice, that is most of them.
+MISSED_VOICE_SHARE, LIKELIEST_MISSED = 0.02, 0.5
 Z_95 = 1.959964
 
 
 class QuestionKind(StrEnum):
     CALL = "doubtful-call"
+    ONE_VOICE = "one-voice"
     LINK = "weak-link"
     MIXED = "mixed-speaker"
     MISS = "near-miss"
@@ -38,7 +42,7 @@ class QuestionKind(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """Are these two sides, given as rows of the side table, one person?"""
+    """Are these two sides, given as rows of the side table, one person? With one side twice: is all of it?"""
 
     doubt: QuestionKind
     first: int
@@ -57,7 +61,12 @@ class ErrorEstimate:
 def queue(store: Store, table: SideTable, calls: Mask, most: int) -> tuple[list[Question], int]:
     """The `most` questions whose answers should put the most sides right, and how many are open in all."""
     people = _People(table, load_corrections(store), calls)
-    parts = [*people.links(), people.doubtful_calls(), people.near_misses(Index(store, table))]
+    parts = [
+        *people.links(),
+        people.doubtful_calls(),
+        people.one_voice_calls(),
+        people.near_misses(Index(store, table)),
+    ]
     kinds = np.repeat(np.arange(len(parts)), [len(part.gains) for part in parts])
     pairs, chances, gains = (
         np.concatenate([getattr(p, name) for p in parts]) for name in ("pairs", "chances", "gains")
@@ -109,10 +118,12 @@ class _People:
         self._table, self._facts, self._calls, self._apart = table, facts, calls, constraints.cannot_link
         self.label, self.person, self.wanted = renumbered(table.labels()), constraints.must_link, calls[table.call_of]
         self._confirmed, self._sizes = np.bincount(self.person)[self.person], np.bincount(self.label)
-        # Each speaker is heard by its most typical side.
-        order = np.lexsort((sides["frames"], sides["link_probability"], self._confirmed))
-        self._typical = np.zeros(len(self._sizes), int)
-        self._typical[self.label[order]] = order
+        # Each speaker is heard by its most typical side: the best confirmed, then the best linked, then the longest.
+        merit = self._confirmed + (sides["link_probability"] + 1) / 4 + 1e-3 * (1 - 1 / (sides["frames"] + 1))
+        best, self._typical = np.zeros(len(self._sizes)), np.zeros(len(self._sizes), int)
+        np.maximum.at(best, self.label, merit)
+        rows = np.flatnonzero(merit == best[self.label])
+        self._typical[self.label[rows]] = rows
 
     def links(self) -> list[_Candidates]:
         """A speaker who has lost a side to a correction is asked about in full."""
@@ -156,25 +167,49 @@ class _People:
             QuestionKind.CALL, np.column_stack([rows[firsts], rows[firsts + 1]]), np.full(len(gains), np.nan), gains
         )
 
+    def one_voice_calls(self) -> _Candidates:
+        """Two similar people may be in one side, which no question about a pair of sides would mend."""
+        table, voices = self._table, np.bincount(self._table.call_of)
+        rows = np.flatnonzero((voices == 1)[table.call_of])
+        missed = min(MISSED_VOICE_SHARE * (voices > 1).sum() / max(len(rows), 1), LIKELIEST_MISSED)
+        sure = table.calls["confidence"][table.call_of[rows]]
+        doubts = np.maximum(1 - sure, missed)
+        chosen = self.wanted[rows] & (sure < 1) & (doubts > LEAST_DOUBT) & ~table.sides["recorded"][rows]
+        pairs = np.column_stack([rows, rows])[chosen]
+        return _Candidates(QuestionKind.ONE_VOICE, pairs, np.full(len(pairs), np.nan), doubts[chosen])
+
     def near_misses(self, index: Index) -> _Candidates:
         sides, linked = self._table.sides, self._table.linked
-        labels = np.unique(self.label[linked])
+        own, talk = self.label[linked], np.bincount(self.label, sides["frames"] * self.wanted)
+        sizes = np.bincount(own, minlength=len(talk))
+        labels, prior = np.flatnonzero(sizes), Prior.from_sizes(sizes)
         if len(labels) < 2:
             return _Candidates(QuestionKind.MISS, np.empty((0, 2), int), np.empty(0), np.empty(0))
-        speakers = Speakers.from_clusters(
-            index.embeddings(linked).shifted(sides["archive_term"][linked]), self.label[linked]
-        )
-        talk, sizes = np.bincount(self.label, sides["frames"] * self.wanted)[labels], speakers.sizes
+        labels = np.sort(labels[np.argsort(-talk[labels], kind="stable")[:MAX_COMPARED]])
+        pooled = linked[_thinned(own, labels, sizes)]
+        embeddings = index.embeddings(pooled).shifted(sides["archive_term"][pooled])
+        speakers, talk, sizes = pool(embeddings, renumbered(self.label[pooled])), talk[labels], sizes[labels]
         sought = np.argsort(-talk, kind="stable")[: min(MAX_SOUGHT, (talk > 0).sum())]
-        found, scores = nearest(speakers.embeddings[sought], speakers.embeddings, NEAREST)
+        found, scores = nearest(speakers[sought], speakers, NEAREST)
         pairs = np.sort(np.column_stack([sought.repeat(found.shape[1]), found.ravel()]))
-        chances = probability(scores.ravel() - Prior.from_sizes(sizes).threshold(*sizes[pairs].T))
-        keys, apart = (
-            own[:, 0] * len(self._sizes) + own[:, 1] for own in (labels[pairs], np.sort(self.label[self._apart]))
-        )
+        chances = probability(scores.ravel() - prior.threshold(*sizes[pairs].T))
+        apart = self.label[self._apart]
+        apart = np.sort(apart[np.isin(apart[:, 0], labels) & np.isin(apart[:, 1], labels)])
+        keys, apart = (own[:, 0] * len(self._sizes) + own[:, 1] for own in (labels[pairs], apart))
         rows = self._typical[labels[pairs]]
         chosen = (chances > LEAST_DOUBT) & (np.ptp(pairs, axis=1) > 0) & ~np.isin(keys, apart)
         chosen &= (first_of_each(keys) == np.arange(len(keys))) & (sides["name"][rows].min(axis=1) == 0)
         return _Candidates(
             QuestionKind.MISS, rows[chosen], chances[chosen], (chances * sizes[pairs].min(axis=1))[chosen]
         )
+
+
+def _thinned(own: Ints, labels: Ints, sizes: Ints) -> Ints:
+    """The places in `own` of these labels. If there are too many, the largest speakers keep only some."""
+    places = np.flatnonzero(np.isin(own, labels))
+    if len(places) <= MAX_POOLED:
+        return places
+    is_first = first_of_each(own[places]) == np.arange(len(places))
+    drawn = np.random.default_rng(0).random(len(places)) * sizes[own[places]] < MAX_POOLED / len(labels)
+    kept: Ints = places[is_first | drawn]
+    return kept

@@ -15,15 +15,14 @@ NEIGHBOURS = 3
 MIN_LENGTH_RATIO = 0.7  # the shorter over the longer, for two sides to be the same recording
 DUPLICATE_SECONDS = 0.5
 MIN_TURNS, SAME_START_FRAMES, SAME_START_SHARE = 8, 12, 0.6
-STALE_CALLS = (
-    "SELECT number, call, digest FROM stale CROSS JOIN calls USING (call)"  # CROSS makes SQLite start from `stale`
-)
+# CROSS makes SQLite start from `touched`.
+CHANGED_CALLS = "SELECT number, call, digest FROM touched CROSS JOIN calls USING (number) WHERE moved"
 
 
 def mark_repeats(store: Store, table: SideTable) -> None:
-    """Compare the changed calls with those of similar length. A duplicate points to the copy with the first id."""
-    stale = np.isin(table.calls["number"], store.stale_calls())
-    found = list(_repeats(store, table, stale[table.call_of]))
+    """Compare the new and moved sides with those of similar length. A duplicate points to the first copy by id."""
+    query = "SELECT id FROM touched CROSS JOIN sides USING (number) WHERE moved AND moved >> min(side, 63) & 1"
+    found = list(_repeats(store, table, np.isin(table.sides["id"], store.column(query))))
     with store.changing() as database:
         database.executemany("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", found)
         rows = np.array(database.execute("SELECT early, late, whole FROM repeats").fetchall(), int).reshape(-1, 3)
@@ -54,16 +53,16 @@ def repeated_sides(store: Store) -> Ints:
     return np.array(store.database.execute(query).fetchall(), int).reshape(-1, 2)
 
 
-def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int, int, bool]]:
+def _repeats(store: Store, table: SideTable, changed: Mask) -> Iterator[tuple[int, int, bool]]:
     """Each repeat that is found, as two sides' ids and whether their whole calls are duplicates."""
     yield from store.database.execute(
-        f"""SELECT one.id, other.id, 1 FROM ({STALE_CALLS}) AS late
+        f"""SELECT one.id, other.id, 1 FROM ({CHANGED_CALLS}) AS late
         CROSS JOIN sides AS other ON other.number = late.number AND other.side = 0
         CROSS JOIN sides AS one ON one.side = 0 AND one.number = (
             SELECT number FROM calls WHERE digest = late.digest AND call != late.call ORDER BY call LIMIT 1)"""
     )
     seconds, sides = table.calls["seconds"][table.call_of], table.sides
-    by_call, by_side = (_neighbours(table, lengths, stale) for lengths in (seconds, sides["frames"]))
+    by_call, by_side = (_neighbours(table, lengths, changed) for lengths in (seconds, sides["frames"]))
     by_call = by_call[np.ptp(seconds[by_call], axis=1) <= DUPLICATE_SECONDS]
     for whole, pairs in ((True, by_call), (False, by_side)):
         for start in range(0, len(pairs), CALLS_AT_ONCE):
@@ -79,14 +78,14 @@ def _repeats(store: Store, table: SideTable, stale: Mask) -> Iterator[tuple[int,
                     yield min(ids), max(ids), whole
 
 
-def _neighbours(table: SideTable, lengths: Floats, stale: Mask) -> Ints:
+def _neighbours(table: SideTable, lengths: Floats, changed: Mask) -> Ints:
     """The pairs of sides to compare. A repeat has the same speaker and length, so only the nearest in length are."""
     speakers = table.sides["cluster"]
-    order = np.flatnonzero(np.isin(speakers, speakers[stale]))
+    order = np.flatnonzero(np.isin(speakers, speakers[changed]))
     order = order[np.lexsort((lengths[order], speakers[order]))]
     pairs = np.vstack([np.column_stack([order[:-gap], order[gap:]]) for gap in range(1, NEIGHBOURS + 1)])
     alike = (np.ptp(speakers[pairs], axis=1) == 0) & (np.ptp(table.call_of[pairs], axis=1) > 0)
-    return pairs.compress(alike & stale[pairs].any(axis=1), axis=0)
+    return pairs.compress(alike & changed[pairs].any(axis=1), axis=0)
 
 
 def is_one_call(one: Analysis, other: Analysis, *, same_people: bool) -> bool:

@@ -141,6 +141,41 @@ MIGRATIONS: tuple[str, ...] = (
     DROP TRIGGER side_changed;
     CREATE TRIGGER side_changed AFTER UPDATE OF speaker, name, role, recorded, link_probability ON sides
         BEGIN INSERT OR IGNORE INTO stale SELECT call FROM calls WHERE number = new.number; END;
+    CREATE INDEX sides_by_name ON sides (name);
+    CREATE INDEX members_by_side ON members (id);
+    -- Of a large archive: its saved side table, how many speakers it had of each size, and the corrections since then.
+    ALTER TABLE archive ADD COLUMN saved_table TEXT NOT NULL DEFAULT '';
+    ALTER TABLE archive ADD COLUMN speaker_sizes TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE archive ADD COLUMN local_corrections INTEGER NOT NULL DEFAULT 0;
+    -- The calls that have changed since the whole archive was last settled. `regrouped` says that who is who in one may
+    -- have changed, and `moved` has a bit for each of its sides that is new or has another speaker.
+    CREATE TABLE touched (number INTEGER PRIMARY KEY, regrouped INTEGER NOT NULL, moved INTEGER NOT NULL);
+    INSERT INTO touched SELECT number, 1, -1 FROM stale CROSS JOIN calls USING (call);
+    CREATE TRIGGER touch_added AFTER INSERT ON calls BEGIN INSERT INTO touched VALUES (new.number, 1, -1); END;
+    CREATE TRIGGER touch_removed AFTER DELETE ON calls
+        BEGIN INSERT INTO touched VALUES (old.number, 0, 0) ON CONFLICT DO NOTHING; END;
+    CREATE TRIGGER touch_call AFTER UPDATE OF path, method, duplicate_of ON calls
+        BEGIN INSERT INTO touched VALUES (new.number, 1, -1) ON CONFLICT DO UPDATE SET regrouped = 1, moved = -1; END;
+    CREATE TRIGGER touch_side AFTER UPDATE OF pin, fresh, archive_term, link_probability ON sides
+        BEGIN INSERT INTO touched VALUES (new.number, 0, 0) ON CONFLICT DO NOTHING; END;
+    CREATE TRIGGER touch_person AFTER UPDATE OF cluster, speaker, name, role, recorded ON sides BEGIN
+        INSERT INTO touched
+        VALUES (new.number, 1, (new.cluster != old.cluster OR new.speaker != old.speaker) << min(new.side, 63))
+        ON CONFLICT DO UPDATE SET regrouped = 1, moved = moved | excluded.moved;
+    END;
+    CREATE TRIGGER touch_logged AFTER INSERT ON log BEGIN
+        INSERT INTO touched SELECT number, 1, 0 FROM calls WHERE call = new.call
+        ON CONFLICT DO UPDATE SET regrouped = 1;
+    END;
+    -- A name's mean embedding is kept until one of its samples or pinned sides changes.
+    ALTER TABLE names ADD COLUMN embedding BLOB;
+    ALTER TABLE names ADD COLUMN penalty REAL NOT NULL DEFAULT 0;
+    CREATE TRIGGER pin_changed AFTER UPDATE OF pin ON sides
+        BEGIN UPDATE names SET embedding = NULL WHERE name IN (old.pin, new.pin) AND embedding NOT NULL; END;
+    CREATE TRIGGER pin_removed AFTER DELETE ON sides
+        BEGIN UPDATE names SET embedding = NULL WHERE name = old.pin; END;
+    CREATE TRIGGER sample_added AFTER INSERT ON samples
+        BEGIN UPDATE names SET embedding = NULL WHERE name = new.name; END;
     -- The index, the links and the exports are made again from the stored voiceprints.
     UPDATE archive SET revision = lower(hex(randomblob(8))), indexed = '', relink = 1, changed = 1, published = '{}';
     """,

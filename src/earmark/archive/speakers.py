@@ -1,15 +1,16 @@
 """An archive's speakers, with the sides of one name counted as one."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from earmark.archive.records import NO_LINK, Role
 from earmark.archive.side_table import SideTable, label_text
-from earmark.core.arrays import Ints, Mask
+from earmark.core.arrays import Ints, Mask, distinct_pairs
 from earmark.core.timeline import FRAME_RATE, Seconds
-from earmark.link.constraints import Constraints
+from earmark.link.constraints import Constraints, renumbered
 
 COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role", "weakest_link")
 
@@ -34,14 +35,20 @@ class Speakers:
     def __init__(self, table: SideTable, names: Mapping[int, str], calls: Mask | None = None) -> None:
         self._table, self._names = table, names
         self.sides = np.arange(len(table.sides)) if calls is None else np.flatnonzero(calls[table.call_of])
-        sides, call_of = table.sides[self.sides], table.call_of[self.sides]
-        labels, first, own = np.unique(table.labels()[self.sides], return_index=True, return_inverse=True)
-        heard = np.bincount(_distinct(own, call_of)[0], minlength=len(labels))
+        sides, call_of, labels = table.sides, table.call_of, table.labels()
+        if len(self.sides) < len(sides):
+            sides, call_of, labels = sides[self.sides], call_of[self.sides], labels[self.sides]
+        own = renumbered(labels)
+        first = np.full(own.max(initial=-1) + 1, len(own))
+        np.minimum.at(first, own, np.arange(len(own)))
+        labels, heard = labels[first], np.bincount(distinct_pairs(own, call_of)[0], minlength=len(first))
         by_name = labels.copy()  # `names` are in alphabetical order
         place = {-number: place for place, number in enumerate(names)}
         by_name[labels < 0] = [place[label] for label in labels[labels < 0].tolist()]
         order = np.lexsort((by_name, labels > 0, -heard))
-        self.rank_of: Ints = np.argsort(order)[own]  # for each of `sides`
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        self.rank_of: Ints = ranks[own]  # for each of `sides`
         self.labels, self.calls, self._first = labels[order], heard[order], call_of[first[order]]
         self.seconds, recorded, agent, customer = (
             np.bincount(self.rank_of, values, len(labels))
@@ -56,7 +63,7 @@ class Speakers:
         np.minimum.at(self._weakest, self.rank_of[linked], sides["link_probability"][linked])
         pairs = self.rank_of[Constraints.from_calls(call_of).cannot_link]
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        self._talker, self._partner = _distinct(pairs.ravel(), pairs[:, ::-1].ravel())
+        self._talker, self._partner = distinct_pairs(pairs.ravel(), pairs[:, ::-1].ravel())
         self._partners = np.bincount(self._talker, minlength=len(labels))
 
     def __len__(self) -> int:
@@ -75,36 +82,21 @@ class Speakers:
         start, end = self._talker.searchsorted([rank, rank + 1])
         return self._partner[start:end]
 
-    def rows(
-        self, ranks: Ints | slice = slice(None)
-    ) -> Iterator[tuple[str, int, float, int, str, int, str, float | None]]:
-        """The rows of speakers.csv, in the order of COLUMNS."""
-        words = [role.word for role in Role]
-        return zip(
-            [label_text(label, self._names) for label in self.labels[ranks].tolist()],
-            self.calls[ranks].tolist(),
-            self.seconds[ranks].round(2).tolist(),
-            self._partners[ranks].tolist(),
-            self._table.calls["id"][self._first[ranks]].tolist(),
-            self._recorded[ranks].astype(int).tolist(),
-            [words[role] for role in self.roles[ranks].tolist()],
-            [chance if chance <= 1 else None for chance in self._weakest[ranks].tolist()],
-            strict=True,
-        )
+    def columns(self, ranks: Ints | slice = slice(None), watched: Collection[int] = ()) -> dict[str, list[Any]]:
+        """By the fields of `Speaker`, without the accounts. `watched` holds the numbers of names."""
+        labels, weakest = self.labels[ranks], self._weakest[ranks]
+        return {
+            "speaker": [label_text(label, self._names) for label in labels.tolist()],
+            "calls": self.calls[ranks].tolist(),
+            "seconds": self.seconds[ranks].round(2).tolist(),
+            "partners": self._partners[ranks].tolist(),
+            "first_call": self._table.calls["id"][self._first[ranks]].tolist(),
+            "recording": self._recorded[ranks].tolist(),
+            "role": np.array([role.word for role in Role], object)[self.roles[ranks]].tolist(),
+            "accounts": [()] * len(labels),
+            "weakest_link": np.where(weakest <= 1, weakest, np.array(None)).tolist(),
+            "watched": np.isin(-labels, list(watched)).tolist(),
+        }
 
-    def describe(
-        self, ranks: Ints | slice, accounts: Mapping[int, set[str]] | None = None, watched: Container[int] = ()
-    ) -> list[Speaker]:
-        """`accounts` are by label, and `watched` holds the numbers of names."""
-        accounts = accounts or {}
-        return [
-            Speaker(*row[:5], bool(row[5]), row[6], tuple(sorted(accounts.get(label, ()))), row[7], -label in watched)
-            for row, label in zip(self.rows(ranks), self.labels[ranks].tolist(), strict=True)
-        ]
-
-
-def _distinct(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """The distinct pairs, in order."""
-    width = second.max(initial=0) + 1
-    keys = np.sort(first * width + second)
-    return np.divmod(keys[np.diff(keys, prepend=-1) != 0], width)
+    def describe(self, ranks: Ints | slice) -> list[Speaker]:
+        return list(map(Speaker, *self.columns(ranks).values(), strict=True))

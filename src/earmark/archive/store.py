@@ -85,7 +85,7 @@ class Store:
 
     def state(self) -> str:
         """It changes whenever anything that is published does."""
-        return str(self.value("SELECT revision || changed || published FROM archive"))
+        return str(self.value("SELECT revision || changed || local_corrections || published FROM archive"))
 
     def new_speaker_id(self) -> int:
         """Within a transaction."""
@@ -120,6 +120,8 @@ class Store:
             database.execute("INSERT OR IGNORE INTO archive (id, settings, scorer, revision) VALUES (1, '', '', '')")
             database.execute("UPDATE archive SET settings = ?, scorer = ?", (text, data))
             database.execute("UPDATE archive SET indexed = '' WHERE ?", [rescored])
+            database.execute("UPDATE archive SET saved_table = '' WHERE ?", [altered])
+            database.execute("UPDATE names SET embedding = NULL WHERE ?", [altered])
             database.execute("UPDATE archive SET published = '{}' WHERE ?", [altered])
             database.execute("UPDATE archive SET relink = 1 WHERE ?", [altered or relink])
             if outdate:
@@ -157,9 +159,9 @@ class Store:
         )
         return ["\n".join(filter(None, [os.fsdecode(path).rpartition("/")[2], *rest])) for path, *rest in rows]
 
-    def stale_calls(self) -> list[int]:
-        """The numbers of the calls that have changed since the exports were written."""
-        return self.column("SELECT number FROM stale CROSS JOIN calls USING (call)")
+    def regrouped_calls(self) -> Ints:
+        """The numbers of the calls that are new since the archive was last settled, or whose people or log are."""
+        return np.array(self.column("SELECT number FROM touched WHERE regrouped"), int)
 
     def sound(self, digest: str) -> Sound | None:
         return load_sound(self.database, digest)
@@ -187,6 +189,9 @@ class Store:
         """The calls that were unreadable, or that an earlier model read."""
         others = [method for method in self.methods() if not method.startswith(self.made_with().method_prefix)]
         return int(self.value(f"SELECT count(*) FROM calls WHERE method {AMONG}", json.dumps(others)))
+
+    def calls_with_clusters(self, clusters: Iterable[int]) -> set[int]:
+        return set(self.column(f"SELECT number FROM sides WHERE cluster {AMONG}", json.dumps(sorted(clusters))))
 
     def calls_with_sides(self, sides: Iterable[int]) -> list[int]:
         """The numbers of the calls that hold any of the sides with these ids."""

@@ -4,13 +4,13 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from earmark.archive.records import Sample, speaker_label, speaker_number
+from earmark.archive.records import Role, Sample, speaker_label, speaker_number
 from earmark.archive.scrub import mark_unscrubbed
 from earmark.archive.store import AMONG, Store, to_side, to_vector
 from earmark.core.errors import InputError
@@ -116,6 +116,13 @@ def names_on_sides(store: Store, sides: Collection[int]) -> dict[int, bool]:
     return {name: bool(store.value(elsewhere, name, ids)) for name in names}
 
 
+def agents_among(store: Store, names: Collection[int]) -> list[int]:
+    query = (
+        "SELECT value FROM json_each(?) WHERE value AND EXISTS (SELECT 1 FROM sides WHERE name = value AND role = ?)"
+    )
+    return store.column(query, json.dumps(list(names)), Role.AGENT)
+
+
 def set_watched(store: Store, name: int, *, watched: bool | None) -> None:
     """Within a transaction. The name is sought in every call again, since its voice may be better known now."""
     store.database.execute("UPDATE names SET watched = ifnull(?, watched), sought = 0 WHERE name = ?", (watched, name))
@@ -155,6 +162,29 @@ def samples_of(store: Store, name: int) -> list[Sample]:
 
 def named_voice(store: Store, name: int, text: str) -> Voice:
     return Voice(text, samples_of(store, name), _longest_sides(store, "pin", name))
+
+
+def name_embeddings(store: Store) -> dict[int, ProjectedEmbeddings]:
+    """The mean embedding of each name that has one, in order of name. Any that is out of date is stored again."""
+    scorer = store.scorer()
+    for name in store.column("SELECT name FROM names WHERE embedding IS NULL"):
+        own = named_voice(store, name, "").embedding(scorer)
+        values = np.hstack([own.offsets, own.inverse_duration, own.vectors[0]], dtype="<f4") if own else np.empty(0)
+        store.database.execute("UPDATE names SET embedding = ? WHERE name = ?", (values.tobytes(), name))
+    rows = store.database.execute("SELECT name, embedding FROM names WHERE length(embedding) ORDER BY text")
+    stored = {name: np.frombuffer(blob, "<f4") for name, blob in rows}
+    return {
+        name: ProjectedEmbeddings(own[None, 2:], own[:1], own[1:2], scorer.calibration) for name, own in stored.items()
+    }
+
+
+def load_penalties(store: Store) -> dict[int, float]:
+    """What normalisation last took from the scores of each name."""
+    return dict(store.database.execute("SELECT name, penalty FROM names"))
+
+
+def save_penalties(store: Store, penalties: Mapping[int, float]) -> None:
+    store.database.executemany("UPDATE names SET penalty = ?2 WHERE name = ?1", penalties.items())
 
 
 def find_voice(store: Store, label: str) -> Voice | None:

@@ -169,12 +169,12 @@ def speakers(
     style: Style = TableFormat.TEXT,
 ) -> None:
     """List the speakers, those with the most calls first."""
-    from earmark.cli.tables import show_table
+    from earmark.cli.tables import show_columns
+    from earmark.commands.speakers import speaker_columns
 
-    listed = earmark.speakers(
-        archive, where=where or (), several_accounts=several_accounts, enrolled=enrolled, notify=say
+    show_columns(
+        speaker_columns(archive, where or (), say, several_accounts=several_accounts, enrolled=enrolled), style
     )
-    show_table(list(earmark.Speaker.__dataclass_fields__), [vars(speaker) for speaker in listed], style)
 
 
 def calls(

@@ -5,6 +5,7 @@ import gc
 import io
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated
 
@@ -92,6 +93,7 @@ def main() -> None:
     for stop in (own for own in signal.Signals if own.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(stop) is signal.SIG_DFL:  # under nohup, it is ignored
             signal.signal(stop, lambda number, _: sys.exit(128 + number))  # an exit removes the work files
+    warnings.showwarning = lambda message, *_: say(str(message))
     try:
         app(prog_name="earmark")
     except (EarmarkError, OSError) as error:

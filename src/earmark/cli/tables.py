@@ -1,36 +1,63 @@
 """Lists of records as aligned text, CSV or JSON."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from earmark.cli.arguments import TableFormat
 from earmark.cli.terminal import say, show
-from earmark.formats.tables import to_csv
+from earmark.formats.tables import columns_to_csv
 
 
 def show_table(columns: Sequence[str], records: Sequence[Mapping[str, Any]], style: TableFormat) -> None:
-    """Outside JSON, the call log's columns stand beside ours. Text leaves out those that are empty throughout."""
+    """Outside JSON, the call log's columns stand beside ours."""
+    table = {name: [record[name] for record in records] for name in columns}
+    if style is not TableFormat.JSON:
+        logs = table.pop("log", [])
+        table |= {
+            f"log_{name}" if name.lower() in table else name: [log.get(name, "") for log in logs]
+            for name in dict.fromkeys(name for log in logs for name in log)
+        }
+    show_columns(table, style)
+
+
+def show_columns(columns: Mapping[str, Sequence[Any]], style: TableFormat) -> None:
+    """Text leaves out the columns that are empty throughout."""
     if style is TableFormat.JSON:
-        print(json.dumps([{name: record[name] for name in columns} for record in records]))
+        print(json.dumps([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]))
         return
-    own, logged = [c for c in columns if c != "log"], list(dict.fromkeys(c for r in records for c in r.get("log", ())))
-    header = [*own, *(f"log_{name}" if name.lower() in own else name for name in logged)]
-    rows = [[*(_cell(r[name]) for name in own), *(r["log"].get(name, "") for name in logged)] for r in records]
+    cells = {title: _cells(values) for title, values in columns.items()}
     if style is TableFormat.CSV:
-        show(to_csv(header, rows).split("\n")[:-1])
-    elif rows:
-        show(
-            aligned(list(zip(*(column for column in zip(header, *rows, strict=True) if any(column[1:])), strict=True)))
-        )
+        show(columns_to_csv(cells).split("\n")[:-1])
+    elif any(cells.values()):
+        show(_aligned([[title, *own] for title, own in cells.items() if any(own)]))
     else:
         say("There are none.")
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    texts = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in texts)
+    return _aligned(list(zip(*rows, strict=True)))
+
+
+def _aligned(columns: Sequence[Sequence[object]]) -> Iterator[str]:
+    texts = [_for_each(str, column) for column in columns]
+    line = "  ".join(f"%-{max(map(len, column))}s" for column in texts)
+    return map(str.rstrip, map(line.__mod__, zip(*texts, strict=True)))
+
+
+def _cells(values: Sequence[Any]) -> Sequence[object]:
+    kinds = set(map(type, values))
+    if kinds <= {tuple, list} and set(map(type, chain.from_iterable(values))) <= {str}:
+        return [", ".join(own) if any(own) else "" for own in values]
+    return _for_each(_cell, values) if len(kinds - {type(None)}) < 2 and list not in kinds else list(map(_cell, values))
+
+
+def _for_each(convert: Callable[[Any], Any], values: Sequence[Any]) -> Sequence[Any]:
+    """Text is left as it is. Any other column has few distinct values, so each is converted once."""
+    if set(map(type, values)) == {str}:
+        return values
+    return list(map({value: convert(value) for value in set(values)}.__getitem__, values))
 
 
 def _cell(value: object) -> object:

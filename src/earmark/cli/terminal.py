@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import batched
 
 from earmark.core.progress import Progress
 
@@ -16,8 +17,8 @@ def say(message: str) -> None:
 
 def show(lines: Iterable[str], *, flush: bool = False) -> None:
     """Results, which do go to standard output."""
-    for line in lines:
-        print(printable(line), flush=flush)
+    for batch in batched(lines, 1 if flush else 1000, strict=False):
+        print("\n".join(map(printable, batch)), flush=flush)
 
 
 def printable(text: str) -> str:

@@ -58,7 +58,7 @@ def calls(
             chosen = chosen & np.isin(table.calls["number"], calls_saying(store, phrase))
         rows = np.flatnonzero(chosen).tolist()
         if several_voices:
-            account_of, _ = account_of_calls(store, table, needed=True)
+            account_of = account_of_calls(table, needed=True)
             shared = shared_accounts(table, account_of)
             rows = sorted((row for row in rows if account_of[row] in shared), key=account_of.__getitem__)
         listed = {

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.archive import voices
-from earmark.archive.corrections import Kind, Statements, StoredCorrection, add_correction, load_corrections
+from earmark.archive.corrections import Kind, Statements, StoredCorrection, add_correction, related_corrections
 from earmark.archive.database import open_for_changing
-from earmark.archive.publish import publish
+from earmark.archive.publish import publish, publish_correction
 from earmark.archive.records import Sample
 from earmark.archive.store import Store
 from earmark.archive.voices import Voice
@@ -104,13 +104,15 @@ def add_to_name(
         number = voices.add_name(store, name)
         voices.add_samples(store, number, samples)
         voices.set_watched(store, number, watched=alert)
-        pins = Statements.of(load_corrections(store)).pins
+        pins, fact = Statements.of(related_corrections(store, sides)[0]).pins, None
         if any(side not in pins or pins[side].name != number for side in sides):
             # Those who bear the name already are the same person, so they are part of the statement.
-            add_correction(
-                store, StoredCorrection(Kind.NAME, sorted({*sides, *voices.sides_named(store, number)}), name=number)
-            )
-    publish(store)
+            fact = StoredCorrection(Kind.NAME, sorted({*sides, *voices.sides_named(store, number)}), name=number)
+            add_correction(store, fact)
+    if fact:
+        publish_correction(store, fact)
+    else:
+        publish(store)
     for doubt in doubts:
         notify(doubt)
     return describe_name(store, number, voices.all_names(store)[number])
@@ -119,9 +121,9 @@ def add_to_name(
 def _warnings(store: Store, name: str, parts: list[Voice], borne: set[str]) -> list[str]:
     """Warnings that a new sample sounds unlike its name, or like another than those that its speaker has `borne`."""
     scorer, doubts = store.scorer(), []
-    enrolled = {
-        text: voices.named_voice(store, n, text).embedding(scorer) for n, text in voices.all_names(store).items()
-    }
+    with store.transaction():
+        embeddings = voices.name_embeddings(store)
+    enrolled = {text: embeddings.get(n) for n, text in voices.all_names(store).items()}
     for part in parts:
         if embedding := part.embedding(scorer):
             for known, other in enrolled.items():

@@ -8,12 +8,12 @@ from pathlib import Path
 from earmark.archive import erasure, voices
 from earmark.archive.database import open_for_changing, open_for_reading
 from earmark.archive.outputs.error_log import remove_error_log
-from earmark.archive.publish import publish
+from earmark.archive.publish import held_exports, publish
 from earmark.archive.scrub import is_unscrubbed
 from earmark.archive.store import Store
-from earmark.core.errors import InputError
+from earmark.core.errors import FileHeldError, InputError
 from earmark.core.files import PathLike
-from earmark.core.progress import Notify, warn
+from earmark.core.progress import Notify, unheard, warn
 from earmark.core.scratch import remove_noted_scratch
 from earmark.core.words import as_list
 from earmark.formats.dates import parse_day
@@ -48,7 +48,7 @@ def forget(
     if not (labels or calls or day):
         raise InputError("say what to forget, with --speaker, --call or --before")
     with open_for_changing(folder) as store:
-        publish(store)  # a run that was cut short leaves sides that have no speaker yet
+        publish(store, unheard)  # a run that was cut short leaves sides that have no speaker yet
         sides = erasure.with_duplicate_sides(store, {own for label in labels for own in voices.sides_of(store, label)})
         numbers = {*erasure.named_calls(store, calls), *(erasure.calls_before(store, day) if day else ())}
         if day and (undated := erasure.undated_calls(store)):
@@ -68,9 +68,15 @@ def forget(
             erasure.erase_calls(store, whole)
             for name in names:
                 voices.remove_name(store, name)
-        publish(store)
+        publish(store, unheard)
         remove_error_log(store)  # it names calls
         remove_noted_scratch(folder)
+        held = held_exports(store)
+    if held:
+        raise FileHeldError(
+            f"{held[0]} is open in another program, so it still lists what was forgotten",
+            hint="close it, and then use 'earmark run' to write it again",
+        )
     with open_for_reading(folder) as store:
         if is_unscrubbed(store):
             notify("Another command is still reading the old data. Its bytes leave the file with the next run.")

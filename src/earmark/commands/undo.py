@@ -5,9 +5,9 @@ from pathlib import Path
 
 from earmark.archive import voices
 from earmark.archive.correcting import Correction, describe_correction, noting_moves
-from earmark.archive.corrections import Kind, StoredCorrection, load_corrections, remove_correction
+from earmark.archive.corrections import Kind, StoredCorrection, last_correction, load_corrections, remove_correction
 from earmark.archive.database import open_for_changing
-from earmark.archive.publish import publish
+from earmark.archive.publish import publish_correction
 from earmark.archive.store import Store
 from earmark.core.errors import InputError
 from earmark.core.files import PathLike
@@ -16,8 +16,7 @@ from earmark.core.files import PathLike
 def undo(archive: PathLike, number: int | None = None) -> Correction:
     """Take back the correction with this number, or else the last."""
     with open_for_changing(Path(archive)) as store:
-        facts = load_corrections(store)
-        if not (chosen := [fact for fact in facts if number in (None, fact.number)]):
+        if not (chosen := load_corrections(store, [last_correction(store) if number is None else number])):
             raise InputError(f"there is no correction {number or 'to undo'}", hint="see 'earmark corrections ARCHIVE'")
         undone = describe_correction(store, fact := chosen[-1])
         with noting_moves(store) as moved:
@@ -27,11 +26,11 @@ def undo(archive: PathLike, number: int | None = None) -> Correction:
 
                     undo_edit(store, fact.number)
                 elif fact.kind is Kind.RENAME:
-                    _restore_name(store, fact, facts)
+                    _restore_name(store, fact, load_corrections(store))
                 remove_correction(store, fact)
                 if fact.name:
                     voices.release_name(store, fact.name)
-            publish(store)
+            publish_correction(store, fact)
     return replace(undone, moved=moved)
 
 

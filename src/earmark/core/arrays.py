@@ -8,3 +8,17 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.floating[Any]]
 type Ints = NDArray[np.integer[Any]]
 type Mask = NDArray[np.bool_]
+
+
+def ranges(starts: Ints, counts: Ints) -> Ints:
+    """`counts[0]` integers from `starts[0]` up, then `counts[1]` from `starts[1]`, and so on."""
+    joined: Ints = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+    return joined
+
+
+def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """In order. No value may be negative."""
+    bits = int(second.max(initial=0)).bit_length()
+    keys = np.sort(first.astype(np.int64) << bits | second)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return keys >> bits, keys & ((1 << bits) - 1)

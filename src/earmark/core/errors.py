@@ -32,6 +32,10 @@ class NameInUseError(InputError):
     """A speaker was given another's name, and the user has not said that they are one person."""
 
 
+class FileHeldError(EarmarkError):
+    """A file cannot be replaced, as on Windows while Excel has it open."""
+
+
 class ModelError(EarmarkError):
     """A model is missing or damaged."""
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from earmark.core.errors import EarmarkError, InputError
+from earmark.core.errors import EarmarkError, FileHeldError, InputError
 
 type PathLike = str | os.PathLike[str]
 type Stamp = tuple[int, int]  # a size, and a time of last change in nanoseconds
@@ -32,7 +32,10 @@ def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())  # without this, a power cut could leave an empty file under the new name
-        partial.replace(target)
+        try:
+            partial.replace(target)
+        except PermissionError as error:
+            raise FileHeldError(f"cannot replace {target}: close any program that has it open") from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise EarmarkError(f"cannot write {target} ({error.strerror}): free some space and run again") from error

@@ -25,8 +25,9 @@ from earmark.numerics.plda import Projection, unit
 from earmark.speech.neural import NeuralSpeechDetector
 from earmark.voice.network import SpeakerNetwork
 
-# How many segments the network embeds, in each five minutes of audio: at first, and then if the count is in doubt.
-EMBEDDED_SEGMENTS = (18, 100)
+# How many segments the network embeds, in each five minutes of audio: at first, and then for as long as the count is in
+# doubt. Each choice holds the one before, so no embedding is wasted.
+EMBEDDED_SEGMENTS = (4, 18, 100)
 # The rest are log odds that a cluster is redundant. A prior adds them for a second voice, and for each further one.
 CALL_PRIOR, CHANNEL_PRIOR = (0.3, 1.0), (1.5, 1.0)
 SURE_ODDS = 2.0  # beyond this, either way, a count of one or two needs no more segments

@@ -11,6 +11,7 @@ from earmark.core.results import Analysis, Layout, Side
 from earmark.core.seams import Diarizer, SpeechDetector, Split, VoiceModel
 from earmark.core.timeline import (
     FRAME_RATE,
+    LONGEST_PAUSE,
     SAMPLE_RATE,
     Turn,
     activity_from_turns,
@@ -28,7 +29,6 @@ from earmark.voice.scorer import Scorer
 
 MIN_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
 MIN_SIDE = 25
-LONGEST_PAUSE = 30  # frames. As in NIST's references, a pause this short is part of the turn
 MIN_CHANNEL_SHARE = 0.01
 SEGMENTS_BELOW = 0.5
 SHORTEST_SEGMENT, LONGEST_SEGMENT = 80, 350  # frames

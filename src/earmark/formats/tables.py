@@ -19,6 +19,7 @@ SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 HEADER_WITHIN = 200  # lines
 FORMULA_START = re.compile(r"[' ]*[=+\-@\t]")
+NEEDS_ESCAPING = re.compile(rf'[\x00-\t\v-\x1f\x7f,"]|\n{FORMULA_START.pattern}')  # in cells that each start a line
 TOTAL = re.compile(r"(?i)((grand |sub-?)?total(s|e)?|sum(me)?|gesamt)(:|\s|$)")
 TITLE = re.compile(r"(?!.*(\d\d|\.\w{2,4}$)).*[^\W\d]")  # it has a letter, and is no date, id or file name
 END = "\ue000"  # a private character, put after the text to show whether a quote is open there
@@ -87,8 +88,24 @@ def to_lines(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def columns_to_csv(columns: Mapping[str, Sequence[object]]) -> str:
+    """As `to_csv`, and several times as quick for many rows. There must be two columns or more."""
+    return "\n".join([*map(",".join, zip(*(_csv_cells(*own) for own in columns.items()), strict=True)), ""])
+
+
+def _csv_cells(title: str, cells: Sequence[Any]) -> list[str]:
+    header = to_lines([[title]])[:-1]
+    if set(map(type, cells)) == {str}:
+        text = "\n".join(["", *cells])
+        if text.count("\n") == len(cells) and not NEEDS_ESCAPING.search(text):
+            return [header, *cells]
+    distinct = list(dict.fromkeys(cells))
+    written = dict(zip(distinct, to_lines((cell, "") for cell in distinct).split(",\n"), strict=False))
+    return [header, *map(written.__getitem__, cells)]
+
+
 def first_cell(line: str) -> str:
-    return without_apostrophe(next(csv.reader([line]))[0])
+    return without_apostrophe(next(csv.reader([line]))[0] if line.startswith('"') else line.partition(",")[0])
 
 
 def without_apostrophe(cell: str) -> str:

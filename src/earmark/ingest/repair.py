@@ -10,6 +10,7 @@ from earmark.archive.repairs import mark_repair_tried, repair_candidates, truste
 from earmark.archive.store import CALLS_AT_ONCE, Store
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.progress import Progress
+from earmark.core.results import Analysis
 from earmark.detectors.voiceprints import top_mean
 from earmark.ingest.reading import Reader, Task
 from earmark.link.neighbours import nearest
@@ -19,6 +20,7 @@ STAGE = "Repairing doubtful calls"
 MIN_SEGMENTS = 4
 LONGEST_SECONDS = 600
 NEAREST = 3  # candidate speakers for each segment
+MIN_AGREEMENT = 0.95  # of the pairs of segments from the two sides
 MIN_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
@@ -52,10 +54,20 @@ def _tasks(calls: Sequence[Call], voices: ProjectedEmbeddings, scorer: Scorer) -
     near, _ = nearest(embeddings, voices, NEAREST)
     ends = np.cumsum([len(call.analysis.segments) for call in calls])
     for call, rows in zip(calls, np.split(np.arange(len(embeddings)), ends[:-1]), strict=True):
-        second = _second_voice(voices[np.unique(near[rows])].scores(embeddings[rows]))
+        scores = voices[np.unique(near[rows])].scores(embeddings[rows])
+        if len(call.analysis.sides) > 2 or _agrees(call.analysis, scores[top_mean(scores).argmax()]):
+            continue
+        second = _second_voice(scores)
         spans: Ints = np.concatenate([segment.spans for segment in call.analysis.segments])
-        if second.any() and not second.all() and len(call.analysis.sides) <= 2:
+        if second.any() and not second.all():
             yield Task(call.recording, (spans[~second], spans[second]))
+
+
+def _agrees(analysis: Analysis, scores: Floats) -> bool:
+    """Whether the segments that score best against a known voice are one side already. A new split would be the same."""
+    is_first = np.array([2 * own.shared_frames(analysis.sides[0]) > own.frames for own in analysis.segments])
+    ahead = np.greater.outer(scores[is_first], scores[~is_first])
+    return bool(ahead.size and max(ahead.mean(), 1 - ahead.mean()) >= MIN_AGREEMENT)
 
 
 def _second_voice(scores: Floats) -> Mask:

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.core.arrays import Floats, Ints
+from earmark.core.arrays import Floats, Ints, distinct_pairs, ranges
 from earmark.link.constraints import Constraints, renumbered
-from earmark.link.neighbours import pool
+from earmark.link.neighbours import nearest, pair_scores, pool
 from earmark.link.prior import Prior
 from earmark.voice.normalisation import normalisation_penalties
 from earmark.voice.scorer import ProjectedEmbeddings
 
 NOBODY = -1
-NAMES_AT_ONCE = 16
+NAMES_COMPARED = 2  # for each speaker
+MAX_COMPARED = 5000  # speakers, against whom a name is normalised
 BY_LOG, BY_USER = 1e3, 1e6  # the strength of these claims to a name, beside scores
 
 
@@ -32,31 +33,25 @@ def assign_names(
     speakers: Ints,
     pins: Pins,
     constraints: Constraints,
+    sizes_of_all: Ints,
 ) -> Ints:
     """The number of each side's name, or NOBODY. `rows` are the sides that have `embeddings`.
 
-    `voices` holds the embeddings of the first names. The user's word outranks the log's, and the log's outranks a match
-    of voices, which needs the score of a link. Sides that must link share a name, and sides that cannot link never do.
+    `voices` holds the normalised embeddings of the first names, and `sizes_of_all` the archive's speakers' sizes, in
+    rising order. The user's word outranks the log's, and the log's outranks a match of voices, which needs the score of
+    a link. Sides that must link share a name, and sides that cannot link never do.
     """
-    speaker, person = renumbered(speakers), constraints.must_link
-    heard, own, sizes = np.unique(speaker[rows], return_inverse=True, return_counts=True)
+    speaker, person, logged = renumbered(speakers), constraints.must_link, pins.by_log != NOBODY
+    heard, own = np.flatnonzero(np.bincount(speaker[rows])), renumbered(speaker[rows])
     best, claims = np.full(len(speakers), NOBODY), np.full(len(speakers), -np.inf)
     if len(heard) and len(voices):
-        best[heard], claims[heard] = _best_names(pool(embeddings, own), sizes, voices)
-    names, claims = best[speaker], np.where(best == NOBODY, -np.inf, claims)[speaker]
-
-    # A speaker may hold two agents. Each of its other sides follows the nearer.
-    logged, row_of = pins.by_log != NOBODY, np.full(len(speakers), -1)
-    row_of[rows] = np.arange(len(rows))
-    followers = np.flatnonzero(np.isin(speaker, speaker[logged]) & ~logged)
-    names[followers], claims[followers] = NOBODY, -np.inf
-    for name in np.unique(pins.by_log[logged]).tolist():
-        sides = followers[np.isin(speaker[followers], speaker[pins.by_log == name])]
-        scores, known = np.zeros(len(sides)), row_of[sides] >= 0
-        if name < len(voices):
-            scores[known] = embeddings[row_of[sides[known]]].scores(voices[name : name + 1])[:, 0]
-        better = scores > claims[sides]
-        names[sides[better]], claims[sides[better]] = name, scores[better]
+        found, scores = (ranked[:, 0] for ranked in nearest(pool(embeddings, own), voices, NAMES_COMPARED))
+        # The prior assumes that an enrolled person may well be in the archive, however seldom its other callers return.
+        passing = scores > Prior(sizes_of_all).threshold(np.bincount(own))
+        best[heard[passing]], claims[heard[passing]] = found[passing], scores[passing]
+    names, claims = best[speaker], claims[speaker]
+    followers, followed, scores = _following(embeddings, rows, voices, speaker, pins.by_log)
+    names[followers], claims[followers] = followed, scores
     names[logged], claims[logged] = pins.by_log[logged], BY_LOG
     width = max(names.max(), pins.denied.max(initial=0)) + 2
     denied = np.isin(speaker * width + names, speaker[pins.denied[:, 0]] * width + pins.denied[:, 1])
@@ -85,12 +80,28 @@ def assign_names(
     return names
 
 
-def _best_names(speakers: ProjectedEmbeddings, sizes: Ints, voices: ProjectedEmbeddings) -> tuple[Ints, Floats]:
-    # The prior assumes that an enrolled person may well be in the archive, however seldom its other callers return.
-    names, claims = np.full(len(speakers), NOBODY), Prior(np.sort(sizes)).threshold(sizes)
-    for start in range(0, len(voices), NAMES_AT_ONCE):
-        scores = voices[start : start + NAMES_AT_ONCE].scores(speakers)
-        scores -= normalisation_penalties(scores, voices.calibration)[:, None]
-        names = np.where(scores.max(axis=0) > claims, start + scores.argmax(axis=0), names)
-        claims = np.maximum(claims, scores.max(axis=0))
-    return names, claims
+def name_penalties(voices: ProjectedEmbeddings, embeddings: ProjectedEmbeddings, speakers: Ints) -> Floats:
+    """What to subtract from each voice's scores. `speakers` gives the speaker of each of `embeddings`."""
+    own = renumbered(speakers)
+    step = own.max(initial=0) // MAX_COMPARED + 1
+    cohort = pool(embeddings, np.where(own % step == 0, own // step, -1))
+    return normalisation_penalties(voices.scores(cohort), voices.calibration)
+
+
+def _following(
+    embeddings: ProjectedEmbeddings, rows: Ints, voices: ProjectedEmbeddings, speaker: Ints, by_log: Ints
+) -> tuple[Ints, Ints, Floats]:
+    """The other sides of the speakers whom the log names, with their names and scores.
+
+    A speaker may hold two agents, and each side then follows the nearer.
+    """
+    logged, row_of = by_log != NOBODY, np.full(len(speaker), -1)
+    row_of[rows] = np.arange(len(rows))
+    owners, names = distinct_pairs(speaker[logged], by_log[logged])
+    followers = np.flatnonzero(np.isin(speaker, owners) & ~logged)
+    starts, ends = (owners.searchsorted(speaker[followers], side) for side in ("left", "right"))
+    sides, names = followers.repeat(ends - starts), names[ranges(starts, ends - starts)]
+    scores, known = np.zeros(len(sides)), (row_of[sides] >= 0) & (names < len(voices))
+    scores[known] = pair_scores(embeddings, row_of[sides[known]], voices, names[known])
+    best = np.lexsort((-scores, sides))[np.diff(sides, prepend=-1) != 0]
+    return sides[best], names[best], scores[best]

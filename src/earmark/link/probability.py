@@ -25,7 +25,12 @@ def probability(margins: Floats) -> Floats:
     return chances
 
 
-def link_probabilities(embeddings: ProjectedEmbeddings, clusters: Ints) -> Floats:
-    """The probability that each side belongs with the rest of its cluster. `embeddings` must be normalised."""
+def link_probabilities(embeddings: ProjectedEmbeddings, clusters: Ints, prior: Prior | None = None) -> Floats:
+    """The probability that each side belongs with the rest of its cluster. `embeddings` must be normalised.
+
+    Without a `prior`, these clusters are all that there are.
+    """
     speakers = Speakers.from_clusters(embeddings, clusters)
-    return probability(link_margins(embeddings, renumbered(clusters), speakers, Prior.from_sizes(speakers.sizes)))
+    return probability(
+        link_margins(embeddings, renumbered(clusters), speakers, prior or Prior.from_sizes(speakers.sizes))
+    )

@@ -43,11 +43,13 @@ class _CamGraph(Graph):
         self._weights = weights
 
     def front_end(self, fbank: str) -> QuantisedTensor:
-        steps = self.node("Div", self.node("Transpose", fbank, perm=[0, 2, 3, 1]), np.array(FBANK_STEP))
-        x = self.from_steps(
-            steps, QuantisedTensor("", np.full(1, FBANK_STEP), np.zeros(1), np.ones(1), zero=SIGNED_ZERO)
-        )
-        x = self.conv_relu(x, "head.conv1", "head.bn1")
+        steps = self.node("QuantizeLinear", fbank, np.float32(FBANK_STEP), np.uint8(SIGNED_ZERO))
+        # ONNX Runtime's fast convolution needs four channels. The three copies get no weight.
+        steps = self.node("Transpose", self.node("Concat", *[steps] * 4, axis=1), perm=[0, 2, 3, 1])
+        quantised = QuantisedTensor(steps, np.full(4, FBANK_STEP), np.zeros(4), np.ones(4), zero=SIGNED_ZERO)
+        kernel, bias = self.folded("head.conv1", "head.bn1")
+        kernel = np.pad(kernel, ((0, 0), (0, 3), (0, 0), (0, 0)))
+        x = self.conv(quantised, kernel, bias, QuantisedTensor.rectified(*self._leaving("head.bn1")))
         for layer in ("head.layer1", "head.layer2"):
             x = self._residual_pair(x, layer)
         x = self.conv_relu(x, "head.conv2", "head.bn2", stride=(2, 1))

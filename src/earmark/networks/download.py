@@ -20,7 +20,7 @@ ATTEMPTS, FIRST_WAIT = 4, 0.25  # the wait, in seconds, doubles each time
 FAILURES = OSError, ValueError, http.client.HTTPException
 HUGGING_FACE = "https://huggingface.co"
 CHUNK_BYTES = 1 << 18
-GRAPH_VERSION = 2  # raise it with any change to how the graphs are built
+GRAPH_VERSION = 3  # raise it with any change to how the graphs are built
 
 
 @dataclass(frozen=True)

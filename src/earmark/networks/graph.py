@@ -99,11 +99,19 @@ class Graph:
         step, offset = scale * x.step, shift + scale * (x.offset - x.step * x.zero)
         bend = -offset / step
         low, high = (np.rint(np.where(side, bend, end)).clip(0, 255) for side, end in ((step > 0, 0), (step < 0, 255)))
-        name = self.node("Max", x.name, low.astype(np.uint8))
-        name = self.node("Min", name, high.astype(np.uint8)) if (high < 255).any() else name
+        # A sum that saturates does the clamping, since ONNX Runtime has a uint8 Max and Min only from 1.24.
+        name = self._saturating_sum(x.name, -low)
+        name = self._saturating_sum(name, 255 - high) if (high < 255).any() else name
         never_on = np.maximum(offset, offset + 255 * step) < 0
+        offset = np.where(never_on, -step * 255 * (step > 0), offset) + step * (low - (255 - high))
         spread = QuantisedTensor.rectified(scale * x.mean + shift, np.abs(scale) * x.deviation)
-        return replace(spread, name=name, step=step, offset=np.where(never_on, -step * 255 * (step > 0), offset))
+        return replace(spread, name=name, step=step, offset=offset)
+
+    def _saturating_sum(self, x: str, terms: Floats) -> str:
+        """`terms` are whole numbers by channel, and all of one sign."""
+        one, zero = np.float32(1), 255 if (terms < 0).any() else 0
+        operands = x, one, np.uint8(0), (terms + zero).astype(np.uint8), one, np.uint8(zero), one, np.uint8(0)
+        return self.node("QLinearAdd", *operands, domain=CONTRIB)
 
     def to_steps(self, x: QuantisedTensor) -> str:
         """As floats, still in units of each channel's step."""

@@ -46,6 +46,7 @@ from earmark.core.errors import EarmarkError, InputError
 from earmark.core.evidence import strength
 from earmark.core.progress import unheard
 from earmark.page.guard import Guard
+from earmark.page.publisher import Publisher
 from earmark.page.views import Json, View, describe_call, describe_turns
 
 PAGE, MAX_PAGE, NEAREST_HITS, WAVEFORM_STEPS = 40, 2000, 5, 1200
@@ -54,9 +55,9 @@ STATIC = Path(__file__).parent / "static"
 SHARED_STYLE = Path(outputs.__file__).parent / "templates" / "style.css"
 
 
-def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
+def make_app(folder: Path, where: Sequence[str], token: str, publisher: Publisher) -> ASGIApp:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain, which browsers will not run
-    pages = Pages(folder, where)
+    pages = Pages(folder, where, publisher)
     reads = (
         *(pages.overview, pages.speakers, pages.speaker, pages.calls, pages.call, pages.waveform, pages.queue),
         *(pages.spot_check, pages.estimate, pages.corrections, pages.audio, pages.sample, pages.running, pages.alerts),
@@ -73,7 +74,8 @@ def make_app(folder: Path, where: Sequence[str], token: str) -> ASGIApp:
 class Pages:
     """Each method answers the request of its name, from the query's values and the body."""
 
-    def __init__(self, folder: Path, where: Sequence[str]) -> None:
+    def __init__(self, folder: Path, where: Sequence[str], publisher: Publisher) -> None:
+        self._publisher = publisher
         self._folder, self._where, self._writing, self._loading = folder, where, threading.Lock(), threading.Lock()
         self._cached: tuple[object, View] | None = None
         with self._opened():  # a wrong command is refused before the server starts
@@ -139,7 +141,7 @@ class Pages:
 
     def running(self, query: Json, body: bytes) -> Json:
         with self._writing:  # so that the page's own corrections are not taken for a run
-            return {"running": is_being_written(self._folder)}
+            return {"running": not self._publisher.is_at_work() and is_being_written(self._folder)}
 
     def call(self, query: Json, body: bytes) -> Json:
         with open_for_reading(self._folder) as store:
@@ -190,7 +192,7 @@ class Pages:
             "dismiss": lambda: alerts(folder, dismiss=[int(asked["number"])])[0],
             "edit": lambda: _edit(folder, asked),
         }
-        with self._writing:
+        with self._writing, self._publisher.held_back():
             return asdict(actions[asked["action"]]())
 
     @contextmanager

@@ -17,14 +17,15 @@ from earmark.core.files import PathLike
 from earmark.core.progress import Notify, warn
 from earmark.core.words import as_list
 from earmark.page.app import make_app
+from earmark.page.publisher import Publisher
 
 
 def review(
     archive: PathLike, *, where: str | Iterable[str] = (), port: int = 0, browser: bool = True, notify: Notify = warn
 ) -> None:
     """Serve the page on loopback until interrupted. `notify` is given its address. Port 0 is any that is free."""
-    token = secrets.token_urlsafe(24)
-    app = make_app(Path(archive), as_list(where), token)
+    token, publisher = secrets.token_urlsafe(24), Publisher(Path(archive))
+    app = make_app(Path(archive), as_list(where), token, publisher)
     with _listening(port) as listener, suppress(KeyboardInterrupt):
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
         notify(f"Review {archive} at {address} (Ctrl-C stops it)")
@@ -32,6 +33,7 @@ def review(
             webbrowser.open(address)  # with no screen it would start a text browser in this terminal
         config = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=2)
         uvicorn.Server(config).run([listener])
+    publisher.finish(notify)
 
 
 def _listening(port: int) -> socket.socket:

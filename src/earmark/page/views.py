@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,11 @@ class View:
     def __init__(self, store: Store, where: Sequence[str]) -> None:
         self.table, self._names, self._where = SideTable.load(store), all_names(store), where
         self._chosen = choose_calls(store, self.table, where, unheard)
-        self._people = Speakers(self.table, self._names, self._chosen)
         self._texts: list[str] = []
+
+    @cached_property
+    def _people(self) -> Speakers:
+        return Speakers(self.table, self._names, self._chosen)
 
     def overview(self, store: Store) -> Json:
         table, chosen = self.table, self._chosen
@@ -98,8 +102,8 @@ class View:
         return {"total": total, "items": items}
 
     def _side(self, store: Store, row: int) -> Json:
-        side = self.table.sides[row]
-        return {"call": describe_call(store.calls([side["number"]])[0]), "id": int(side["id"])}
+        sides = self.table.sides
+        return {"call": describe_call(store.calls([sides["number"][row]])[0]), "id": int(sides["id"][row])}
 
     def _describe(self, ranks: Ints, partners: int) -> list[Json]:
         people = self._people

@@ -13,7 +13,9 @@ def write_error_log(store: Store, tracebacks: Mapping[str, str]) -> None:
     """`tracebacks` are by call. With none, an earlier log stays for as long as a call has an internal error."""
     if tracebacks:
         header = f"earmark {__version__}, Python {platform.python_version()}, {platform.platform()}\n"
-        write_text(store, ERROR_LOG, "\n".join([header, *(f"{call}:\n{text}" for call, text in tracebacks.items())]))
+        write_text(
+            store.folder / ERROR_LOG, "\n".join([header, *(f"{call}:\n{text}" for call, text in tracebacks.items())])
+        )
     elif (store.folder / ERROR_LOG).exists() and not store.value("SELECT 1 FROM calls WHERE traceback != ''"):
         remove_error_log(store)
 

@@ -1,20 +1,24 @@
 """The archive's plain files, kept in step with the database."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from earmark.archive import speakers
+from earmark.archive.outputs.report import render_report
 from earmark.archive.outputs.splice import splicing
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import Store
+from earmark.core.errors import FileHeldError
 from earmark.core.files import replacing
 from earmark.core.talk import TALK_COLUMNS
 from earmark.core.words import one_word
 from earmark.formats.rttm import rows_to_rttm
-from earmark.formats.tables import first_cell, to_csv, to_lines
+from earmark.formats.tables import columns_to_csv, first_cell, to_lines
 
 CALL_COLUMNS = ("call", "path", "status", "confidence", "speakers", "reason", "seconds", "layout", "duplicate_of")
 LAST_CALL_COLUMNS = ("checked", *TALK_COLUMNS)  # after the log's, so that those keep their places
@@ -59,7 +63,33 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
     )
 
 
-def write_calls(store: Store, table: SideTable, *, intact: bool) -> None:
+def write_exports(store: Store, table: SideTable, people: speakers.Speakers, *, intact: bool) -> list[str]:
+    """Returns the names of any that another program holds, and that stay as they were."""
+    held = list[str]()
+
+    @contextmanager
+    def unless_held(name: str) -> Iterator[Path]:
+        try:
+            yield store.folder / name
+        except FileHeldError:
+            held.append(name)
+
+    with ExitStack() as files, ThreadPoolExecutor(1) as pool:
+        _write_calls(store, table, lambda name: files.enter_context(unless_held(name)), files, intact=intact)
+        flushed = pool.submit(files.pop_all().close)  # waiting for the disk takes as long as making the other two
+        columns = people.columns()
+        columns["recording"] = list(map(int, columns["recording"]))
+        with unless_held("speakers.csv") as path:
+            write_text(path, columns_to_csv({name: columns[name] for name in speakers.COLUMNS}))
+        with unless_held("report.html") as path:
+            write_text(path, render_report(store, table, people))
+    flushed.result()
+    return sorted(held)
+
+
+def _write_calls(
+    store: Store, table: SideTable, path_of: Callable[[str], Path], files: ExitStack, *, intact: bool
+) -> None:
     """Write turns.rttm, calls.csv and sides.csv. If they are `intact`, only the changed calls' lines are made again."""
     columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
     afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
@@ -69,24 +99,21 @@ def write_calls(store: Store, table: SideTable, *, intact: bool) -> None:
         "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
     }
     calls = store.each_call(table.calls["number"] if afresh else store.call_numbers(stale))
-    with ExitStack() as stack:
-        writers = [
-            (stack.enter_context(splicing(store.folder / name, own.header, own.call_of, afresh=afresh)), own.lines)
-            for name, own in exports.items()
-        ]
-        call = next(calls, None)
-        for name in table.calls["id"] if afresh else stale:
-            for splicer, lines in writers:
-                splicer.put(name, lines(call) if call and call.id == name else "")
-            call = next(calls, None) if call and call.id == name else call
+    writers = [
+        (files.enter_context(splicing(path_of(name), own.header, own.call_of, afresh=afresh)), own.lines)
+        for name, own in exports.items()
+    ]
+    call = next(calls, None)
+    for name in table.calls["id"] if afresh else stale:
+        for splicer, lines in writers:
+            splicer.put(name, lines(call) if call and call.id == name else "")
+        call = next(calls, None) if call and call.id == name else call
+    for splicer, _ in writers:
+        splicer.finish()
 
 
-def write_speakers(store: Store, people: speakers.Speakers) -> None:
-    write_text(store, "speakers.csv", to_csv(speakers.COLUMNS, people.rows()))
-
-
-def write_text(store: Store, name: str, text: str) -> None:
-    with replacing(store.folder / name, private=True) as partial:
+def write_text(path: Path, text: str) -> None:
+    with replacing(path, private=True) as partial:
         partial.write_text(text, "utf-8", "replace", newline="")
 
 

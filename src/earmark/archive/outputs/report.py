@@ -7,7 +7,6 @@ from datetime import date
 
 import numpy as np
 
-from earmark.archive.log import logged_days
 from earmark.archive.outputs.listening import voice_sample
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
@@ -43,9 +42,9 @@ def render(template: str, **values: object) -> str:
 
 def voice_samples(store: Store, table: SideTable, people: Speakers) -> tuple[list[str], list[str]]:
     """A sample of each of the main speakers, and the calls whose recordings were needed and have gone."""
-    sides = [table.sides[people.longest_side(rank)] for rank in range(min(len(people), MAX_SAMPLES))]
-    calls = [store.calls([side["number"]])[0] for side in sides]
-    samples = [encoded_sample(call, side["side"]) for call, side in zip(calls, sides, strict=True)]
+    sides = table.sides[np.array([people.longest_side(rank) for rank in range(min(len(people), MAX_SAMPLES))], int)]
+    calls = [store.calls([number])[0] for number in sides["number"]]
+    samples = list(map(encoded_sample, calls, sides["side"], strict=True))
     return samples, [call.id for call, sample in zip(calls, samples, strict=True) if not sample]
 
 
@@ -60,6 +59,7 @@ def render_report(
     # Where not all fit, the least certain calls matter most.
     shown = shown if len(shown) <= MAX_ROWS else shown[np.argsort(urgency[shown], kind="stable")]
     ranks = range(min(len(people), MAX_ROWS))
+    days = [day for day in set(calls["day"].tolist()) if day[:1].isdecimal()]
     return render(
         "report.html",
         title=store.folder.resolve().name,
@@ -75,7 +75,7 @@ def render_report(
         partners=[[people.label(other) for other in people.partners(rank)[:MAX_PARTNERS]] for rank in ranks],
         samples=samples,
         missing=missing,
-        days=logged_days(store),
+        days=(min(days), max(days)) if days else None,
         columns=store.log_columns()[:MAX_FIELDS],
         lanes=_lanes,
     )

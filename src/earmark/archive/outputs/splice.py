@@ -15,6 +15,7 @@ BLOCK_BYTES = 1 << 20
 
 @contextmanager
 def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool) -> Iterator[Splicer]:
+    """The block must end with the splicer's `finish`."""
     with (
         replacing(path, private=True) as partial,
         partial.open("wb") as new,
@@ -22,8 +23,7 @@ def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: 
         ThreadPoolExecutor(1) as reader,
     ):
         old.seek(new.write(header.encode()))
-        yield (splicer := Splicer(_blocks(old, reader), new, call_of))
-        splicer.finish()
+        yield Splicer(_blocks(old, reader), new, call_of)
 
 
 def _blocks(file: IO[bytes], reader: Executor) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ import { play, stop } from "./player.js";
 
 const WHY = {
   "doubtful-call": "These are the two sides of a call whose split is doubtful. Open the call to correct its turns.",
+  "one-voice": "Only one voice was found in this call. Is it the same person throughout? If not, the call is split again in two.",
   "weak-link": "These were linked as one speaker, but not surely.",
   "mixed-speaker": "This speaker has already proved to hold someone else.",
   "near-miss": "These are two speakers who were nearly linked.",
@@ -21,6 +22,13 @@ function sideCard({ call, id }, key, blind) {
   const card = h("div.card", {},
     h("div.lead", {}, owner.button, h("div", {}, name, h("kbd", {}, key), !blind && [h("div", {}, callLink(call.id)), aboutCall(call)])),
     !blind && timeline(call, (own) => own === side).lanes);
+  return { owner, card };
+}
+
+function callCard({ call }) {
+  const { owner, lanes } = timeline(call);
+  owner.button.classList.add("large");
+  const card = h("div.card", {}, h("div.lead", {}, owner.button, h("div", {}, callLink(call.id), h("kbd", {}, "1"), aboutCall(call))), lanes);
   return { owner, card };
 }
 
@@ -50,8 +58,10 @@ async function judging(route, keys, afterAnswer) {
     stop();
     shown = null;
     if (!question) return box.replaceChildren(h("div.card.empty", {}, total ? `Only the ${figure(total)} that you were not sure of are left.` : "Nothing more needs an ear."));
-    const cards = question.sides.map((side, place) => sideCard(side, String(place + 1), route === "spot_check"));
-    cards[0].owner.next = cards[1].owner;
+    const cards = question.doubt === "one-voice"
+      ? [callCard(question.sides[0])]
+      : question.sides.map((side, place) => sideCard(side, String(place + 1), route === "spot_check"));
+    cards[0].owner.next = cards[1]?.owner;
     shown = { question, cards };
     const button = (spec, text, key) => h(spec, { onclick: () => keys[key]() }, text, h("kbd", {}, key.toUpperCase()));
     box.replaceChildren(
@@ -85,7 +95,7 @@ async function judging(route, keys, afterAnswer) {
   Object.assign(keys, {
     s: () => oneAtATime(() => answer(true)), d: () => oneAtATime(() => answer(false)),
     n: () => oneAtATime(skip), u: () => oneAtATime(undo),
-    1: () => shown && play(shown.cards[0].owner, 0), 2: () => shown && play(shown.cards[1].owner, 0),
+    1: () => shown && play(shown.cards[0].owner, 0), 2: () => shown && play(shown.cards.at(-1).owner, 0),
   });
   await next();
   return box;

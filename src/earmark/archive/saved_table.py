@@ -1,0 +1,61 @@
+"""A large archive's side table as a file, which loads in a fraction of the time that SQL takes.
+
+The file is only a cache. The database holds its name, so a reader gets the file that goes with its snapshot, or none.
+"""
+
+import io
+import json
+import secrets
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from earmark.archive.store import Store
+from earmark.core.columns import Columns
+from earmark.core.files import replacing
+
+
+def save_columns(store: Store, *tables: tuple[Columns, np.dtype]) -> None:
+    """Within a transaction."""
+    store.database.execute("UPDATE archive SET saved_table = ?", [f"sides-{secrets.token_hex(8)}.npz"])
+    arrays = {
+        f"{n} {name}": _packed(table[name]) for n, (table, dtype) in enumerate(tables) for name in dtype.names or ()
+    }
+    with replacing(_path(store), private=True) as partial_path, partial_path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_columns(store: Store, *dtypes: np.dtype) -> list[Columns]:
+    """The tables that were saved, or none."""
+    from zipfile import BadZipFile
+
+    try:  # it is read whole, since Windows cannot remove a file that is open
+        arrays = np.lib.npyio.NpzFile(io.BytesIO(_path(store).read_bytes()))
+    except OSError, BadZipFile:
+        return []
+
+    def unpacked(key: str, dtype: np.dtype) -> np.ndarray:
+        return np.fromiter(json.loads(arrays[key].tobytes()), dtype) if dtype.hasobject else arrays[key].astype(dtype)
+
+    return [
+        Columns({name: partial(unpacked, f"{n} {name}", dtype[name]) for name in dtype.names or ()})
+        for n, dtype in enumerate(dtypes)
+    ]
+
+
+def remove_old_tables(store: Store) -> None:
+    for old in set(store.folder.glob("sides-" + "[0-9a-f]" * 16 + ".npz")) - {_path(store)}:
+        with suppress(PermissionError):  # on Windows, while it is being read. The next change removes it
+            old.unlink()
+
+
+def _packed(column: np.ndarray) -> np.ndarray:
+    if column.dtype.hasobject:
+        return np.frombuffer(json.dumps(column.tolist(), separators=(",", ":")).encode(), np.uint8)
+    return column.astype(np.min_scalar_type(column.max(initial=0))) if column.dtype.kind == "i" else column
+
+
+def _path(store: Store) -> Path:
+    return store.folder / str(store.value("SELECT saved_table FROM archive") or "sides-none.npz")
