@@ -2,13 +2,18 @@
 
     python benchmarks/archives.py make ARCHIVE NEW_FOLDER CALLS
     python benchmarks/archives.py time FOLDER MORE_CALLS
+    python benchmarks/archives.py relink FOLDER
 
-`make` fills an archive with the turns of ARCHIVE's calls and generated voiceprints, already linked. `time` changes it,
-starting by adding up to 100 of MORE_CALLS; the time beyond their audio is that less the time to add them to nothing.
+`make` fills an archive with the turns of ARCHIVE's calls and generated voiceprints, already linked, and a log that
+names the agents. `time` changes it, starting by adding up to 100 of MORE_CALLS; the time beyond their audio is
+that less the time to add them to nothing.
 """
 
 import json
+import os
 import re
+import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,13 +22,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle
 from pathlib import Path
+from time import perf_counter
+from unittest.mock import patch
 
 import numpy as np
 import timing
 from voices import World
 
 import earmark
-from earmark.archive.database import open_for_writing
+from earmark.archive import links
+from earmark.archive.database import EXPORTS, open_for_writing
 from earmark.archive.publish import publish
 from earmark.archive.records import Repair
 from earmark.audio.source import Source
@@ -33,6 +41,7 @@ from earmark.numerics.plda import unit
 MAX_FILES = 10_000  # up to this size, every call has a file, so that a rerun can be timed
 MAX_DELAY = 3000  # frames
 NOISE = 0.03  # in each dimension
+CALLERS = ["S1501", "S1502", "S1503"]  # the lowest ids are the agents'
 LOG_COLUMNS = "date", "agent", "account"
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -104,20 +113,51 @@ def add_known_people(archive):
 def time_page(archive):
     review = [sys.executable, "-m", "earmark", "review", archive, "--no-browser"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(route, title="", **body):
+        began = perf_counter()
+        answer = json.load(opener.open(f"{address}api/{route}", json.dumps(body).encode() if body else None))
+        print(f"review: {title or route:36}{perf_counter() - began:9.2f} s", flush=True)
+        return answer
+
     with subprocess.Popen(review, stdout=subprocess.PIPE, text=True) as server:
         address = re.search(r"http\S+", server.stdout.readline())[0]
         for route in (
             "overview",
             "speakers",
-            "speaker?label=S0002",
-            "calls?speaker=S0002",
+            "speaker?label=S0030",
+            "calls?speaker=S0030",
             "calls?text=77",
-            "queue",
             "spot_check",
         ):
-            seconds = timing.function(lambda route=route: json.load(opener.open(f"{address}api/{route}")))
-            print(f"review: {route:36}{seconds:9.2f} s", flush=True)
+            ask(route)
+        for same in (True, False, True):
+            question = ask("queue")["items"][0]
+            sides, doubt = [side["id"] for side in question["sides"]], question["doubt"]
+            ask("correct", f"an answer to a {doubt}", action="answer", doubt=doubt, sides=sides, same=same)
+        ask("correct", "merge two callers", action="merge", speakers=CALLERS[:2])
+        ask("correct", "name a caller", action="name", speaker=CALLERS[2], name="Ann")
+        ask("correct", "merge two agents", action="merge", speakers=["S0032", "S0033"])
+        for _ in range(6):
+            ask("correct", "undo", action="undo")
         server.terminate()
+
+
+def time_copying(archive, scratch):
+    """To the disk, as earmark writes them."""
+    began = perf_counter()
+    for name in EXPORTS:
+        with shutil.copy(archive / name, scratch / name).open("r+b") as file:
+            os.fsync(file.fileno())
+    print(f"{'copying the exports':44}{perf_counter() - began:9.2f} s", flush=True)
+
+
+def relink(folder):
+    link, linking = links.link_archive, []
+    with patch.object(links, "link_archive", lambda *own: linking.append(timing.function(partial(link, *own)))):
+        seconds = timing.function(partial(earmark.run, folder / "calls", folder / "archive", relink=True))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"linking {sum(linking):.0f} s, and all that follows {seconds - sum(linking):.0f} s, in {peak:.0f} MB")
 
 
 def time(folder, more):
@@ -157,12 +197,15 @@ def time(folder, more):
             ["report", archive, "-o", scratch / "a.html"],
             partial(earmark.report, archive, scratch / "b.html"),
         )
+        show("alerts", ["alerts", archive], partial(earmark.alerts, archive))
         time_page(archive)
-        show("merge; undo", ["merge", archive, "S0030", "S0031"], partial(earmark.undo, archive))
+        time_copying(archive, scratch)
+        for title, pair in {"callers": CALLERS[:2], "agents": ["S0030", "S0031"]}.items():
+            show(f"merge two {title}; undo", ["merge", archive, *pair], partial(earmark.undo, archive))
         show("enroll", ["enroll", archive, "Emma", voice], partial(earmark.enroll, archive, "Emma", remove=True))
         show("forget a call", ["forget", archive, "--call", "made0000007"])
     print(*(f"{path.name[:14]} {path.stat().st_size / 1e6:.1f} MB;" for path in sorted(archive.glob("[!.]*"))))
 
 
 if __name__ == "__main__":
-    {"make": make, "time": time}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"make": make, "time": time, "relink": relink}[sys.argv[1]](*map(Path, sys.argv[2:]))

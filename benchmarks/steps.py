@@ -42,6 +42,7 @@ def variants(whole):
         "the voiceprints' verdict": (changed(comparer=None), []),
         "the prior": (changed(prior=(0, 0)), []),
         "more segments in doubt": (whole, [(diarizer, "EMBEDDED_SEGMENTS", diarizer.EMBEDDED_SEGMENTS[:1])]),
+        "fewer segments at first": (whole, [(diarizer, "EMBEDDED_SEGMENTS", diarizer.EMBEDDED_SEGMENTS[1:])]),
         "held-out mixtures": (unweighted(mixtures=0), []),
         "evidence from segments": (unweighted(segments=0), []),
         "the second round": (whole, [(resegmentation, "ROUNDS", 1)]),

@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 from earmark.audio.features import cepstra, warp, with_deltas
 from earmark.audio.fingerprint import MIN_AGREEMENT, agreement
+from earmark.core.arrays import column_quantiles
 from earmark.core.filterbank import Filterbank, log_mel
 
 
@@ -70,3 +71,10 @@ def test_fingerprints_agree_as_their_signs_correlate_at_the_best_lag(shift):
     found = agreement(np.packbits(one).tobytes(), np.packbits(other).tobytes())
     assert found == pytest.approx(2 * min(map(max, same)) - 1)
     assert (found > MIN_AGREEMENT) == (abs(shift) <= 60)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 21, 500])
+def test_column_quantiles_are_numpys(rows):
+    values = np.random.default_rng(rows).normal(size=(rows, 5)).astype(np.float32)
+    for share in (0, 0.05, 0.95, 1):
+        assert column_quantiles(values, share) == pytest.approx(np.quantile(values, share, axis=0), abs=1e-5)

@@ -171,3 +171,11 @@ def test_labels_are_renumbered_as_sorting_would(labels):
 def test_columns_are_written_as_rows_are(rows):
     columns = {title: [row[n] for row in rows] for n, title in enumerate(["a", "=b", "c,d"])}
     assert columns_to_csv(columns) == to_csv(list(columns), rows)
+
+
+def test_workers_write_the_same_exports(archive, monkeypatch):
+    before = exports(archive)
+    monkeypatch.setattr(publish.exports, "PARALLEL_FROM_CALLS", 0)
+    monkeypatch.setattr(publish.exports, "CALLS_AT_ONCE", 5)
+    (archive / "turns.rttm").unlink()
+    assert exports(settle(archive)) == before

@@ -8,7 +8,7 @@ from earmark.archive.records import Role
 from earmark.archive.side_table import SideTable
 from earmark.core.arrays import Ints, Mask, distinct_pairs
 from earmark.core.errors import InputError
-from earmark.link.constraints import Constraints, renumbered
+from earmark.link.constraints import renumbered
 
 AGENT_PARTNERS = 3  # the least that someone must have talked to, to be taken for an agent whom nothing names
 
@@ -31,7 +31,8 @@ def accounts_of_speakers(table: SideTable, account_of: np.ndarray, labels: Ints)
     heard: list[tuple[str, ...]] = [()] * len(labels)
     if not (has_account := account_of != "").any() or not len(labels):
         return heard
-    own, place_of = table.labels(), np.full(np.ptp(table.labels()) + 1, -1)
+    own = table.labels()
+    place_of = np.full(np.ptp(own) + 1, -1)
     place_of[labels - own.min()] = np.arange(len(labels))
     places = place_of[own - own.min()]
     rows = np.flatnonzero(caller_sides(table) & has_account[table.call_of] & (places >= 0))
@@ -40,7 +41,8 @@ def accounts_of_speakers(table: SideTable, account_of: np.ndarray, labels: Ints)
     usual = np.full(len(labels), "", object)
     usual[places] = accounts
     heard = [(account,) if account else () for account in usual.tolist()]
-    for place, account in zip(*(own[accounts != usual[places]].tolist() for own in (places, accounts)), strict=True):
+    others = accounts != usual[places]
+    for place, account in zip(places[others].tolist(), accounts[others].tolist(), strict=True):
         heard[place] = heard[place] if account in heard[place] else tuple(sorted((*heard[place], account)))
     return heard
 
@@ -56,12 +58,13 @@ def caller_sides(table: SideTable) -> Mask:
 
 def _likely_agents(table: SideTable, labels: Ints) -> Mask:
     """Those who, in most of their calls, have talked to more people than the other side has, where no role is known."""
-    pairs = Constraints.from_calls(table.call_of).partners
-    pairs = pairs[~table.sides["recorded"][pairs].any(axis=1)]
-    pairs, width = np.vstack([pairs, pairs[:, ::-1]]), labels.max(initial=0) + 1
-    own, other = labels[pairs].T
+    pairs = table.partners
+    live = ~table.sides["recorded"]
+    first, second = pairs.T.compress(live[pairs[:, 0]] & live[pairs[:, 1]], axis=1)
+    sides, width = np.append(first, second), labels.max(initial=0) + 1
+    own, other = labels[sides], labels[np.append(second, first)]
     partners = np.bincount(distinct_pairs(own, other)[0], minlength=width)
-    leads = (partners[own] > partners[other]) & (table.sides["role"][pairs[:, 0]] == Role.UNKNOWN)
+    leads = (partners[own] > partners[other]) & (table.sides["role"][sides] == Role.UNKNOWN)
     likely: Mask = (partners >= AGENT_PARTNERS) & (
         2 * np.bincount(own, leads, width) > np.bincount(own, minlength=width)
     )

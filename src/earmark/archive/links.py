@@ -114,8 +114,7 @@ def constraints_of(table: SideTable, facts: Sequence[StoredCorrection]) -> Const
             ties.append(np.column_stack(np.broadcast_arrays(fact.sides[0], fact.sides)))
             parted.append(np.column_stack(np.broadcast_arrays(fact.sides[0], np.array(fact.others, int))))
     together, apart = (table.side_rows(np.concatenate(pairs)) for pairs in (ties, parted))
-    partners = Constraints.from_calls(table.call_of).partners
-    return Constraints(components(together, len(table.sides)), np.vstack([partners, apart]), partners)
+    return Constraints(components(together, len(table.sides)), np.vstack([table.partners, apart]), table.partners)
 
 
 def _link(store: Store, table: SideTable, constraints: Constraints) -> Links:

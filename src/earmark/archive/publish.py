@@ -34,17 +34,20 @@ class Totals:
     returning_speakers: int  # those heard in more than one call
 
 
+def is_behind(store: Store) -> bool:
+    return bool(store.value("SELECT changed FROM archive") or held_exports(store))
+
+
 def is_settled(store: Store) -> bool:
-    is_behind = store.value("SELECT changed FROM archive") or held_exports(store)
-    return not is_behind and _is_intact(store) and index.is_current(store)
+    return not is_behind(store) and _is_intact(store) and index.is_current(store)
 
 
-def publish(store: Store, notify: Notify = warn) -> Totals:
+def publish(store: Store, notify: Notify = warn, jobs: int | None = None) -> Totals:
     """Do whatever is out of date. It can be interrupted and done again."""
     if not is_settled(store):
-        with store.transaction():  # a reader sees the links and the names change together
+        with store.changing():  # a reader sees the links and the names change together
             _settle(store, table := SideTable.load(store))
-            _write_outputs(store, table, notify)
+        _write_outputs(store, table, notify, jobs)
     index.remove_old_indexes(store)
     remove_old_tables(store)
     totals = json.loads(store.value("SELECT published FROM archive"))["totals"]
@@ -71,8 +74,7 @@ def publish_correction(store: Store, fact: StoredCorrection) -> None:
         }
         _settle_part(store, Part.around(store, sides))
     if not _postponing.get():
-        with store.transaction():
-            _write_outputs(store, SideTable.load(store), warn)
+        _write_outputs(store, SideTable.load(store), warn, None)
 
 
 @contextmanager
@@ -89,9 +91,9 @@ def _settle(store: Store, table: SideTable) -> None:
         naming.name_speakers(store, table)
         links.rate_links(store, table)
         alerting.update_alerts(store, table)
+    _show_pending(store)
     store.database.execute("DELETE FROM touched")
-    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
-    store.database.execute("UPDATE archive SET changed = 0, local_corrections = 0, saved_table = ''")
+    store.database.execute("UPDATE archive SET local_corrections = 0, saved_table = ''")
     if len(table.calls) >= LARGE_FROM_CALLS:
         table.save(store)
         save_speaker_sizes(store, np.bincount(renumbered(table.labels()[table.linked])))
@@ -108,26 +110,27 @@ def _settle_part(store: Store, part: Part) -> None:
         part = Part.around(store, others.union(own))
     links.rate_links(store, part.table, part)
     alerting.check_alerts(store, part)
-    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
+    _show_pending(store)
     store.database.execute("UPDATE archive SET local_corrections = local_corrections + 1")
 
 
-def _write_outputs(store: Store, table: SideTable, notify: Notify) -> None:
+def _show_pending(store: Store) -> None:
     store.add_talk_figures()
+    store.database.execute("UPDATE calls SET pending = 0 WHERE pending")
+
+
+def _write_outputs(store: Store, table: SideTable, notify: Notify, jobs: int | None) -> None:
     people, intact = speakers.Speakers(table, voices.all_names(store)), _is_intact(store)
-    held = exports.write_exports(store, table, people, intact=intact)
+    held = exports.write_exports(store, table, people, jobs, intact=intact)
     for name in held:
         notify(f"{name} is open in another program, so it is out of date. Close it, and the next run will write it.")
-    if not held:
-        store.database.execute("DELETE FROM stale")
     counts = zip(STATUSES, np.bincount(table.statuses).tolist(), strict=False)
     totals = Totals({status: count for status, count in counts if count}, len(people), int((people.calls > 1).sum()))
     published = {"stamps": _stamps(store) if intact or not held else [], "totals": asdict(totals), "held": held}
-    store.database.execute("UPDATE archive SET published = ?", [json.dumps(published)])
-
-
-def has_local_corrections(store: Store) -> bool:
-    return bool(store.value("SELECT local_corrections FROM archive"))
+    with store.transaction() as database:
+        if not held:
+            database.execute("DELETE FROM stale")
+        database.execute("UPDATE archive SET published = ?, changed = local_corrections > 0", [json.dumps(published)])
 
 
 def held_exports(store: Store) -> list[str]:

@@ -12,6 +12,7 @@ from earmark.core.options import Channel, Status
 from earmark.core.results import Analysis, Layout
 from earmark.core.timeline import SAMPLE_RATE, Seconds, Turn
 
+SPEAKER_ID = "S%04d"
 NO_LINK = -1.0  # stored as the link probability of a side that is linked to no other
 
 
@@ -126,7 +127,7 @@ class Call:
 
 
 def speaker_label(number: int) -> str:
-    return f"S{number:04d}"
+    return SPEAKER_ID % number
 
 
 def speaker_number(label: str) -> int | None:

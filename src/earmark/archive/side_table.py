@@ -14,6 +14,7 @@ from earmark.core.arrays import Ints, Mask, ranges
 from earmark.core.columns import Columns
 from earmark.core.options import Status
 from earmark.core.settings import Settings
+from earmark.link.constraints import Constraints
 
 STATUSES = list(Status)
 CALL = np.dtype(
@@ -125,6 +126,11 @@ class SideTable:
         """The indexed sides that take part in the linking: all but those of dropped calls."""
         dropped = self.having(Status.DOUBTFUL) & self.settings.drop_doubtful
         return self.indexed[~dropped[self.call_of[self.indexed]]]
+
+    @cached_property
+    def partners(self) -> Ints:
+        """(pair, 2): the sides that are in one call."""
+        return Constraints.from_calls(self.call_of).partners
 
     def labels(self) -> Ints:
         """Each side's speaker number or, if it has a name, minus the name's number."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from earmark.archive.records import NO_LINK, Role
+from earmark.archive.records import NO_LINK, SPEAKER_ID, Role
 from earmark.archive.side_table import SideTable, label_text
 from earmark.core.arrays import Ints, Mask, distinct_pairs
 from earmark.core.timeline import FRAME_RATE, Seconds
@@ -61,8 +61,8 @@ class Speakers:
         self._recorded, self.roles = 2 * recorded > self.calls, np.select([agent > 0, customer > 0], list(Role)[1:])
         self._weakest, linked = np.full(len(labels), np.inf), sides["link_probability"] != NO_LINK
         np.minimum.at(self._weakest, self.rank_of[linked], sides["link_probability"][linked])
-        pairs = self.rank_of[Constraints.from_calls(call_of).cannot_link]
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+        pairs = self.rank_of[table.partners if sides is table.sides else Constraints.from_calls(call_of).partners]
+        pairs = pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)
         self._talker, self._partner = distinct_pairs(pairs.ravel(), pairs[:, ::-1].ravel())
         self._partners = np.bincount(self._talker, minlength=len(labels))
 
@@ -86,7 +86,7 @@ class Speakers:
         """By the fields of `Speaker`, without the accounts. `watched` holds the numbers of names."""
         labels, weakest = self.labels[ranks], self._weakest[ranks]
         return {
-            "speaker": [label_text(label, self._names) for label in labels.tolist()],
+            "speaker": [self._names[-own] if own < 0 else SPEAKER_ID % own for own in labels.tolist()],
             "calls": self.calls[ranks].tolist(),
             "seconds": self.seconds[ranks].round(2).tolist(),
             "partners": self._partners[ranks].tolist(),

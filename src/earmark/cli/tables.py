@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 from earmark.cli.arguments import TableFormat
@@ -27,37 +28,34 @@ def show_columns(columns: Mapping[str, Sequence[Any]], style: TableFormat) -> No
     if style is TableFormat.JSON:
         print(json.dumps([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]))
         return
-    cells = {title: _cells(values) for title, values in columns.items()}
     if style is TableFormat.CSV:
-        show(columns_to_csv(cells).split("\n")[:-1])
-    elif any(cells.values()):
-        show(_aligned([[title, *own] for title, own in cells.items() if any(own)]))
+        show(columns_to_csv({title: _cells(own, _cell) for title, own in columns.items()}).split("\n")[:-1])
+    elif any(columns.values()):
+        filled = {title: own for title, own in columns.items() if any(map(_cell, filter(None, own)))}
+        show(_aligned([[title, *_cells(own, lambda value: str(_cell(value)))] for title, own in filled.items()]))
     else:
         say("There are none.")
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    return _aligned(list(zip(*rows, strict=True)))
+    return _aligned([list(map(str, column)) for column in zip(*rows, strict=True)])
 
 
-def _aligned(columns: Sequence[Sequence[object]]) -> Iterator[str]:
-    texts = [_for_each(str, column) for column in columns]
-    line = "  ".join(f"%-{max(map(len, column))}s" for column in texts)
-    return map(str.rstrip, map(line.__mod__, zip(*texts, strict=True)))
+def _aligned(columns: Sequence[Sequence[str]]) -> Iterator[str]:
+    line = "  ".join(f"%-{max(map(len, column))}s" for column in columns)
+    return map(str.rstrip, map(line.__mod__, zip(*columns, strict=True)))
 
 
-def _cells(values: Sequence[Any]) -> Sequence[object]:
+def _cells(values: Sequence[Any], convert: Callable[[object], Any]) -> Sequence[Any]:
+    """`convert` of each value. A list may have half a million, so the usual kinds of column have a quicker way."""
     kinds = set(map(type, values))
-    if kinds <= {tuple, list} and set(map(type, chain.from_iterable(values))) <= {str}:
-        return [", ".join(own) if any(own) else "" for own in values]
-    return _for_each(_cell, values) if len(kinds - {type(None)}) < 2 and list not in kinds else list(map(_cell, values))
-
-
-def _for_each(convert: Callable[[Any], Any], values: Sequence[Any]) -> Sequence[Any]:
-    """Text is left as it is. Any other column has few distinct values, so each is converted once."""
-    if set(map(type, values)) == {str}:
+    if kinds == {str}:
         return values
-    return list(map({value: convert(value) for value in set(values)}.__getitem__, values))
+    if kinds == {tuple} and set(map(type, chain.from_iterable(values))) <= {str}:
+        return [", ".join(own) if any(own) else "" for own in values]
+    if kinds - {NoneType} in ({bool}, {int}, {float}):
+        return list(map({value: convert(value) for value in set(values)}.__getitem__, values))
+    return list(map(convert, values))
 
 
 def _cell(value: object) -> object:

@@ -18,7 +18,7 @@ def say(message: str) -> None:
 def show(lines: Iterable[str], *, flush: bool = False) -> None:
     """Results, which do go to standard output."""
     for batch in batched(lines, 1 if flush else 1000, strict=False):
-        print("\n".join(map(printable, batch)), flush=flush)
+        print("\n".join(batch if "".join(batch).isprintable() else map(printable, batch)), flush=flush)
 
 
 def printable(text: str) -> str:

@@ -136,7 +136,7 @@ def run(
             if system.counts_voices and not is_settled(store):
                 outcome.tracebacks |= repair_doubtful(store, reader, progress)
             write_error_log(store, outcome.tracebacks)
-            totals = publish(store, notify)
+            totals = publish(store, notify, jobs)
             return RunSummary(
                 archive=folder,
                 model=settings.model,

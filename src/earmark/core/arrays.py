@@ -1,4 +1,4 @@
-"""Names for the array types that pass between stages."""
+"""Names for the array types that pass between stages, and a few operations that NumPy lacks."""
 
 from typing import Any
 
@@ -22,3 +22,10 @@ def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     keys = np.sort(first.astype(np.int64) << bits | second)
     keys = keys[np.diff(keys, prepend=-1) != 0]
     return keys >> bits, keys & ((1 << bits) - 1)
+
+
+def column_quantiles(values: Floats, share: float) -> Floats:
+    """As `np.quantile` along the first axis. Sorting contiguous rows is vectorised, and several times as quick."""
+    ordered, place = np.sort(np.ascontiguousarray(values.T)), share * (len(values) - 1)
+    low, high = ordered[:, int(place)], ordered[:, int(np.ceil(place))]
+    return low + (high - low) * (place % 1)

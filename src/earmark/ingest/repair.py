@@ -64,7 +64,7 @@ def _tasks(calls: Sequence[Call], voices: ProjectedEmbeddings, scorer: Scorer) -
 
 
 def _agrees(analysis: Analysis, scores: Floats) -> bool:
-    """Whether the segments that score best against a known voice are one side already. A new split would be the same."""
+    """Whether the segments that score best against a known voice are one side already, as a new split would find."""
     is_first = np.array([2 * own.shared_frames(analysis.sides[0]) > own.frames for own in analysis.segments])
     ahead = np.greater.outer(scores[is_first], scores[~is_first])
     return bool(ahead.size and max(ahead.mean(), 1 - ahead.mean()) >= MIN_AGREEMENT)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from earmark.archive.database import open_for_changing, open_for_reading
-from earmark.archive.publish import has_local_corrections, postponing, publish
+from earmark.archive.publish import is_behind, postponing, publish
 from earmark.core.progress import Notify, unheard
 
 IDLE_SECONDS = 30
@@ -31,7 +31,7 @@ class Publisher:
                 yield
         finally:
             with open_for_reading(self._folder) as store:
-                if has_local_corrections(store):
+                if is_behind(store):
                     self._starts_at = time.monotonic() + IDLE_SECONDS
                     command = [sys.executable, "-P", "-c", LATER, str(self._folder), str(IDLE_SECONDS)]
                     # If it fails, as during a run, `finish` tries again and says why.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from earmark.core.arrays import Floats, Mask
+from earmark.core.arrays import Floats, Mask, column_quantiles
 from earmark.core.timeline import HOP, drop_short, fill_gaps, widen
 from earmark.core.track import Track
 from earmark.numerics.plda import unit
@@ -74,7 +74,7 @@ def cancel_echo(near: Track, far: Track) -> Track:
     # The filter is fitted where the far side is loud and the near one is not.
     frames = np.argsort(-uniform_filter1d(2 * lead - near.level, ECHO_SPREAD))[: min(near.frames // 8, FITTING_FRAMES)]
     spans = frames[:, None] * HOP + np.arange(-FILTER_TAPS // 2, FILTER_TAPS // 2)
-    window = np.hanning(FILTER_TAPS)
+    window = np.hanning(FILTER_TAPS).astype(np.float32)
     heard = fft.rfft(near.samples.take(spans, mode="clip") * window)
     said = fft.rfft(far.samples.take(spans - delay * HOP, mode="clip") * window)
     power = (np.abs(said) ** 2).sum(axis=0)
@@ -102,7 +102,7 @@ def _own_sound(near: Track, far: Track) -> Mask:
     slope = DECAY * np.arange(near.frames, dtype=np.float32)[:, None]
     ringing = np.maximum.accumulate(np.roll(far.mel, leak.delay, axis=0) + leak.log_gains + slope) - slope
     echo = maximum_filter1d(np.exp(ringing), ECHO_SPREAD, axis=0)
-    noise = np.quantile(uniform_filter1d(power, 10, axis=0), 0.1, axis=0)
+    noise = column_quantiles(uniform_filter1d(power, 10, axis=0), 0.1)
     unexplained = np.log(power / (echo + 2 * noise.clip(power.mean() * 1e-5)) / MARGIN).clip(0).mean(axis=1)
     return widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
 
@@ -124,6 +124,6 @@ def _onsets(track: Track) -> Floats:
 def _gains_at_peaks(source: Floats, copy: Floats, share: float) -> Floats:
     """For each band, the log gain from `source` to `copy` in the `share` of frames where the source is loudest."""
     count = max(round(share * len(source)), 20)
-    loudest = np.argpartition(source, -count, axis=0)[-count:]
+    loudest = np.argpartition(np.ascontiguousarray(source.T), -count).T[-count:]
     gains: Floats = np.median(np.take_along_axis(copy - source, loudest, axis=0), axis=0)
     return gains

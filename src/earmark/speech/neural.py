@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 from scipy.special import logit
 
-from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.arrays import Floats, Ints, Mask, column_quantiles
 from earmark.core.timeline import drop_short
 from earmark.core.track import Track
 from earmark.numerics.perceptron import Perceptron
@@ -87,7 +87,7 @@ def context_features(segmentation: Segmentation, track: Track, frames: Ints) -> 
 
 def _above_noise(mel: Floats) -> Floats:
     """(frame, 2): how far the low and the high bands rise above their noise. A faint hiss shows only in the high."""
-    mel = np.logaddexp(mel[::STRIDE], np.float32(np.quantile(mel[::STRIDE], 0.98) - 11))
-    above = (mel - np.quantile(uniform_filter1d(mel, 3, axis=0), 0.1, axis=0)).clip(0, 4)
+    mel = np.log(np.exp(mel[::STRIDE]) + np.exp(column_quantiles(mel[::STRIDE].reshape(-1, 1), 0.98) - 11))
+    above = (mel - column_quantiles(uniform_filter1d(mel, 3, axis=0), 0.1)).clip(0, 4)
     halves: Floats = above.reshape(len(mel), 2, -1).mean(axis=2).repeat(STRIDE, axis=0)
     return halves

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from earmark.core.arrays import Floats, Ints, Mask
+from earmark.core.arrays import Floats, Ints, Mask, column_quantiles
 from earmark.core.timeline import drop_short, fill_gaps
 from earmark.core.track import Track
 from earmark.numerics import hmm
@@ -25,9 +25,9 @@ def speech_features(mel: Floats, frames: Ints) -> Floats:
     # Loudness is taken from the frames that stand out, since a recording may be nearly all silence.
     level = mel.mean(axis=1)
     quiet, peak = np.quantile(level, 0.05), np.sort(level)[-20:][0]
-    loud = np.quantile(mel[level >= quiet + min((peak - quiet) / 2, STANDING_OUT)], 0.95, axis=0)
-    mel = np.logaddexp(mel, np.float32(np.median(loud) - DYNAMIC_RANGE))
-    floor = np.quantile(uniform_filter1d(mel, 5, axis=0), 0.05, axis=0).astype(np.float32)
+    loud = column_quantiles(mel[level >= quiet + min((peak - quiet) / 2, STANDING_OUT)], 0.95)
+    mel = np.log(np.exp(mel) + np.exp(np.median(loud) - DYNAMIC_RANGE))  # logaddexp is not vectorised
+    floor = column_quantiles(uniform_filter1d(mel, 5, axis=0), 0.05)
     above, change = mel - floor, np.abs(mel - uniform_filter1d(mel, 15, axis=0))
     parts = [np.broadcast_to(_pool_bands((loud - floor)[None], 4), (len(frames), 4))]
     for values, context in ((above, CONTEXT), (change, CONTEXT[3:])):

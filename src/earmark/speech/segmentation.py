@@ -13,7 +13,7 @@ from earmark.networks.runtime import Network
 
 WINDOW_FRAMES = 1000
 MARGIN_FRAMES = 20  # context on each side of a window, whose output is left to its neighbour
-BATCH = 4
+BATCH = 2
 STEP_SAMPLES, FIELD_SAMPLES = 135, 495  # the network's own frame clock
 ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
 COMPRESSION_KNEE, MAX_GAIN = 10.0, 18.0  # decibels

@@ -1,18 +1,19 @@
 """The archive's plain files, kept in step with the database."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from earmark.archive import speakers
+from earmark.archive.database import open_for_reading
 from earmark.archive.outputs.report import render_report
 from earmark.archive.outputs.splice import splicing
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
-from earmark.archive.store import Store
+from earmark.archive.store import CALLS_AT_ONCE, Store
 from earmark.core.errors import FileHeldError
 from earmark.core.files import replacing
 from earmark.core.talk import TALK_COLUMNS
@@ -36,14 +37,8 @@ SIDE_COLUMNS = (
     "channel",
     "share",
 )
-SPLICE_BELOW_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class _Export:
-    header: str
-    lines: Callable[[Call], str]
-    call_of: Callable[[str], str]  # gives the id of the call that a line is about
+SPLICE_BELOW_SHARE = 0.5
+PARALLEL_FROM_CALLS = 10_000  # fewer do not repay starting the workers
 
 
 def call_header(columns: Sequence[str]) -> list[str]:
@@ -63,9 +58,20 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
     )
 
 
-def write_exports(store: Store, table: SideTable, people: speakers.Speakers, *, intact: bool) -> list[str]:
-    """Returns the names of any that another program holds, and that stay as they were."""
-    held = list[str]()
+def write_exports(
+    store: Store, table: SideTable, people: speakers.Speakers, jobs: int | None, *, intact: bool
+) -> list[str]:
+    """Returns the names of any that another program holds, and that stay as they were.
+
+    If the files are `intact`, only the changed calls' lines are made again. Those changes must have been committed.
+    """
+    held, stale = list[str](), store.column("SELECT call FROM stale ORDER BY call")
+    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
+    files = {
+        "turns.rttm": ("", lambda line: line.split(" ", 2)[1]),
+        "calls.csv": (to_lines([call_header(store.log_columns())]), first_cell),
+        "sides.csv": (to_lines([SIDE_COLUMNS]), first_cell),
+    }
 
     @contextmanager
     def unless_held(name: str) -> Iterator[Path]:
@@ -74,9 +80,17 @@ def write_exports(store: Store, table: SideTable, people: speakers.Speakers, *, 
         except FileHeldError:
             held.append(name)
 
-    with ExitStack() as files, ThreadPoolExecutor(1) as pool:
-        _write_calls(store, table, lambda name: files.enter_context(unless_held(name)), files, intact=intact)
-        flushed = pool.submit(files.pop_all().close)  # waiting for the disk takes as long as making the other two
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        splicers = [
+            stack.enter_context(splicing(stack.enter_context(unless_held(name)), *form, afresh=afresh))
+            for name, form in files.items()
+        ]
+        for call, texts in _lines_of(store, table.calls["id"].tolist() if afresh else stale, jobs):
+            for splicer, text in zip(splicers, texts, strict=True):
+                splicer.put(call, text)
+        for splicer in splicers:
+            splicer.finish()
+        flushed = pool.submit(stack.pop_all().close)  # the other two are made while these wait for the disk
         columns = people.columns()
         columns["recording"] = list(map(int, columns["recording"]))
         with unless_held("speakers.csv") as path:
@@ -87,34 +101,34 @@ def write_exports(store: Store, table: SideTable, people: speakers.Speakers, *, 
     return sorted(held)
 
 
-def _write_calls(
-    store: Store, table: SideTable, path_of: Callable[[str], Path], files: ExitStack, *, intact: bool
-) -> None:
-    """Write turns.rttm, calls.csv and sides.csv. If they are `intact`, only the changed calls' lines are made again."""
-    columns, stale = store.log_columns(), store.column("SELECT call FROM stale ORDER BY call")
-    afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
-    exports = {
-        "turns.rttm": _Export("", _turn_lines, lambda line: line.split()[1]),
-        "calls.csv": _Export(to_lines([call_header(columns)]), lambda c: to_lines([call_row(c, columns)]), first_cell),
-        "sides.csv": _Export(to_lines([SIDE_COLUMNS]), lambda c: to_lines(_side_rows(c)), first_cell),
+def _lines_of(store: Store, ids: list[str], jobs: int | None) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each id with the call's lines in the three files. A call that has gone has none."""
+    batches = [ids[start : start + CALLS_AT_ONCE] for start in range(0, len(ids), CALLS_AT_ONCE)]
+    if len(ids) < PARALLEL_FROM_CALLS:
+        made = (_make_lines(store, batch) for batch in batches)
+        return zip(ids, chain.from_iterable(made), strict=True)
+    from earmark.core.parallel import in_parallel  # slow to load
+
+    return zip(ids, chain.from_iterable(in_parallel(partial(_in_worker, store.folder), batches, jobs)), strict=True)
+
+
+def _in_worker(folder: Path, ids: list[str]) -> list[tuple[str, ...]]:
+    with open_for_reading(folder) as store:
+        return _make_lines(store, ids)
+
+
+def _make_lines(store: Store, ids: list[str]) -> list[tuple[str, ...]]:
+    columns = store.log_columns()
+    lines = {
+        call.id: (_turn_lines(call), to_lines([call_row(call, columns)]), to_lines(_side_rows(call)))
+        for call in store.calls(store.call_numbers(ids))
     }
-    calls = store.each_call(table.calls["number"] if afresh else store.call_numbers(stale))
-    writers = [
-        (files.enter_context(splicing(path_of(name), own.header, own.call_of, afresh=afresh)), own.lines)
-        for name, own in exports.items()
-    ]
-    call = next(calls, None)
-    for name in table.calls["id"] if afresh else stale:
-        for splicer, lines in writers:
-            splicer.put(name, lines(call) if call and call.id == name else "")
-        call = next(calls, None) if call and call.id == name else call
-    for splicer, _ in writers:
-        splicer.finish()
+    return [lines.get(call, ("", "", "")) for call in ids]
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path, private=True) as partial:
-        partial.write_text(text, "utf-8", "replace", newline="")
+    with replacing(path, private=True) as written:
+        written.write_text(text, "utf-8", "replace", newline="")
 
 
 def _turn_lines(call: Call) -> str:
