@@ -16,7 +16,7 @@ from datetime import date
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import EXAMPLES, RATE, VOICES, copy_calls, example, exports, printed, refusal, require, speakers_of
+from support import EXAMPLES, RATE, VOICES, copy_calls, der, example, exports, printed, refusal, require, speakers_of
 
 import earmark
 from earmark.archive.database import open_for_writing
@@ -39,14 +39,28 @@ def serving(archive, *options):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     name = os.environ.get("EARMARK_BROWSER", "chromium")
     program = require(shutil.which(name), name)
     with sync_playwright() as playwright:
         if name == "chromium":
             yield playwright.chromium.launch(executable_path=program, args=QUIET)
         else:
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+            with silent_sound_card(tmp_path_factory.mktemp("sound")) as environment:
+                yield playwright.firefox.launch(channel="moz-firefox", executable_path=program, env=environment)
+
+
+@contextmanager
+def silent_sound_card(folder):
+    """Firefox plays nothing without one. This gives the environment in which it finds it."""
+    server = require(shutil.which("pulseaudio"), "PulseAudio")
+    modules = ["module-null-sink", f"module-native-protocol-unix auth-anonymous=1 socket={folder}/socket"]
+    command = [server, "-n", "--exit-idle-time=-1", "--use-pid-file=no", *(f"--load={own}" for own in modules)]
+    with subprocess.Popen(command, env=os.environ | {"HOME": str(folder)}) as process:
+        try:
+            yield os.environ | {"PULSE_SERVER": f"unix:{folder}/socket"}
+        finally:
+            process.terminate()
 
 
 @pytest.fixture
@@ -107,6 +121,18 @@ def test_listening_searching_and_correcting(archive, page):
         expect(page.get_by_text(re.compile(r"score \d+\.\d: .* support for one person"))).to_have_count(3)
         assert page.locator("img").count() == 0
     assert list(speakers_of(archive).values()).count(name) == 3
+
+
+def double_click(button):
+    """Playwright sends Firefox two first clicks. So there, the second is made as a mouse would make it."""
+    if button.page.context.browser.browser_type.name == "chromium":
+        return button.dblclick(delay=150)
+    box = button.bounding_box()
+    button.click()
+    button.page.wait_for_timeout(300)
+    event = "new MouseEvent('click', {bubbles: true, cancelable: true, detail: 2})"
+    second = f"([x, y]) => document.elementFromPoint(x, y).dispatchEvent({event})"
+    return button.page.evaluate(second, [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
 
 def status(page):
@@ -195,7 +221,7 @@ def test_a_double_click_and_a_stale_tab_each_store_one_correction(mixed, page):
             question(tab)
         for tab in (page, stale):
             tab.bring_to_front()
-            tab.get_by_role("button", name="Different").dblclick(delay=150)
+            double_click(tab.get_by_role("button", name="Different"))
             status(tab).to_contain_text("Saved")
         assert len(earmark.corrections(mixed)) == 1
         stale.close()
@@ -204,9 +230,30 @@ def test_a_double_click_and_a_stale_tab_each_store_one_correction(mixed, page):
         page.get_by_label("Play correction 1").click()
         until_playing(page, 0)
         expect(page.locator(".correction a")).to_have_attribute("href", re.compile("#/call/call"))
-        page.get_by_role("button", name="Undo").dblclick(delay=150)
+        double_click(page.get_by_role("button", name="Undo"))
         expect(page.get_by_text("None yet")).to_be_visible()
         status(page).to_contain_text("Took back")
+
+
+def test_a_call_with_one_voice_is_asked_about_and_split_again(tmp_path, page):
+    calls, out = copy_calls(tmp_path / "calls", 1), tmp_path / "out"
+    earmark.run(calls, out, model="builtin", speakers=1)
+    with open_for_writing(out) as store, store.changing() as database:  # as if the count had missed the second voice
+        database.execute("UPDATE calls SET confidence = 0.6")
+    with serving(out) as address:
+        stale = page.context.new_page()
+        for tab in (stale, page):
+            tab.goto(f"{address}#/queue")
+            expect(tab.get_by_text("Only one voice was found")).to_be_visible()
+        page.keyboard.press("1")
+        until_playing(page, 0)
+        for tab in (page, stale):
+            tab.bring_to_front()
+            tab.keyboard.press("d")
+            status(tab).to_contain_text("Saved: in call01, there are 2 voices")
+        expect(page.get_by_text("Nothing more needs an ear")).to_be_visible()
+    assert len(earmark.corrections(out)) == 1
+    assert der(example(1)[1], earmark.open(out).diarization("call01").turns) < 0.05
 
 
 def test_the_spot_check_judges_each_link_once(tmp_path, page):
@@ -276,7 +323,7 @@ def test_a_calls_turns_are_corrected_on_its_screen(logged, page):
         page.get_by_role("option").last.click()
         press("x", "is cut")
         expect(page.get_by_role("option")).to_have_count(turns - 1)
-        page.get_by_label("Number of voices").fill("1")
+        page.get_by_label("Number of voices").press("ArrowDown")
         press("Enter", "there is 1 voice")
         assert earmark.calls(logged, status="ok")[0].speakers == ("Hazel",)
         for words in ("1 voice", "is cut", "side 1", "new voice"):

@@ -32,6 +32,7 @@ EMBEDDED_SEGMENTS = (4, 18, 100)
 CALL_PRIOR, CHANNEL_PRIOR = (0.3, 1.0), (1.5, 1.0)
 SURE_ODDS = 2.0  # beyond this, either way, a count of one or two needs no more segments
 UNCOMPARED_ODDS = -3.5  # below this, voiceprints could hardly change the verdict
+CLEARLY_BETTER = 1.0
 MAX_ODDS = 8.0
 
 
@@ -109,6 +110,8 @@ class ClusteringDiarizer:
                     eliminate(graph, partial(self._redundancy, graph), _nearest_seed(graph, seeds, voices or 0))
                 )
                 partitions = [own for own in partitions if own.voices > seeded[0].voices] + seeded
+            elif voices == 2:
+                partitions = self._with_even_pair(graph, partitions)
             clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
             chosen = clustering.choose(voices)
             no_more, no_fewer = clustering.count_odds(chosen)
@@ -153,6 +156,14 @@ class ClusteringDiarizer:
             own = frames[seen.segments.spread((partition.labels == lost)[:, None], count)[frames, 0] > 0]
             activity[:, own], activity[lost, own], certainty[own] = False, True, 0
         return Split(with_overlap(activity, seen.overlap), _split_measures(posteriors, agreement), certainty)
+
+    def _with_even_pair(self, graph: SegmentGraph, partitions: list[Partition]) -> list[Partition]:
+        """For two similar voices, elimination may end with both in one cluster and some odd segments in the other."""
+        even = next(eliminate(graph, partial(self._redundancy, graph), graph.principal_split()))
+        return [
+            even if own.voices == even.voices == 2 and even.redundancy < own.redundancy - CLEARLY_BETTER else own
+            for own in partitions
+        ]
 
     def _redundancy(self, graph: SegmentGraph, labels: Ints) -> Floats:
         return self.weights.counter.log_odds(graph.redundancy_features(labels))[:, 0]

@@ -47,6 +47,12 @@ class SegmentGraph:
         )
         return renumbered(scipy.cluster.hierarchy.fcluster(tree, count, "maxclust"))
 
+    def principal_split(self) -> Ints:
+        """Two clusters: the sides of the call's mean, along the direction in which the segments vary most."""
+        weights = np.sqrt(self.precisions[0])
+        axis = np.linalg.eigh(self._centred.sum(axis=0) * weights * weights[:, None])[1][:, -1]
+        return (axis > 0).astype(int)
+
     def affinities(self, shares: Floats) -> Floats:
         """(segment, cluster): the log odds, up to a constant, that the segment belongs with the rest of the cluster.
 
