@@ -1,15 +1,18 @@
 import hashlib
 import io
 import json
+import os
 import pickle
 import shutil
+import subprocess
 import zipfile
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import soxr
-from support import EXAMPLES, ROOT, VOICES, calls_of, cli, copy_calls, example, refusal
+from support import EXAMPLES, ROOT, VOICES, calls_of, cli, copy_calls, example, refusal, require
 
 import earmark
 from earmark.audio.decode import load_mono
@@ -125,6 +128,41 @@ def test_the_default_models_come_from_a_mirror(mirror, model_folder):
     assert done.stdout
     assert not done.stderr
     assert len(mirror.requests) == 2
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_a_second_source_is_taken_only_if_its_voiceprints_agree(agrees, models, mirror, monkeypatch):
+    """Our own graph stands in for that source's file. The one that disagrees reads its input at another scale."""
+    graph = onnx.load(download.campplus_graph(silent))
+    if not agrees:
+        step = next(own for own in graph.graph.initializer if own.name == graph.graph.node[0].input[1])
+        step.CopyFrom(onnx.numpy_helper.from_array(np.array(0.5, np.float32), step.name))
+    data = graph.SerializeToString()
+    second = replace(download.FLOAT_CAMPPLUS, sha256=hashlib.sha256(data).hexdigest(), size=len(data))
+    (mirror.folder / second.name).write_bytes(data)
+    monkeypatch.setattr(download, "FLOAT_CAMPPLUS", second)
+    monkeypatch.delenv("EARMARK_MODELS")
+    system, settings = choose_system(None, "builtin", progress=silent, notify=print)
+    assert (settings.model, system.network and system.network.name) == (
+        ("campplus", second.name) if agrees else ("builtin", None)
+    )
+    assert [path for path, _ in mirror.requests] == [f"/{download.CAMPPLUS.name}", f"/{second.name}"]
+    assert choose_system(None, "builtin", progress=silent, notify=print)[0] == system
+    assert len(mirror.requests) == (2 if agrees else 3)
+
+
+def test_the_graphs_run_alike_on_onnx_runtime_1_23(models, tmp_path):
+    """That is the last version for Intel Macs. It has no build for this Python, so it runs in another."""
+    python = require(os.environ.get("EARMARK_OLD_RUNTIME"), "a Python with ONNX Runtime 1.23")
+    code = """import sys, numpy, onnxruntime
+assert onnxruntime.__version__.startswith("1.23")
+session = onnxruntime.InferenceSession(sys.argv[1])
+numpy.save(sys.argv[2], session.run(None, {session.get_inputs()[0].name: numpy.load(sys.argv[2])})[0])"""
+    shapes = {download.campplus_graph(silent): (1, 1, 80, 200), download.segmentation_graph(silent): (1, 1, 16000)}
+    for graph, shape in shapes.items():
+        np.save(tmp_path / "values.npy", values := np.random.default_rng(0).standard_normal(shape, np.float32))
+        subprocess.run([python, "-c", code, graph, tmp_path / "values.npy"], check=True)
+        assert np.load(tmp_path / "values.npy") == pytest.approx(Network(graph)(values), abs=0.05)
 
 
 def test_builtin_touches_no_network(mirror, tmp_path):

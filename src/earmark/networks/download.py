@@ -47,6 +47,13 @@ CAMPPLUS = ModelFile(
     "92f29b94e6948786a26778c9e302525d185bb08c8b9f5252ed98776902840199",
     28_044_640,
 )
+# The same network as sherpa-onnx publishes it. It lacks the statistics that int8 needs, so it runs in floats.
+FLOAT_CAMPPLUS = ModelFile(
+    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+    "https://github.com/k2-fsa/sherpa-onnx/releases/download/speaker-recongition-models/3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+    "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+    28_281_164,
+)
 
 
 def cache_folder() -> Path:
@@ -55,12 +62,14 @@ def cache_folder() -> Path:
 
 def fetch(model: ModelFile, progress: Progress) -> Path:
     """The path of a copy whose SHA-256 has been checked."""
-    if supplied := _find_supplied(model):
-        return supplied
+    if not (path := find_local(model)):
+        _download(model, path := cache_folder() / model.name, progress)
+    return path
+
+
+def find_local(model: ModelFile) -> Path | None:
     cached = cache_folder() / model.name
-    if not (cached.is_file() and sha256(cached) == model.sha256):
-        _download(model, cached, progress)
-    return cached
+    return _find_supplied(model) or (cached if cached.is_file() and sha256(cached) == model.sha256 else None)
 
 
 def campplus_graph(progress: Progress) -> Path:

@@ -14,6 +14,7 @@ from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.diarization.pipeline import Pipeline
 from earmark.networks import download
 from earmark.systems.assembly import PAPER_DIARIZERS, assemble
+from earmark.systems.campplus import find_campplus
 from earmark.systems.models import (
     BUILTIN_DIGEST,
     BUILTIN_PATH,
@@ -163,7 +164,7 @@ def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> Sy
         if not network.is_file() or sha256(network) != calibration.network_digest:
             raise ModelError(f"{network} has gone or changed since {_model_path(model)} was calibrated for it")
     elif calibration or neural:
-        network = download.campplus_graph(progress)
+        network = find_campplus(progress)
     segmentation = download.segmentation_graph(progress) if neural else None
     return replace(system, diarizer=diarizer, network=network, segmentation=segmentation)
 
