@@ -1,7 +1,7 @@
 """Raising alerts for what has changed in an archive, and withdrawing those that a correction disproves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -151,11 +151,10 @@ class _Accounts(_Sides):
         changed = self._rows[np.isin(self._table.sides["number"][self._rows], self._store.regrouped_calls())]
         rows = [(own.kind, self._row_of(own.side)) for own in standing] if len(changed) else []
         raised = {(kind, *self._pair(row)) for kind, row in rows if row is not None}
-        for own in self._sides_by(
-            self._labels, changed[np.isin(self._labels[changed], list(self._on_several))]
-        ).values():
+        roaming = changed[np.isin(self._labels[changed], list(self._on_several))]
+        for own in self._sides_by(self._labels, roaming):
             yield from self._new_accounts(own, raised)
-        for own in self._sides_by(self._accounts[self._table.call_of], changed).values():
+        for own in self._sides_by(self._accounts[self._table.call_of], changed):
             if len(own) > STEADY_CALLS and len(set(self._labels[own].tolist())) > 1:
                 yield from self._new_voices(own, raised)
 
@@ -202,14 +201,14 @@ class _Accounts(_Sides):
     def _pair(self, row: int) -> tuple[int, str]:
         return int(self._labels[row]), self._account(row)
 
-    def _sides_by(self, keys: np.ndarray, wanted: Ints) -> dict[object, list[int]]:
+    def _sides_by(self, keys: np.ndarray, wanted: Ints) -> Iterable[list[int]]:
         """The callers' sides that share a key with any of `wanted`, by day. Within a day, ids mostly hold the time."""
         groups: dict[object, list[int]] = {key: [] for key in keys[wanted].tolist()}
         rows = self._rows[np.fromiter(map(groups.__contains__, keys[self._rows].tolist()), bool)] if groups else wanted
         rows = rows[np.argsort(self._table.calls["day"][self._table.call_of[rows]].astype(str), kind="stable")]
         for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
             groups[key].append(row)
-        return groups
+        return groups.values()
 
     @cached_property
     def _on_several(self) -> set[int]:

@@ -41,11 +41,8 @@ def name_speakers(store: Store, table: SideTable, part: Part | None = None) -> N
     on_channel = _on_agent_channel(store, table)
     if not (agents or all_names(store) or on_channel.any() or table.sides["role"].any()) or not len(table.sides):
         return
-    facts, sides, embeddings = (
-        part.facts if part else load_corrections(store),
-        table.sides,
-        Index(store, table).linked(),
-    )
+    facts = part.facts if part else load_corrections(store)
+    sides, embeddings = table.sides, Index(store, table).linked()
     said = Statements.of(facts)
     denied = np.array(sorted(said.denials), int).reshape(-1, 2)
     denied[:, 0] = table.side_rows(denied[:, 0])

@@ -67,12 +67,9 @@ def publish_correction(store: Store, fact: StoredCorrection) -> None:
         publish(store)
         return
     with store.transaction():
-        sides = {
-            *fact.sides,
-            *fact.others,
-            *store.sides_of_calls(store.column("SELECT number FROM calls WHERE pending")),
-        }
-        _settle_part(store, Part.around(store, sides))
+        # A call is pending if an edit has just given it a new voice.
+        new = store.sides_of_calls(store.column("SELECT number FROM calls WHERE pending"))
+        _settle_part(store, Part.around(store, new.union(fact.sides, fact.others)))
     if not _postponing.get():
         _write_outputs(store, SideTable.load(store), warn, None)
 

@@ -19,9 +19,9 @@ MIN_COSINE = 0.93  # to `probe_voiceprint` of the first source's weights, in flo
 
 def find_campplus(progress: Progress) -> Path:
     """The graph to run. Once the second source's is here, a hub that may never answer is not waited for again."""
-    if (graph := download.find_local(download.FLOAT_CAMPPLUS)) and not download.find_local(download.CAMPPLUS):
-        if _agrees(graph):
-            return graph
+    graph = download.find_local(download.FLOAT_CAMPPLUS)
+    if graph and not download.find_local(download.CAMPPLUS) and _agrees(graph):
+        return graph
     try:
         return download.campplus_graph(progress)
     except ModelUnavailableError:
