@@ -25,7 +25,7 @@ def main(folder, scratch, preset=None):
     print(earmark.export(scratch / "unlabelled", scratch / "corpus", formats="kaldi", min_confidence=0.5))
     print(earmark.train(scratch / "corpus", scratch / "own.npz", preset=preset))
     (scratch / "truth.rttm").write_text("".join(to_rttm(call, truth[call]) for call in scored))
-    for name, model in {"builtin": "builtin", "offsets": scratch / "own.npz"}.items():
+    for name, model in {"builtin": "builtin", "own": scratch / "own.npz"}.items():
         earmark.run([folder / "calls" / f"{call}.wav" for call in scored], scratch / name, model=model)
         print(name, earmark.evaluate(scratch / name, scratch / "truth.rttm"))
 

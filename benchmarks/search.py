@@ -5,6 +5,7 @@
     python benchmarks/search.py detectors SET ARCHIVE
 
 SET holds stereo/, reference.rttm and sides.tsv, and ARCHIVE was made from its calls, whole or cut short. Samples come
+from itertools import compress
 from SET/voices if there is one; otherwise each speaker's first long side is taken from stereo/. A call from a sample's
 own session is no trial. FOLDS is as for calls.py.
 
@@ -24,6 +25,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +76,9 @@ def accuracy(given, scratch):
     samples, sessions = choose_samples(given.first, scratch)
     with open_for_reading(given.second) as store:
         calls, scorer, system = store.calls(), store.scorer(), archive_system(store.made_with(), silent)
-    read = read_samples([Source.of(path) for path, _ in samples.values()], system, None, None, silent)
+    read = list(in_parallel(partial(read_sample, system), [path for path, _ in samples.values()], None))
+    print(f"{read.count(None)} of {len(read)} samples were refused")
+    samples, read = dict(compress(samples.items(), read)), list(filter(None, read))
     if given.seconds:
         read = [embedded(system, sample.audio[: given.seconds * SAMPLE_RATE]) for sample in read]
     fits = (

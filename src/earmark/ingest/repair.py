@@ -21,11 +21,12 @@ MIN_SEGMENTS = 4
 LONGEST_SECONDS = 600
 NEAREST = 3  # candidate speakers for each segment
 MIN_AGREEMENT = 0.95  # of the pairs of segments from the two sides
+MIN_CONFIDENCE_GAIN = 0.05  # a smaller one says nothing of which split is better
 MIN_GAIN = 2.0  # log-likelihood that a second speaker must add
 
 
 def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[str, str]:
-    """Keep each new split that is more confident than the old. Returns the tracebacks of any internal errors, by call.
+    """Keep each new split that is clearly surer than the old. Returns the tracebacks of any internal errors, by call.
 
     The voices come from an index that no repair changes, so a run that is cut short ends as a whole one does.
     """
@@ -41,8 +42,12 @@ def repair_doubtful(store: Store, reader: Reader, progress: Progress) -> dict[st
             if read.analysis.traceback:
                 tracebacks[call.id] = read.analysis.traceback
             analysis = read.analysis
-            surer = len(analysis.sides) > 1 and (analysis.confidence or 0) > (call.analysis.confidence or 0)
-            if surer and read.recording.digest == call.recording.digest:
+            gain = (analysis.confidence or 0) - (call.analysis.confidence or 0)
+            if (
+                len(analysis.sides) > 1
+                and gain > MIN_CONFIDENCE_GAIN
+                and read.recording.digest == call.recording.digest
+            ):
                 save_without_forgotten(store, call.recording, analysis, Repair.REPAIRED)
             progress(STAGE, start + done, len(numbers))
         mark_repair_tried(store, [call.number for call in calls.values()])
