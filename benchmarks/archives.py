@@ -14,6 +14,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -140,7 +141,8 @@ def time_page(archive):
         ask("correct", "merge two agents", action="merge", speakers=["S0032", "S0033"])
         for _ in range(6):
             ask("correct", "undo", action="undo")
-        server.terminate()
+        server.send_signal(signal.SIGINT)  # it then writes the files
+        server.communicate()
 
 
 def time_copying(archive, scratch):
@@ -154,8 +156,13 @@ def time_copying(archive, scratch):
 
 def relink(folder):
     link, linking = links.link_archive, []
-    with patch.object(links, "link_archive", lambda *own: linking.append(timing.function(partial(link, *own)))):
-        seconds = timing.function(partial(earmark.run, folder / "calls", folder / "archive", relink=True))
+
+    def timed(*arguments):
+        linking.append(timing.function(partial(link, *arguments)))
+
+    with patch.object(links, "link_archive", timed), open_for_writing(folder / "archive") as store:
+        store.configure(store.made_with(), store.scorer(), relink=True)
+        seconds = timing.function(partial(publish, store))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"linking {sum(linking):.0f} s, and all that follows {seconds - sum(linking):.0f} s, in {peak:.0f} MB")
 

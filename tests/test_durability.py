@@ -99,7 +99,6 @@ def test_an_export_that_was_edited_or_deleted_comes_back(archive):
 def test_adding_to_a_large_archive_gives_the_files_that_writing_afresh_does(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(links, "WHOLE_UP_TO", 0)
     monkeypatch.setattr("earmark.archive.outputs.exports.SPLICE_BELOW_SHARE", 1)
-    monkeypatch.setattr("earmark.archive.outputs.splice.BLOCK_BYTES", 150)
     earmark.run(EXAMPLES, archive)
     (tmp_path / "more").mkdir()
     for name in ("'=first", "call05,b", "zz"):

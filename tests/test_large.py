@@ -18,10 +18,11 @@ from support import EXAMPLES, RATE, assert_saved_table_is_right, example, export
 import earmark
 from earmark.archive import publish, questions, side_table
 from earmark.archive.database import open_for_reading, open_for_writing
+from earmark.archive.outputs.splice import splicing
 from earmark.archive.side_table import SideTable
 from earmark.core.errors import InputError
 from earmark.core.progress import unheard
-from earmark.formats.tables import columns_to_csv, to_csv
+from earmark.formats.tables import columns_to_csv, first_cell, to_csv
 from earmark.link.constraints import first_of_each, renumbered
 from earmark.page import publisher
 from earmark.page.app import Pages
@@ -179,3 +180,19 @@ def test_workers_write_the_same_exports(archive, monkeypatch):
     monkeypatch.setattr(publish.exports, "CALLS_AT_ONCE", 5)
     (archive / "turns.rttm").unlink()
     assert exports(settle(archive)) == before
+
+
+LINE_COUNTS = st.dictionaries(st.text("abc", min_size=1, max_size=4), st.integers(0, 3) | st.just(400))
+
+
+@given(old=LINE_COUNTS, changes=LINE_COUNTS, header=st.sampled_from(["", "call,n\n"]))
+def test_splicing_gives_what_writing_afresh_does(old, changes, header):
+    def lines(counts):
+        return "".join(f"{call},{count}\n" * count for call, count in sorted(counts.items()))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch) / "file").write_text(header + lines(old))
+        with splicing(path, header, first_cell, afresh=False) as splicer:
+            for call in sorted(changes):
+                splicer.put(call, lines({call: changes[call]}))
+        assert path.read_text() == header + lines(old | changes)

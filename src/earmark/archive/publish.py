@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from earmark.archive import alerting, index, links, naming, repeats, speakers, voices
+from earmark.archive import alerting, index, links, naming, repeats, voices
 from earmark.archive.corrections import Kind, StoredCorrection
 from earmark.archive.database import EXPORTS
 from earmark.archive.obeying import corrected_speakers
@@ -117,8 +117,8 @@ def _show_pending(store: Store) -> None:
 
 
 def _write_outputs(store: Store, table: SideTable, notify: Notify, jobs: int | None) -> None:
-    people, intact = speakers.Speakers(table, voices.all_names(store)), _is_intact(store)
-    held = exports.write_exports(store, table, people, jobs, intact=intact)
+    intact = _is_intact(store)
+    people, held = exports.write_exports(store, table, jobs, intact=intact)
     for name in held:
         notify(f"{name} is open in another program, so it is out of date. Close it, and the next run will write it.")
     counts = zip(STATUSES, np.bincount(table.statuses).tolist(), strict=False)

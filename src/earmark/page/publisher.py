@@ -35,7 +35,7 @@ class Publisher:
                     self._starts_at = time.monotonic() + IDLE_SECONDS
                     command = [sys.executable, "-P", "-c", LATER, str(self._folder), str(IDLE_SECONDS)]
                     # If it fails, as during a run, `finish` tries again and says why.
-                    self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+                    self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def is_at_work(self) -> bool:
         return bool(self._process and self._process.poll() is None and time.monotonic() > self._starts_at)

@@ -14,6 +14,7 @@ from earmark.archive.outputs.splice import splicing
 from earmark.archive.records import Call
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import CALLS_AT_ONCE, Store
+from earmark.archive.voices import all_names
 from earmark.core.errors import FileHeldError
 from earmark.core.files import replacing
 from earmark.core.talk import TALK_COLUMNS
@@ -59,18 +60,18 @@ def call_row(call: Call, columns: Sequence[str]) -> tuple[object, ...]:
 
 
 def write_exports(
-    store: Store, table: SideTable, people: speakers.Speakers, jobs: int | None, *, intact: bool
-) -> list[str]:
-    """Returns the names of any that another program holds, and that stay as they were.
+    store: Store, table: SideTable, jobs: int | None, *, intact: bool
+) -> tuple[speakers.Speakers, list[str]]:
+    """Returns the speakers, and the names of any files that another program holds, which stay as they were.
 
     If the files are `intact`, only the changed calls' lines are made again. Those changes must have been committed.
     """
     held, stale = list[str](), store.column("SELECT call FROM stale ORDER BY call")
     afresh = not intact or len(stale) > SPLICE_BELOW_SHARE * len(table.calls)
     files = {
-        "turns.rttm": ("", lambda line: line.split(" ", 2)[1]),
         "calls.csv": (to_lines([call_header(store.log_columns())]), first_cell),
         "sides.csv": (to_lines([SIDE_COLUMNS]), first_cell),
+        "turns.rttm": ("", lambda line: line.split(" ", 2)[1]),  # the largest, and the last is finished first
     }
 
     @contextmanager
@@ -80,7 +81,18 @@ def write_exports(
         except FileHeldError:
             held.append(name)
 
-    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+    def write_summaries() -> speakers.Speakers:
+        with open_for_reading(store.folder) as own:  # a connection serves one thread
+            people = speakers.Speakers(table, all_names(own))
+            texts = {"speakers.csv": _speaker_lines(people), "report.html": render_report(own, table, people)}
+        for name, text in texts.items():
+            with unless_held(name) as path:
+                write_text(path, text)
+        return people
+
+    # Copying the large files is mostly waiting for the disk, so the other two are made meanwhile.
+    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+        summarised = pool.submit(write_summaries)
         splicers = [
             stack.enter_context(splicing(stack.enter_context(unless_held(name)), *form, afresh=afresh))
             for name, form in files.items()
@@ -88,17 +100,13 @@ def write_exports(
         for call, texts in _lines_of(store, table.calls["id"].tolist() if afresh else stale, jobs):
             for splicer, text in zip(splicers, texts, strict=True):
                 splicer.put(call, text)
-        for splicer in splicers:
-            splicer.finish()
-        flushed = pool.submit(stack.pop_all().close)  # the other two are made while these wait for the disk
-        columns = people.columns()
-        columns["recording"] = list(map(int, columns["recording"]))
-        with unless_held("speakers.csv") as path:
-            write_text(path, columns_to_csv({name: columns[name] for name in speakers.COLUMNS}))
-        with unless_held("report.html") as path:
-            write_text(path, render_report(store, table, people))
-    flushed.result()
-    return sorted(held)
+    return summarised.result(), sorted(held)
+
+
+def _speaker_lines(people: speakers.Speakers) -> str:
+    columns = people.columns()
+    columns["recording"] = list(map(int, columns["recording"]))
+    return columns_to_csv({name: columns[name] for name in speakers.COLUMNS})
 
 
 def _lines_of(store: Store, ids: list[str], jobs: int | None) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -120,7 +128,7 @@ def _in_worker(folder: Path, ids: list[str]) -> list[tuple[str, ...]]:
 def _make_lines(store: Store, ids: list[str]) -> list[tuple[str, ...]]:
     columns = store.log_columns()
     lines = {
-        call.id: (_turn_lines(call), to_lines([call_row(call, columns)]), to_lines(_side_rows(call)))
+        call.id: (to_lines([call_row(call, columns)]), to_lines(_side_rows(call)), _turn_lines(call))
         for call in store.calls(store.call_numbers(ids))
     }
     return [lines.get(call, ("", "", "")) for call in ids]

@@ -1,73 +1,51 @@
 """Bringing a large sorted export up to date by copying it, with only some calls' lines replaced."""
 
-import io
-from bisect import bisect_left, bisect_right
+import mmap
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from earmark.core.files import replacing
 
-BLOCK_BYTES = 1 << 20
-
 
 @contextmanager
 def splicing(path: Path, header: str, call_of: Callable[[str], str], *, afresh: bool) -> Iterator[Splicer]:
-    """The block must end with the splicer's `finish`."""
-    with (
-        replacing(path, private=True) as partial,
-        partial.open("wb") as new,
-        io.BytesIO() if afresh else path.open("rb") as old,
-        ThreadPoolExecutor(1) as reader,
-    ):
-        old.seek(new.write(header.encode()))
-        yield Splicer(_blocks(old, reader), new, call_of)
-
-
-def _blocks(file: IO[bytes], reader: Executor) -> Iterator[bytes]:
-    """The file in blocks of whole lines. The next is read while this one is written, since each takes about as long."""
-
-    def read() -> bytes:
-        return file.read(BLOCK_BYTES) + file.readline()
-
-    coming = reader.submit(read)
-    while block := coming.result():
-        coming = reader.submit(read)
-        yield block
+    with replacing(path, private=True) as partial, partial.open("wb") as new, ExitStack() as stack:
+        old: bytes | mmap.mmap = b""
+        if not afresh and path.stat().st_size:
+            old = stack.enter_context(
+                mmap.mmap(stack.enter_context(path.open("rb")).fileno(), 0, access=mmap.ACCESS_READ)
+            )
+        yield (splicer := Splicer(old, new, call_of, new.write(header.encode())))
+        splicer.copy_to(len(old))
 
 
 class Splicer:
-    def __init__(self, old: Iterator[bytes], new: IO[bytes], call_of: Callable[[str], str]) -> None:
+    def __init__(self, old: bytes | mmap.mmap, new: IO[bytes], call_of: Callable[[str], str], start: int) -> None:
         self._old, self._new, self._call_of = old, new, call_of
-        self._block, self._done = b"", 0  # how much of it has been copied or dropped
+        self._done = start  # how much of the old file has been copied or dropped
 
     def put(self, call: str, lines: str) -> None:
         """Set a call's lines. The calls must come in order, as they are in the file."""
-        while self._fill():
-            places = range(len(self._block))
-            if self._call_at(places[-1]) < call:
-                self._copy_to(len(places))
-                continue
-            self._copy_to(bisect_left(places, call, self._done, key=self._call_at))
-            self._done = bisect_right(places, call, self._done, key=self._call_at)
-            if self._done < len(places):
-                break
+        if self._done < len(self._old):
+            self.copy_to(self._find(lambda own: own >= call))
+            self._done = self._find(lambda own: own > call)
         self._new.write(lines.encode(errors="replace"))
 
-    def finish(self) -> None:
-        while self._fill():
-            self._copy_to(len(self._block))
+    def copy_to(self, end: int) -> None:
+        with memoryview(self._old) as view:
+            self._done += self._new.write(view[self._done : end])
 
-    def _fill(self) -> bool:
-        if self._done == len(self._block):
-            self._block, self._done = next(self._old, b""), 0
-        return bool(self._block)
+    def _find(self, is_reached: Callable[[str], bool]) -> int:
+        """The start of the next line whose call `is_reached`. It is usually near, so the steps grow from small ones."""
 
-    def _copy_to(self, end: int) -> None:
-        self._done += self._new.write(self._block[self._done : end])
+        def is_reached_at(place: int) -> bool:
+            line = self._old[self._old.rfind(b"\n", 0, place) + 1 : self._old.find(b"\n", place)]
+            return is_reached(self._call_of(line.decode()))
 
-    def _call_at(self, place: int) -> str:
-        line = self._block[self._block.rfind(b"\n", 0, place) + 1 : self._block.find(b"\n", place)]
-        return self._call_of(line.decode())
+        low, step = self._done, 256
+        while low + step < len(self._old) and not is_reached_at(low + step):
+            low, step = low + step, 8 * step
+        return bisect_left(range(len(self._old)), True, low, min(low + step, len(self._old)), key=is_reached_at)
