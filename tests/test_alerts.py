@@ -52,7 +52,7 @@ def test_a_reader_with_after_misses_none_and_sees_none_twice(michael, tmp_path, 
     for night in ((2, 4, 6), (5, 7, 8), (9, 10), (11, 12), ()):
         copy_calls(calls, *night)
         with monkeypatch.context() as killed:  # after the alerts are stored, and before the run's results are
-            killed.setattr(publish.exports, "render_report", lambda *_: sys.exit())
+            killed.setattr(publish, "_show_pending", lambda *_: sys.exit())
             with pytest.raises(SystemExit):
                 earmark.run(calls, out, metadata=LOG, relink=True, notify=print)
         last = seen[-1]["number"] if seen else 0

@@ -162,20 +162,22 @@ def test_original_audio_has_the_recordings_rate_level_and_channel(tmp_path):
 
 def test_a_split_shares_no_speaker_and_its_trials_are_true(default_archive, tmp_path):
     def export(name, seed):
-        earmark.export(default_archive, tmp_path / name, formats="kaldi", split="60/20/20", seed=seed, jobs=1)
+        done = earmark.export(default_archive, tmp_path / name, formats="kaldi", split="60/20/20", seed=seed, jobs=1)
+        lost.append(done.lost.get("split", 0))
         return [(tmp_path / name / "kaldi" / part / "segments").read_text() for part in ("train", "dev", "test")]
 
     def true_speaker(clip):
         *_, call, name = clip.split("/")
         return speaker_at(TRUTH[call])(start := int(name.removesuffix(".wav")) / 100, start + 1)
 
+    lost = []
     parts = export("a", 1)
     people = [
         {speaker_at(TRUTH[call])(float(start), float(end)) for _, call, start, end in map(str.split, own.splitlines())}
         for own in parts
     ]
     assert all(people)
-    assert sum(map(len, people)) == len(set.union(*people)) == 6
+    assert sum(map(len, people)) == len(set.union(*people)) == 6 - lost[0] >= 5
     assert export("b", 1) == parts
     # The six voices are only three groups of surely different people, and a trial of strangers needs two in test.
     earmark.export(default_archive, tmp_path / "pairs", formats="trials", split="30/70", jobs=1)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from earmark.core.arrays import Ints
 
@@ -37,6 +36,8 @@ class Constraints:
 
 def components(pairs: Ints, count: int) -> Ints:
     """A label for each of `count` things, shared by all that `pairs` connect."""
+    import scipy  # a search by name has no need of it
+
     graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), pairs.T), (count, count))
     labels: Ints = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return labels
