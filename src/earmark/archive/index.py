@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from earmark.archive.side_table import SideTable
 from earmark.archive.store import CALLS_AT_ONCE, Store
 from earmark.core.arrays import Ints, ranges
-from earmark.core.files import replacing
+from earmark.core.files import remove_others, replacing
 from earmark.detectors.voiceprints import to_rows
 from earmark.voice.scorer import ProjectedEmbeddings
 
@@ -107,9 +107,7 @@ def is_current(store: Store) -> bool:
 
 
 def remove_old_indexes(store: Store) -> None:
-    for stale in set(store.folder.glob("search-" + "[0-9a-f]" * 16 + ".npy")) - {_path(store, store.revision())}:
-        with suppress(PermissionError):  # on Windows, while a search has it open. The next change removes it
-            stale.unlink()
+    remove_others(_path(store, store.revision()), "search-" + "[0-9a-f]" * 16 + ".npy")
 
 
 def load_rows(store: Store) -> np.ndarray:

@@ -6,7 +6,6 @@ The file is only a cache. The database holds its name, so a reader gets the file
 import io
 import json
 import secrets
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from earmark.archive.store import Store
 from earmark.core.columns import Columns
-from earmark.core.files import replacing
+from earmark.core.files import remove_others, replacing
 
 
 def save_columns(store: Store, *tables: tuple[Columns, np.dtype]) -> None:
@@ -46,9 +45,7 @@ def load_columns(store: Store, *dtypes: np.dtype) -> list[Columns]:
 
 
 def remove_old_tables(store: Store) -> None:
-    for old in set(store.folder.glob("sides-" + "[0-9a-f]" * 16 + ".npz")) - {_path(store)}:
-        with suppress(PermissionError):  # on Windows, while it is being read. The next change removes it
-            old.unlink()
+    remove_others(_path(store), "sides-" + "[0-9a-f]" * 16 + ".npz")
 
 
 def _packed(column: np.ndarray) -> np.ndarray:

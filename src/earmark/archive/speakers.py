@@ -10,7 +10,7 @@ from earmark.archive.records import NO_LINK, SPEAKER_ID, Role
 from earmark.archive.side_table import SideTable, label_text
 from earmark.core.arrays import Ints, Mask, distinct_pairs
 from earmark.core.timeline import FRAME_RATE, Seconds
-from earmark.link.constraints import Constraints, renumbered
+from earmark.link.constraints import Constraints, first_places, renumbered
 
 COLUMNS = ("speaker", "calls", "seconds", "partners", "first_call", "recording", "role", "weakest_link")
 
@@ -39,8 +39,7 @@ class Speakers:
         if len(self.sides) < len(sides):
             sides, call_of, labels = sides[self.sides], call_of[self.sides], labels[self.sides]
         own = renumbered(labels)
-        first = np.full(own.max(initial=-1) + 1, len(own))
-        np.minimum.at(first, own, np.arange(len(own)))
+        first = first_places(own)
         labels, heard = labels[first], np.bincount(distinct_pairs(own, call_of)[0], minlength=len(first))
         by_name = labels.copy()  # `names` are in alphabetical order
         place = {-number: place for place, number in enumerate(names)}

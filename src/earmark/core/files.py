@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from earmark.core.errors import EarmarkError, FileHeldError, InputError
@@ -48,6 +48,13 @@ def remove_partials(folder: Path) -> None:
     """Delete the temporary files that a killed `replacing` left. Only the folder's one writer may call this."""
     for path in folder.glob(".*.earmark-partial"):
         path.unlink(missing_ok=True)
+
+
+def remove_others(kept: Path, pattern: str) -> None:
+    """Delete the files beside `kept` that match. On Windows, one that is being read stays until the next time."""
+    for old in set(kept.parent.glob(pattern)) - {kept}:
+        with suppress(PermissionError):
+            old.unlink()
 
 
 def stamp_of(path: str) -> Stamp:

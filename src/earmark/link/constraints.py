@@ -52,9 +52,14 @@ def joined(first: Ints, second: Ints) -> Ints:
 def first_of_each(labels: Ints) -> Ints:
     """For each item, the first item with its label."""
     own = renumbered(labels)
-    first = np.full(own.max(initial=-1) + 1, len(own))
-    np.minimum.at(first, own, np.arange(len(own)))
-    return first[own]
+    return first_places(own)[own]
+
+
+def first_places(labels: Ints) -> Ints:
+    """For each label, its first item. The labels must be `renumbered`."""
+    first = np.full(labels.max(initial=-1) + 1, len(labels))
+    np.minimum.at(first, labels, np.arange(len(labels)))
+    return first
 
 
 def renumbered(labels: Ints) -> Ints:
