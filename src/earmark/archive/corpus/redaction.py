@@ -21,7 +21,8 @@ from earmark.voice.scorer import Voiceprinted
 MARGIN = 30  # frames around their turns
 SURE_TURN = 0.95
 WORD_SLACK = 0.15  # seconds: half of that margin
-SILENCED_FROM, LISTED_FROM = 1.5, 0.0  # the scores of a side that is not linked to them
+# The scores of a side that is not linked to them. It is silenced as soon as it sounds more like them than like a stranger.
+SILENCED_FROM, LISTED_FROM = 0.0, -1.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Redaction:
         return cls(sides, {side: score for side, score in pairs if score > LISTED_FROM and side not in sides})
 
     def silences(self, side: int) -> bool:
-        return side in self.sides or self.alike.get(side, 0) >= SILENCED_FROM
+        return side in self.sides or self.alike.get(side, -np.inf) >= SILENCED_FROM
 
     def kept(self, call: Call) -> list[Turn] | None:
         """The spans that stay, or None if all of the call does."""
@@ -61,7 +62,8 @@ class Redaction:
 
     def doubt(self, call: Call) -> str:
         """Why someone should listen to the redacted call, if they should."""
-        if score := max((self.alike.get(side, 0) for side in call.side_ids), default=0):
+        if scores := [self.alike[side] for side in call.side_ids if side in self.alike]:
+            score = max(scores)
             done = "was silenced too" if score >= SILENCED_FROM else "was left"
             return f"a side that is not linked to them sounds like them (score {score:.1f}), and {done}"
         if call.status is Status.DOUBTFUL:
