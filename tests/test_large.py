@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from support import EXAMPLES, RATE, assert_saved_table_is_right, example, exports, speakers_of
 
 import earmark
-from earmark.archive import publish, questions, side_table
+from earmark.archive import index, publish, questions, side_table
 from earmark.archive.database import open_for_reading, open_for_writing
 from earmark.archive.outputs.splice import splicing
 from earmark.archive.side_table import SideTable
-from earmark.core.errors import InputError
+from earmark.core.errors import ArchiveBusyError, InputError
 from earmark.core.progress import unheard
 from earmark.formats.tables import columns_to_csv, first_cell, to_csv
 from earmark.link.constraints import first_of_each, renumbered
@@ -152,6 +152,25 @@ def test_the_page_saves_at_once_and_the_files_follow(large, monkeypatch, ending)
         behind.finish(unheard) if ending == "Ctrl-C" else earmark.run(EXAMPLES, large)
     assert list(speakers_of(large).values()).count("Hazel") == 5
     behind.finish(unheard)
+
+
+def test_a_correction_refused_during_a_run_leaves_the_page_nothing_to_write(large):
+    behind, said = publisher.Publisher(large), []
+    with open_for_writing(large) as store:
+        with store.changing():
+            pass
+        with pytest.raises(ArchiveBusyError), behind.held_back():
+            earmark.split(large, "Hazel", "call09")
+        behind.finish(said.append)
+    assert not said
+
+
+def test_a_first_publishing_projects_each_voiceprint_once(archive):
+    for path in archive.glob("search-*.npy"):
+        path.unlink()
+    with patch.object(index, "to_rows", wraps=index.to_rows) as projecting:
+        earmark.run(EXAMPLES, archive, metadata=EXAMPLES.parent / "log.csv")
+    assert sum(len(call.args[0]) for call in projecting.call_args_list) == 12
 
 
 def test_near_misses_keep_a_side_of_every_speaker_that_is_compared(monkeypatch):

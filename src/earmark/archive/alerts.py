@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 
-from earmark.archive.store import AMONG, Store
+from earmark.archive.records import speaker_label
+from earmark.archive.store import AMONG, Store, to_spans
 from earmark.core.errors import InputError
+from earmark.core.results import Side
+from earmark.formats.dates import UNKNOWN_DAY
 
 
 class AlertKind(StrEnum):
@@ -32,6 +35,36 @@ class StoredAlert:
     score: float
     status: AlertStatus = AlertStatus.OPEN
     number: int = 0
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The call and the side that an alert is about, as they are now."""
+
+    day: str
+    account: str
+    earlier_call: str
+    place: int | None  # from 1. If the call no longer has the side, this is None, and the next two are empty
+    speaker: str
+    side: Side
+
+
+def load_subjects(store: Store, alerts: Iterable[StoredAlert]) -> dict[int, Subject]:
+    """By the alerts' numbers. Whole calls would take several times as long to load."""
+    rows = store.database.execute(
+        f"""SELECT alert, ifnull(nullif(day, '{UNKNOWN_DAY}'), ''), ifnull(account, ''),
+            ifnull((SELECT call FROM sides JOIN calls USING (number) WHERE id = other), ''),
+            sides.side + 1, text, speaker, ifnull(spans, x'')
+        FROM alerts JOIN calls USING (call) LEFT JOIN log USING (call)
+        LEFT JOIN sides ON sides.id = alerts.side AND sides.number = calls.number
+        LEFT JOIN prints ON prints.id = sides.id LEFT JOIN names ON names.name = sides.name WHERE alert {AMONG}""",
+        [json.dumps([own.number for own in alerts])],
+    )
+    subjects = {}
+    for number, day, account, earlier_call, place, name, speaker, spans in rows:
+        label = name or (speaker_label(speaker) if speaker else "")
+        subjects[number] = Subject(day, account, earlier_call, place, label, Side(to_spans(spans), None))
+    return subjects
 
 
 def load_alerts(store: Store, after: int = 0) -> list[StoredAlert]:

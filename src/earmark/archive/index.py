@@ -102,6 +102,11 @@ def updating(store: Store, table: SideTable) -> Iterator[None]:
         store.database.execute("UPDATE archive SET indexed = revision")
 
 
+def update(store: Store, table: SideTable) -> None:
+    with updating(store, table):
+        pass
+
+
 def is_current(store: Store) -> bool:
     return bool(store.value("SELECT indexed = revision FROM archive")) and has_file(store)
 

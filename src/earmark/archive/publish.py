@@ -82,6 +82,8 @@ def postponing() -> Iterator[None]:
 
 
 def _settle(store: Store, table: SideTable) -> None:
+    if not index.has_file(store):
+        index.update(store, table)  # or each step would read every voiceprint from the database
     links.link_archive(store, table)
     with index.updating(store, table):
         repeats.mark_repeats(store, table)

@@ -197,9 +197,8 @@ class Store:
         """The numbers of the calls that hold any of the sides with these ids."""
         return self.column(f"SELECT DISTINCT number FROM sides WHERE id {AMONG}", json.dumps(sorted(sides)))
 
-    def call_ids_of_sides(self, sides: Iterable[int]) -> dict[int, str]:
-        query = f"SELECT id, call FROM sides JOIN calls USING (number) WHERE id {AMONG}"
-        return dict(self.database.execute(query, [json.dumps(list(sides))]))
+    def call_ids(self, numbers: Iterable[int]) -> list[str]:
+        return self.column(f"SELECT call FROM calls WHERE number {AMONG}", json.dumps(list(numbers)))
 
     def sides_of_calls(self, numbers: Iterable[int]) -> set[int]:
         return set(self.column(f"SELECT id FROM sides WHERE number {AMONG}", json.dumps(list(numbers))))

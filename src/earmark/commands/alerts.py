@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.archive.alerts import AlertKind, AlertStatus, StoredAlert, load_alerts, set_status
+from earmark.archive.alerts import AlertKind, AlertStatus, StoredAlert, load_alerts, load_subjects, set_status
 from earmark.archive.conditions import calls_where
 from earmark.archive.database import open_for_changing, open_for_reading
-from earmark.archive.records import Call
 from earmark.archive.store import Store
 from earmark.archive.voices import all_names
 from earmark.core.files import PathLike
@@ -61,18 +60,18 @@ def alerts(
                 else all_alerts or own.status in (AlertStatus.OPEN, AlertStatus.CONFIRMED)
             )
         ]
-        chosen = set(calls_where(store, conditions, notify).tolist()) if (conditions := as_list(where)) else None
-        return [alert for alert, call in describe_alerts(store, shown) if chosen is None or call.number in chosen]
+        if conditions := as_list(where):
+            chosen = set(store.call_ids(calls_where(store, conditions, notify).tolist()))
+            shown = [own for own in shown if own.call in chosen]
+        return describe_alerts(store, shown)
 
 
-def describe_alerts(store: Store, stored: list[StoredAlert]) -> list[tuple[Alert, Call]]:
-    calls = {call.id: call for call in store.each_call(store.call_numbers({own.call for own in stored}))}
-    names, earlier, described = all_names(store), store.call_ids_of_sides(own.other for own in stored), []
-    for own in (own for own in stored if own.call in calls):
-        call = calls[own.call]
-        place = call.side_ids.index(own.side) if own.side in call.side_ids else None
-        voice = names[own.name] if own.name else "" if place is None else call.speakers[place]
-        listen = () if place is None else call.analysis.sides[place].longest_turns(PLACES_TO_LISTEN)
-        about = own.call, call.day, call.account, voice, own.score, None if place is None else place + 1, listen
-        described.append((Alert(own.number, own.kind, *about, earlier.get(own.other, ""), own.status), call))
+def describe_alerts(store: Store, stored: list[StoredAlert]) -> list[Alert]:
+    subjects, names, described = load_subjects(store, stored), all_names(store), []
+    for own in stored:
+        if subject := subjects.get(own.number):
+            voice = names[own.name] if own.name else subject.speaker
+            listen = subject.side.longest_turns(PLACES_TO_LISTEN)
+            about = own.call, subject.day, subject.account, voice, own.score, subject.place, listen
+            described.append(Alert(own.number, own.kind, *about, subject.earlier_call, own.status))
     return described

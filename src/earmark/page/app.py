@@ -127,7 +127,7 @@ class Pages:
             every.sort(key=lambda own: own.status is not AlertStatus.OPEN)
             shown = {own.number: own for own in every[start:][:count]}
             items = [
-                describe_call(call)
+                describe_call(store.call(alert.call))
                 | {
                     "alert": asdict(alert)
                     | {
@@ -135,7 +135,7 @@ class Pages:
                         "other": shown[alert.number].other,
                     }
                 }
-                for alert, call in describe_alerts(store, list(shown.values()))
+                for alert in describe_alerts(store, list(shown.values()))
             ]
         return {"total": len(every), "open": sum(own.status is AlertStatus.OPEN for own in every), "items": items}
 

@@ -25,13 +25,15 @@ class Publisher:
     @contextmanager
     def held_back(self) -> Iterator[None]:
         """Around a correction."""
+        is_owed = self._process is not None  # a correction that is refused, as during a run, leaves nothing to write
         self._stop()
         try:
             with postponing():
                 yield
+            is_owed = True
         finally:
             with open_for_reading(self._folder) as store:
-                if is_behind(store):
+                if is_owed and is_behind(store):
                     self._starts_at = time.monotonic() + IDLE_SECONDS
                     command = [sys.executable, "-P", "-c", LATER, str(self._folder), str(IDLE_SECONDS)]
                     # If it fails, as during a run, `finish` tries again and says why.

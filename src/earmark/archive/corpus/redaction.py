@@ -21,7 +21,7 @@ from earmark.voice.scorer import Voiceprinted
 MARGIN = 30  # frames around their turns
 SURE_TURN = 0.95
 WORD_SLACK = 0.15  # seconds: half of that margin
-# The scores of a side that is not linked to them. It is silenced as soon as it sounds more like them than like a stranger.
+# The scores of a side that is not linked to them. It is silenced if it is more like them than like a stranger.
 SILENCED_FROM, LISTED_FROM = 0.0, -1.0
 
 
