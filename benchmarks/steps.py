@@ -23,7 +23,6 @@ from earmark.core.track import Track
 from earmark.diarization import diarizer, pipeline, resegmentation
 from earmark.formats.rttm import load_rttm
 from earmark.research.metrics.der import Comparison, Errors
-from earmark.speech import neural
 from earmark.systems import models
 from earmark.systems.choice import choose_system
 
@@ -45,16 +44,12 @@ def variants(whole):
         "fewer segments at first": (whole, [(diarizer, "EMBEDDED_SEGMENTS", diarizer.EMBEDDED_SEGMENTS[1:])]),
         "held-out mixtures": (unweighted(mixtures=0), []),
         "evidence from segments": (unweighted(segments=0), []),
+        "evidence from voice vectors": (unweighted(vectors=0), []),
         "the second round": (whole, [(resegmentation, "ROUNDS", 1)]),
         "overlap": (whole, [(diarizer, "with_overlap", lambda activity, overlap: activity)]),
         "bridging pauses": (whole, [(pipeline, "LONGEST_PAUSE", 0)]),
-        "the speech perceptron": (whole, [(neural.NeuralSpeechDetector, "detect", network_alone)]),
         "the verifier": (replace(whole, detector=replace(whole.detector, verifier=None)), []),
     }
-
-
-def network_alone(detector, track):
-    return detector.segmenter.segment(track).speech > 0.5
 
 
 def try_variants(system, diarizers, call):

@@ -1,9 +1,9 @@
-"""Fit src/earmark/data/diarizers.npz: the speech detectors, and the weights of the `neural` and `builtin` diarizers.
+"""Fit src/earmark/data/diarizers.npz: the verifier, and the weights of the `neural` and `builtin` diarizers.
 
     python recipes/fit_diarizers.py DATA CACHE [--folds FOLDER]
 
 DATA holds speech/, noise/, music/ and sounds/, as docs/model-card.md lists them. CACHE keeps the simulated calls for
-another run. FOLDER gets the same fit several times over, each without one population or without half of the sounds.
+another run. FOLDER gets the same fit several times over, each without one population.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from earmark.diarization.graph import one_hot
 from earmark.diarization.observations import observe
 from earmark.diarization.pipeline import Pipeline
 from earmark.diarization.resegmentation import HmmWeights, Resegmenter
+from earmark.diarization.segments import cut_segments
 from earmark.diarization.verdict import SideComparer, verdict_measures
 from earmark.formats import model_file
 from earmark.numerics.logistic import Logistic, fit_log_odds, fit_logistic
@@ -34,8 +35,7 @@ from earmark.numerics.perceptron import Perceptron, fit_perceptron
 from earmark.numerics.plda import ClassStatistics, Projection, shrunk, whitener
 from earmark.research.metrics.outcome import Outcome
 from earmark.research.training.calibration import UNFITTED, fit_confidence
-from earmark.speech.neural import NeuralSpeechDetector, context_features
-from earmark.speech.perceptron import SmallSpeechDetector, speech_features
+from earmark.speech.neural import NeuralSpeechDetector
 from earmark.speech.verifier import VoiceVerifier
 from earmark.systems.models import (
     DIARIZERS_PATH,
@@ -49,43 +49,24 @@ TESTED = ("english", "accented", "amharic")  # the benchmarks are made from thes
 TRAINING = tuple(name for name in POPULATIONS if name not in TESTED)
 # Each population's confidence is learnt from a fit that lacks it, as a user's will be.
 FOLDS = {name: (name,) for name in TESTED} | {"training": TRAINING}
-KINDS = ("campplus", "other_network", "builtin")
-FRAME_SHARES = {
-    "libri": 0.4,
-    "long libri": 0.4,
-    "sounds": 0.15,
-    "other sounds": 0.15,
-}  # that the speech detectors learn from
-OTHER_FRAME_SHARE = 0.07
-FIRST_HMM = HmmWeights(0.2, 0.35, 2e-4, 0.25, 0.15, 0.03)
+KINDS = ("campplus", "builtin")
+FIRST_HMM = HmmWeights(0.15, 0.3, 0.3, 2e-4, 0.25, 0.15, 0.03)
 FIRST_VERDICT = Logistic({"redundancy": 1}, 0)
 UNSURE_ODDS = (-6, 3)  # the verdict is fitted only where the counter leaves it something to decide
 HMM_CALLS = 240
 SHARED_CHANNELS = 16  # one call of several voices in this many stands for a channel
 
 
-def fit_speech(folders, sounds):
-    """The network's detector, its verifier and the quick detector. They learn from none of the TESTED populations."""
-    rng, context, spectra, voices = np.random.default_rng(0), [], [], []
-    segmenter, network = networks()
-    for name in (*TRAINING, *sounds):
+def fit_verifier(folders):
+    """It learns from none of the TESTED populations."""
+    (segmenter, network), rng, embeddings, is_voice = networks(), np.random.default_rng(0), [], []
+    for name in (*TRAINING, "sounds"):
         for call in material(folders)[name]:
-            track = call.track
-            frames = np.flatnonzero(rng.random(track.frames) < FRAME_SHARES.get(name, OTHER_FRAME_SHARE))
-            context.append(context_features(segmenter.segment(track), track, frames))
-            spectra.append(speech_features(track.mel, frames))
-            voices.append(call.truth.sum(axis=0)[frames])
-    voices = np.concatenate(voices)
-    speech = fit_perceptron(np.concatenate(context), np.column_stack([voices > 0, voices > 1]), (64, 32), 8, 0)
-    quick = fit_perceptron(np.concatenate(spectra), voices > 0, (96, 48), 12, 0)
-
-    detector, embeddings, is_voice = NeuralSpeechDetector(segmenter, speech), [], []
-    for name in (*TRAINING, *sounds):
-        for call in material(folders)[name]:
+            segmentation = segmenter.segment(call.track)
             if call.turns:
-                segments = observe(call.track, call.truth.any(axis=0), detector).segments.frames[:8]
-            else:  # the detector is fooled too seldom, so the spans that come nearest to fooling it are taken
-                odds = uniform_filter1d(detector.log_odds(call.track)[:, 0], FRAME_RATE)[FRAME_RATE:-FRAME_RATE]
+                segments = cut_segments(segmentation, NeuralSpeechDetector(segmenter).detect(call.track)).frames[:8]
+            else:  # the segmenter is fooled too seldom, so the spans that come nearest to fooling it are taken
+                odds = uniform_filter1d(segmentation.speech, FRAME_RATE)[FRAME_RATE:-FRAME_RATE]
                 middles = FRAME_RATE + rng.choice(len(odds), 4, p=softmax(odds.astype(float) / 2))
                 segments = [
                     middle + np.arange(-reach, reach)
@@ -94,17 +75,16 @@ def fit_speech(folders, sounds):
             embeddings += list(network.embed(call.track, segments)) if segments else []
             is_voice += [bool(call.turns)] * len(segments)
     direction, bias = fit_log_odds(np.array(embeddings), np.array(is_voice), balanced=True, penalty=300)
-    verifier = Perceptron((direction[:, None],), (np.array([bias]),))
-    return speech, verifier, SmallSpeechDetector(quick.weights, quick.biases)
+    return Perceptron((direction[:, None],), (np.array([bias]),))
 
 
 class Example:
     """A call as one kind of diarizer observes it, with the truth of each segment."""
 
-    def __init__(self, call, speech_detector, detector):
+    def __init__(self, call, detector):
         self.call, self.track, self.truth = call, call.track, call.truth
-        self.speech = speech_detector.detect(self.track)
-        self.seen = observe(self.track, self.speech, detector) if self.speech.sum() >= FRAME_RATE else None
+        self.speech, segmentation = detector.detect(self.track), detector.segmenter.segment(self.track)
+        self.seen = observe(self.track, self.speech, segmentation) if self.speech.sum() >= FRAME_RATE else None
         if self.seen and len(self.seen.segments) > 1:
             self.shares = self.seen.segments.means(self.truth.T)  # (segment, true voice)
             self.voices = self.shares.argmax(axis=1)
@@ -157,23 +137,24 @@ def fit_assignment(diarizer, examples):
     return minimize(loss, np.ones(terms.shape[2])).x.astype(np.float32)
 
 
-def fit_counter(diarizer, examples):
-    """By imitation: it first follows the truth, and then learns from the partitions that its own choices lead to."""
-    features, redundant, counter = [], [], None
-    for lap in range(2):
-        for number, example in enumerate(examples):
-            graph = diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[-2:][(number + lap) % 2])
+def fit_counter(diarizer, examples, guide):
+    """By imitation. In every other call it learns from the partitions that `guide`, an earlier counter, leads to.
 
-            def judge(labels, example=example, graph=graph, counter=counter):
-                rows, truth = graph.redundancy_features(labels), example.redundant(labels)
-                if 0 <= labels.max() + 1 - len(example.truth) < 3 or labels.max() % 4 == 3:  # the rest teach little
-                    features.append(rows)
-                    redundant.append(truth)
-                return counter.log_odds(rows)[:, 0] if counter else 10 * truth + rows[:, 0]
+    In the rest, it follows the truth.
+    """
+    features, redundant = [], []
+    for number, example in enumerate(examples):
+        graph = diarizer.graph(example.track, example.seen, EMBEDDED_SEGMENTS[number % len(EMBEDDED_SEGMENTS)])
 
-            list(eliminate(graph, judge))
-        counter = fit_perceptron(np.concatenate(features), np.concatenate(redundant), (64,), 10 + 20 * lap, 0, 0.3)
-    return counter
+        def judge(labels, example=example, graph=graph, guide=guide if number % 2 else None):
+            rows, truth = graph.redundancy_features(labels), example.redundant(labels)
+            if 0 <= labels.max() + 1 - len(example.truth) < 3 or labels.max() % 4 == 3:  # the rest teach little
+                features.append(rows)
+                redundant.append(truth)
+            return guide.log_odds(rows)[:, 0] if guide else 10 * truth + rows[:, 0]
+
+        list(eliminate(graph, judge))
+    return fit_perceptron(np.concatenate(features), np.concatenate(redundant), (64,), 40, 0, 0.3)
 
 
 def verdict_trials(diarizer, example):
@@ -228,29 +209,29 @@ def fit_hmm(diarizer, examples):
     return HmmWeights(*np.exp(minimize(loss, start, method="L-BFGS-B", options={"maxiter": 8, "eps": 1e-2}).x).tolist())
 
 
-def fit_kind(folders, speech_models, kind):
+def fit_kind(folders, verifier, kind):
     """The weights of one kind of diarizer for each fold, and for all the populations under None."""
-    (speech, verifier, quick), (segmenter, network) = speech_models, networks()
-    detector = NeuralSpeechDetector(segmenter, speech, VoiceVerifier(network.embed, verifier))
-    stages = (quick, None) if kind == "builtin" else (detector, detector)
-    examples = {name: [Example(call, *stages) for call in material(folders)[name]] for name in POPULATIONS}
+    segmenter, network = networks()
+    detector = NeuralSpeechDetector(segmenter, VoiceVerifier(network.embed, verifier) if kind == "campplus" else None)
+    examples = {name: [Example(call, detector) for call in material(folders)[name]] for name in POPULATIONS}
     examples = {name: [own for own in every if own.seen] for name, every in examples.items()}
     comparers = {
         "campplus": SideComparer(network, load_campplus_calibration().scorer),
         "builtin": SideComparer(load_builtin().voice, load_builtin().scorer),
     }
-    blank = ClusteringDiarizer(None, load_builtin_factors(), stages[1], stages[1] and network, comparers.get(kind))
+    blank = ClusteringDiarizer(
+        None, load_builtin_factors(), segmenter, None if kind == "builtin" else network, comparers.get(kind)
+    )
 
-    def fit(without, hmm):
+    def fit(without, first, projected=kind == "campplus"):
         own = [example for name, every in examples.items() if name not in without for example in every]
         factors = fit_projection(own, [blank.segment_factors(e.track, e.seen.segments) for e in own], 0.3, 1)
-        embeddings = None
-        if kind == "campplus":
+        voices, embeddings = fit_projection(own, [e.seen.voices for e in own], 0.4, 0.5), None
+        if projected:
             embeddings = fit_projection(own, [network.embed(e.track, e.seen.segments.frames) for e in own], 0.4, 0.5)
-        weights = DiarizerWeights(factors, embeddings, None, None, FIRST_VERDICT, hmm, UNFITTED, UNFITTED)
-        for name, fitting in (("assignment", fit_assignment), ("counter", fit_counter)):
-            weights = replace(weights, **{name: fitting(replace(blank, weights=weights), own)})
-        return weights if hmm else replace(weights, hmm=fit_hmm(replace(blank, weights=weights), own))
+        weights = replace(first, factors=factors, voices=voices, embeddings=embeddings)
+        weights = replace(weights, assignment=fit_assignment(replace(blank, weights=weights), own))
+        return replace(weights, counter=fit_counter(replace(blank, weights=weights), own, first.counter))
 
     def held_out(attempt):
         """By fold: what `attempt` gives for each example, with a diarizer that was fitted without its population."""
@@ -267,8 +248,10 @@ def fit_kind(folders, speech_models, kind):
     def others(rows, without):
         return [row for fold in FOLDS if fold != without for row in rows[fold]]
 
-    hmm = fit(TESTED, None).hmm  # it has few weights, so one fit that saw no benchmark serves every fold
-    fits = {fold: fit(without, hmm) for fold, without in (FOLDS | {None: ()}).items()}
+    # The HMM has few weights, so one fit that saw no benchmark serves every fold. So does its counter, as a guide.
+    first = fit(TESTED, DiarizerWeights(None, None, None, None, None, FIRST_VERDICT, None, UNFITTED, UNFITTED))
+    first = replace(first, hmm=fit_hmm(replace(blank, weights=first), [e for name in TRAINING for e in examples[name]]))
+    fits = {fold: fit(without, first) for fold, without in (FOLDS | {None: ()}).items()}
     for name, trial, fitting in (
         ("verdict", verdict_trials, fit_verdict),
         ("regressions", confidence_trials, fit_confidence),
@@ -276,7 +259,8 @@ def fit_kind(folders, speech_models, kind):
     ):
         trials = held_out(trial)
         fits = {fold: replace(weights, **{name: fitting(others(trials, fold))}) for fold, weights in fits.items()}
-    return fits
+    # Another network's embeddings get no projection. CAM++'s, without theirs, stand in for them.
+    return fits | ({"other network": fit((), fits[None], projected=False)} if kind == "campplus" else {})
 
 
 def main():
@@ -288,16 +272,14 @@ def main():
     with progress_bar() as progress, on_one_thread():
         given.cache.mkdir(parents=True, exist_ok=True)
         gather(*folders, progress)
-        speech, fewer_sounds = in_parallel(
-            partial(fit_speech, folders), [("sounds", "other sounds"), ("sounds",)], None
-        )
-        kinds = list(counted(in_parallel(partial(fit_kind, folders, speech), KINDS, None), "Fitting", 3, progress))
-    DIARIZERS_PATH.write_bytes(model_file.to_bytes(DiarizerModels(*speech, *(fits[None] for fits in kinds))))
-    if given.folds:
-        given.folds.mkdir(parents=True, exist_ok=True)
-        for name, stage, fold in [("sounds", fewer_sounds, None), *((name, speech, name) for name in TESTED)]:
-            models = DiarizerModels(*stage, *(fits[fold] for fits in kinds))
-            (given.folds / f"{name}.npz").write_bytes(model_file.to_bytes(models))
+        verifier = fit_verifier(folders)
+        fitting = in_parallel(partial(fit_kind, folders, verifier), KINDS, None)
+        campplus, builtin = counted(fitting, "Fitting", len(KINDS), progress)
+    targets = {None: DIARIZERS_PATH} | {fold: given.folds / f"{fold}.npz" for fold in TESTED if given.folds}
+    for fold, target in targets.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        models = DiarizerModels(verifier, campplus[fold], campplus["other network"], builtin[fold])
+        target.write_bytes(model_file.to_bytes(models))
 
 
 if __name__ == "__main__":

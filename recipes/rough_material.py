@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from held_out import TESTED_LANGUAGES
 
 from earmark.audio.decode import load_mono
 from earmark.core.parallel import in_batches
@@ -12,13 +13,15 @@ from earmark.core.progress import counted, silent
 from earmark.core.scratch import scratch_beside
 from earmark.core.timeline import activity_from_turns
 from earmark.core.track import Track
-from earmark.diarization.segments import cut_local_voices
+from earmark.diarization.segments import cut_segments
 from earmark.networks import download
 from earmark.research.simulation.corpus import load_corpus
 from earmark.research.simulation.decoded import decode_sessions
 from earmark.research.simulation.rough import RoughCall, plan_rough_calls
 from earmark.research.simulation.segments import load_noises
+from earmark.speech.neural import NeuralSpeechDetector
 from earmark.speech.segmentation import Segmenter
+from earmark.systems.models import SEGMENTER_PATH
 from earmark.voice.network import SpeakerNetwork
 
 # By name: the folder, the prefix of the speakers' names, how many calls, and their typical seconds.
@@ -34,7 +37,6 @@ POPULATIONS = {
     "long libri": ("train", "libri", 50, 150),
 }
 CALLS_OF_A_SOUND = 30
-TESTED_LANGUAGES = ("en_", "cmn_", "yue_", "am_", "om_", "so_")  # those of the benchmarks, and their kin
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Call:
 
 @cache
 def networks():
-    return Segmenter(download.segmentation_graph(silent)), SpeakerNetwork(download.campplus_graph(silent))
+    return Segmenter(SEGMENTER_PATH), SpeakerNetwork(download.campplus_graph(silent))
 
 
 def perform(noises, sounds, plans):
@@ -59,33 +61,31 @@ def perform(noises, sounds, plans):
     for plan in plans:
         call = plan.perform(noises, sounds)
         track = Track.from_samples(call.summed[0])
-        network.embed(track, cut_local_voices(segmenter.segment(track), np.ones(track.frames, bool)).frames)
+        network.embed(
+            track, cut_segments(segmenter.segment(track), NeuralSpeechDetector(segmenter).detect(track)).frames
+        )
         kept = {key: result for key, result in track._results.items() if "filterbank" not in key}
         calls.append(Call(Track(track.samples, kept), call.turns))
     return calls
 
 
 def gather(data, cache_folder, progress):
-    """The calls of each population, and those without a speaker under "sounds" and "other sounds".
-
-    Every other kind of sound is heard only in "other sounds", so that a fit without those can be tried on them.
-    """
+    """The calls of each population, and those without a speaker under "sounds"."""
     noises = load_noises(data / "noise")
     sounds = [load_mono(path) for path in sorted((data / "sounds").glob("*.opus"))]
-    usual = sounds[::2] + 2 * [load_mono(path) for path in sorted((data / "music").glob("*.flac"))] + noises
+    sounds += 2 * [load_mono(path) for path in sorted((data / "music").glob("*.flac"))] + noises
 
     def make(name, rng, scratch):
-        heard = sounds[1::2] if name == "other sounds" else usual
         if name in POPULATIONS:
             folder, prefix, count, seconds = POPULATIONS[name]
             sessions = [own for own in load_corpus(data / "speech" / folder) if own.speaker.startswith(prefix)]
             plans = plan_rough_calls(decode_sessions(sessions, scratch, None, progress), count, seconds, rng)
         else:
-            plans = [RoughCall((), int(seed)) for seed in rng.integers(1 << 62, size=CALLS_OF_A_SOUND * len(heard))]
-        return list(counted(in_batches(partial(perform, noises, heard), plans, None), name, len(plans), progress))
+            plans = [RoughCall((), int(seed)) for seed in rng.integers(1 << 62, size=CALLS_OF_A_SOUND * len(sounds))]
+        return list(counted(in_batches(partial(perform, noises, sounds), plans, None), name, len(plans), progress))
 
     material = {}
-    for number, name in enumerate(["sounds", "other sounds", *POPULATIONS]):
+    for number, name in enumerate(["sounds", *POPULATIONS]):
         if not (path := cache_folder / f"{name}.pickle").exists():
             with scratch_beside(path) as scratch:
                 path.write_bytes(pickle.dumps(make(name, np.random.default_rng(number), scratch)))

@@ -13,7 +13,6 @@ from hypothesis import settings
 from support import EXAMPLES, ROOT, VOICES, cli
 
 import earmark
-from earmark.core.progress import silent
 from earmark.networks import download
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -36,11 +35,6 @@ def model_folder():
 
 
 def fill_model_folder(folder):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EARMARK_CACHE", str(folder))
-        patch.delenv("EARMARK_MODELS", raising=False)
-        patch.delenv("EARMARK_MIRROR", raising=False)
-        download.fetch(download.SEGMENTATION, silent)
     if not (folder / download.CAMPPLUS.name).exists():
         platform = ["--only-binary=:all:", "--platform=manylinux_2_28_x86_64", "--python-version=3.11"]
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", *platform]

@@ -10,10 +10,10 @@ from earmark.diarization import graph as graphs
 from earmark.diarization.clustering import FIRST_CLUSTERS, eliminate
 from earmark.diarization.graph import SegmentGraph, one_hot
 from earmark.diarization.resegmentation import with_overlap
-from earmark.diarization.segments import LONGEST, SHORTEST, Segments, cut_local_voices
+from earmark.diarization.segments import LONGEST, SHORTEST, Segments, cut_segments
 from earmark.numerics.perceptron import fit_perceptron
 from earmark.numerics.plda import unit
-from earmark.speech.segmentation import CLASSES, LOCAL_VOICES, Segmentation
+from earmark.speech.segmentation import Segmentation
 
 
 def generated(voices, count, seed, noise=0.7):
@@ -22,7 +22,7 @@ def generated(voices, count, seed, noise=0.7):
     views = [unit(rng.normal(size=(voices, size))[truth] + noise * rng.normal(size=(count, size))) for size in (30, 60)]
     views[1][2::3] = 0
     frames = [np.arange(length) + 300 * n for n, length in enumerate(rng.integers(SHORTEST, LONGEST, count))]
-    segments = Segments(frames, LOCAL_VOICES * np.arange(count))
+    segments = Segments(frames, 2 * np.arange(count))
     return SegmentGraph(segments, views, np.zeros((count, 1)), np.array([3, 3, 0, 0, 0])), truth
 
 
@@ -59,12 +59,15 @@ def test_elimination_passes_through_the_true_partition(voices):
     assert partitions[-voices - 1].redundancy > partitions[-voices].redundancy
 
 
-def test_a_segment_holds_one_local_voice_and_no_overlap():
-    classes = np.repeat([0, 1, 4, 2, 0, 2, 1, 1], [20, 450, 50, 100, 30, 60, 10, 80])
-    segments = cut_local_voices(Segmentation(np.eye(CLASSES)[classes], np.array([0, 720, 800])), classes > 0)
+def test_a_segment_holds_one_turn_and_no_overlap():
+    speakers = np.repeat([0, 1, 2, 1, 0, 1, 0, 1], [20, 450, 50, 100, 30, 150, 20, 20])
+    changes = np.isin(np.arange(len(speakers)), [*range(515, 525), *range(715, 725)])
+    odds = (np.where(mask, 9.0, -9.0) for mask in (speakers > 0, speakers > 1, changes))
+    segments = cut_segments(Segmentation(*odds, np.ones((1, 2)), 0 * speakers), speakers > 0)
     spans = [(own[0], own[-1] + 1) for own in segments.frames]
-    assert spans == [(20, 170), (170, 320), (320, 470), (520, 620), (650, 710), (720, 800)]
-    assert segments.local_voices.tolist() == [0, 0, 0, 1, 1, LOCAL_VOICES]
+    assert spans == [(20, 170), (170, 320), (320, 470), (520, 620), (650, 720), (720, 800)]
+    assert segments.turns.tolist() == [0, 0, 0, 1, 1, 2]
+    assert [related[3].tolist() for related in segments.relations] == [[0, 0, 0, 0, 1, 0], [1, 1, 1, 0, 0, 1]]
 
 
 def test_overlap_goes_to_the_two_nearest_voices():

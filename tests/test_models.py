@@ -29,8 +29,15 @@ from earmark.networks.checkpoint import load_weights
 from earmark.networks.runtime import Network
 from earmark.numerics.gmm import fit_gmm
 from earmark.numerics.plda import unit
+from earmark.speech import segmentation
 from earmark.systems.choice import choose_system
-from earmark.systems.models import BUILTIN_PATH, NetworkCalibration, load_campplus_calibration, load_trained
+from earmark.systems.models import (
+    BUILTIN_PATH,
+    SEGMENTER_PATH,
+    NetworkCalibration,
+    load_campplus_calibration,
+    load_trained,
+)
 
 CONTENT = bytes(range(256)) * 4000
 
@@ -61,18 +68,14 @@ def test_wrong_bytes_are_not_kept(tiny, mirror, served):
     assert not list(download.cache_folder().iterdir())
 
 
-def test_a_broken_download_is_tried_again_at_the_endpoint_given(tiny, mirror, monkeypatch):
-    monkeypatch.delenv("EARMARK_MIRROR")
-    monkeypatch.setenv("HF_ENDPOINT", f"{mirror.url}/")
-    monkeypatch.setattr(download, "HUGGING_FACE", f"{mirror.url}/hub")
+def test_a_broken_download_is_tried_again(tiny, mirror):
     (mirror.folder / "tiny.bin").write_bytes(CONTENT[:9])
 
     def mend(_, done, total):
         if done == 9:
             (mirror.folder / "tiny.bin").write_bytes(CONTENT)
 
-    model = replace(tiny, url=f"{mirror.url}/hub/tiny.bin")
-    assert download.fetch(model, mend).read_bytes() == CONTENT
+    assert download.fetch(tiny, mend).read_bytes() == CONTENT
     assert [path for path, _ in mirror.requests] == ["/tiny.bin"] * 2
 
 
@@ -86,7 +89,7 @@ def test_a_supplied_folder_is_searched_before_any_download(tiny, mirror, tmp_pat
     supplied.parent.mkdir(parents=True)
     supplied.write_bytes(CONTENT)
     monkeypatch.setenv("EARMARK_MODELS", str(tmp_path / "mine"))
-    assert download.fetch(tiny, silent) == download.fetch(replace(tiny, name="renamed.bin"), silent) == supplied
+    assert download.fetch(tiny, silent) == supplied
     supplied.write_bytes(b"rot")
     with pytest.raises(ModelError, match="damaged"):
         download.fetch(tiny, silent)
@@ -102,12 +105,15 @@ def test_the_graph_gives_what_pytorch_gives(models, frames):
     assert unit(embedding) @ unit(np.array(expected)) > (0.97 if frames > 100 else 0.94)
 
 
-def test_the_segmentation_graph_gives_at_8_khz_what_the_original_gives_at_16(models):
-    samples = example(2)[0][:80_000]
-    original = Network(download.fetch(download.SEGMENTATION, silent))(soxr.resample(samples, 8000, 16000)[None, None])
-    ours = Network(download.segmentation_graph(silent))(samples[None, None])
-    assert len(set(original.argmax(axis=2).ravel())) >= 3  # silence and two voices
-    assert np.abs(np.exp(ours) - np.exp(original)).max(axis=2).mean() < 0.02
+def test_the_segmenter_gives_the_same_in_windows_as_in_one_pass():
+    track = Track.from_samples(np.concatenate([example(2)[0], example(3)[0]]))
+    track = Track(track.samples[: len(track.samples) // 320 * 320])
+    assert track.frames > 3 * segmentation.WINDOW_FRAMES
+    whole = Network(SEGMENTER_PATH)(track.samples[None])[0]
+    found, speech = segmentation.Segmenter(SEGMENTER_PATH).segment(track), whole[:, [0, 3]].ravel().repeat(2) > 0
+    assert np.mean(speech == (found.speech > 0)) > 0.97
+    frames = np.flatnonzero(speech)
+    assert np.median(np.vecdot(unit(whole[frames // 4, 6:]), unit(found.voices(frames)))) > 0.95
 
 
 def test_a_checkpoints_pickle_is_not_executed(tmp_path):
@@ -121,13 +127,12 @@ def test_a_checkpoints_pickle_is_not_executed(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_the_default_models_come_from_a_mirror(mirror, model_folder):
-    for model in (download.CAMPPLUS, download.SEGMENTATION):
-        shutil.copy(model_folder / model.name, mirror.folder)
+def test_the_default_model_comes_from_a_mirror(mirror, model_folder):
+    shutil.copy(model_folder / download.CAMPPLUS.name, mirror.folder)
     done = cli("diarize", EXAMPLES / "call01.opus")
     assert done.stdout
     assert not done.stderr
-    assert len(mirror.requests) == 2
+    assert len(mirror.requests) == 1
 
 
 @pytest.mark.parametrize("agrees", [True, False])
@@ -158,7 +163,7 @@ def test_the_graphs_run_alike_on_onnx_runtime_1_23(models, tmp_path):
 assert onnxruntime.__version__.startswith("1.23")
 session = onnxruntime.InferenceSession(sys.argv[1])
 numpy.save(sys.argv[2], session.run(None, {session.get_inputs()[0].name: numpy.load(sys.argv[2])})[0])"""
-    shapes = {download.campplus_graph(silent): (1, 1, 80, 200), download.segmentation_graph(silent): (1, 1, 16000)}
+    shapes = {download.campplus_graph(silent): (1, 1, 80, 200), SEGMENTER_PATH: (2, 16000)}
     for graph, shape in shapes.items():
         np.save(tmp_path / "values.npy", values := np.random.default_rng(0).standard_normal(shape, np.float32))
         subprocess.run([python, "-c", code, graph, tmp_path / "values.npy"], check=True)
@@ -187,13 +192,6 @@ def test_an_archive_that_fell_back_moves_up_once_it_can(has_recordings, mirror, 
     summary = earmark.run(calls, tmp_path / "out", notify=said.append)
     expected = ("campplus", "neural", 1) if has_recordings else ("builtin", "builtin", 0)
     assert (summary.model, summary.diarizer, summary.read) == expected
-
-
-def test_only_the_missing_model_is_replaced(mirror, model_folder, tmp_path):
-    shutil.copy(model_folder / download.CAMPPLUS.name, mirror.folder)
-    done = cli("run", copy_calls(tmp_path / "calls", 1), "-o", tmp_path / "out")
-    assert "built-in diarizer" in done.stderr
-    assert "with campplus" in done.stdout
 
 
 def test_a_named_model_is_never_replaced(mirror, tmp_path):

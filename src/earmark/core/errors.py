@@ -43,8 +43,6 @@ class ModelError(EarmarkError):
 class ModelUnavailableError(ModelError):
     """A model file is not on this machine and could not be downloaded."""
 
-    name = ""  # of the file
-
 
 class ArchiveError(EarmarkError):
     """An archive cannot be opened or changed."""

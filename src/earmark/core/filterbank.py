@@ -29,9 +29,6 @@ class Filterbank:
         self._bank = _mel_bank(bands, 1 << self._width.bit_length(), rate)
         self._window = (np.hamming(self._width) if hamming else np.hanning(self._width) ** 0.85).astype(np.float32)
         self._padded = np.pad(samples, (self._width - self._hop) // 2, "symmetric") if len(samples) else samples
-        self._emphasised = np.zeros_like(self._padded)
-        np.multiply(self._padded[:-1], -PRE_EMPHASIS, out=self._emphasised[1:])
-        self._emphasised += self._padded
 
     def __getitem__(self, frames: Ints) -> Floats:
         width, energies = self._width, np.empty((len(frames), self._bank.shape[1]), np.float32)
@@ -39,7 +36,8 @@ class Filterbank:
         buffer = np.zeros((BLOCK_FRAMES, 2 * len(self._bank) - 2), np.float32)
         for start in range(0, len(frames), BLOCK_FRAMES):
             chosen = frames[start : start + BLOCK_FRAMES] * self._hop
-            plain, block = (sliding_window_view(own, width)[chosen] for own in (self._padded, self._emphasised))
+            plain, block = sliding_window_view(self._padded, width)[chosen], np.empty((len(chosen), width), np.float32)
+            np.subtract(plain.ravel()[1:], PRE_EMPHASIS * plain.ravel()[:-1], out=block.ravel()[1:])
             block[:, 0] = (1 - PRE_EMPHASIS) * plain[:, 0]  # Kaldi's pre-emphasis does not read the previous frame
             block -= np.vecdot(plain, offset)[:, None]
             np.multiply(block, self._window, out=buffer[: len(block), :width])

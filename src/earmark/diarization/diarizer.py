@@ -22,7 +22,7 @@ from earmark.numerics.factors import FactorModel
 from earmark.numerics.logistic import Logistic
 from earmark.numerics.perceptron import Perceptron
 from earmark.numerics.plda import Projection, unit
-from earmark.speech.neural import NeuralSpeechDetector
+from earmark.speech.segmentation import Segmenter
 from earmark.voice.network import SpeakerNetwork
 
 # How many segments the network embeds, in each five minutes of audio: at first, and then for as long as the count is in
@@ -41,6 +41,7 @@ class DiarizerWeights:
     """All that recipes/fit_diarizers.py fits for one diarizer."""
 
     factors: Projection
+    voices: Projection
     embeddings: Projection | None  # None if there are none, or if they are of a network that was not fitted for
     assignment: Floats
     counter: Perceptron
@@ -72,13 +73,13 @@ class ClusteringDiarizer:
 
     weights: DiarizerWeights
     factors: FactorModel
-    detector: NeuralSpeechDetector | None = None
+    segmenter: Segmenter
     network: SpeakerNetwork | None = None
     comparer: SideComparer | None = None
     prior: tuple[float, float] = CALL_PRIOR
 
     def split(self, track: Track, speech: Mask, voices: int | None = None, seeds: Mask | None = None) -> Split:
-        seen = observe(track, speech, self.detector)
+        seen = observe(track, speech, self.segmenter.segment(track))
         if len(seen.segments) < 2:
             return Split(speech[None], _count_measures(0, MAX_ODDS) | _split_measures(np.ones((speech.sum(), 1)), 1))
         clustering = self.cluster(track, seen, voices, seeds)
@@ -122,15 +123,15 @@ class ClusteringDiarizer:
 
     def graph(self, track: Track, seen: Observations, budget: int) -> SegmentGraph:
         segments, weights = seen.segments, self.weights
-        views = [unit(weights.factors(self.segment_factors(track, segments)))]
+        views = [unit(weights.factors(self.segment_factors(track, segments))), unit(weights.voices(seen.voices))]
         if self.network:
-            # The longest segment of each cluster of the factors: so a voice that says little is embedded too.
+            # The longest segment of each cluster of those views: so a voice that says little is embedded too.
             groups = SegmentGraph(segments, views, seen.traits, weights.assignment).cut(budget)
             chosen = (one_hot(groups) * segments.lengths[:, None]).argmax(axis=0)
             vectors = self.network.embed(track, [segments.frames[n] for n in chosen])
             vectors = unit(weights.embeddings(vectors)) if weights.embeddings else vectors
             views.append(np.zeros((len(segments), vectors.shape[1]), np.float32))
-            views[1][chosen] = vectors
+            views[-1][chosen] = vectors
         return SegmentGraph(segments, views, seen.traits, weights.assignment)
 
     def segment_factors(self, track: Track, segments: Segments) -> Floats:

@@ -1,8 +1,8 @@
 """How alike a call's segments sound, and what that says about a clustering of them.
 
-A segment is seen in one or two views: its speaker factors, and a network's embedding. In each view, a voice is a point
-near the call's mean, and its segments are Gaussian around it, with more noise the shorter they are. Every quantity
-comes from the segments' inner products, so the views may have any dimension.
+A segment is seen in two or three views: its speaker factors, its voice vector and perhaps a network's embedding. In
+each view, a voice is a point near the call's mean, and its segments are Gaussian around it, with more noise the shorter
+they are. Every quantity comes from the segments' inner products, so the views may have any dimension.
 """
 
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ class SegmentGraph:
         return self.assignment_terms(shares) @ self.term_weights
 
     def assignment_terms(self, shares: Floats) -> Floats:
-        """(segment, cluster, term): each view's log-likelihood, the local voices' votes, and the cluster's size."""
+        """(segment, cluster, term): each view's log-likelihood, the turns' votes, and the cluster's size."""
         precisions, lengths = self.precisions[..., None], self._centred.diagonal(axis1=1, axis2=2)[..., None]
         members = precisions * shares
         products = self._centred @ members

@@ -46,21 +46,14 @@ class Given:
 
 
 @dataclass(frozen=True)
-class ChannelStages:
-    """For the channels of a stereo call, most of which plainly hold one voice."""
-
-    detector: SpeechDetector
-    diarizers: Sequence[tuple[Diarizer, ConfidenceRegressions]]  # each is tried unless the one before found one voice
-
-
-@dataclass(frozen=True)
 class Pipeline:
     detector: SpeechDetector
     diarizer: Diarizer
     regressions: ConfidenceRegressions
     voice: VoiceModel
     scorer: Scorer
-    channels: ChannelStages | None = None  # None for the papers' diarizers, with which a channel is always one side
+    # For a channel of a stereo call, each is tried unless the one before found one voice. With none, it is one side.
+    channel_diarizers: Sequence[tuple[Diarizer, ConfidenceRegressions]] = ()
     voiceprints: bool = True  # False when only the turns are wanted
     speakers: int | None = None  # in each call, if the user knows
     segments_below: float = SEGMENTS_BELOW  # the confidence under which single turns get voiceprints too
@@ -131,12 +124,10 @@ class Pipeline:
         return with_sides(Analysis(seconds, Layout.STEREO, (), confidence, f"on one channel, {weakest.reason}"), sides)
 
     def _analyse_channel(self, track: Track, speech: Mask, voices: int | None) -> Analysis:
-        if voices == 1 or not self.channels:
+        if voices == 1 or not self.channel_diarizers:
             return Analysis(sides=self._sides(track, speech[None]), confidence=1.0)
-        for number, (diarizer, regressions) in enumerate(self.channels.diarizers):
-            # The second voice may be music or a sound, which only the slower detector knows from speech.
-            heard = speech & fill_gaps(self.detector.detect(track), LONGEST_PAUSE) if number else speech
-            split = diarizer.split(track, heard if heard.any() else speech, voices)
+        for diarizer, regressions in self.channel_diarizers:
+            split = diarizer.split(track, speech, voices)
             confidence = regressions.rate_call(split)
             if len(split.activity) == 1:
                 break
@@ -144,7 +135,7 @@ class Pipeline:
         return Analysis(sides=sides, confidence=confidence, reason=weakest_point(split))
 
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
-        on_left, on_right = map((self.channels or self).detector.detect, (left, right))
+        on_left, on_right = map(self.detector.detect, (left, right))
         own = without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)
         return np.array([fill_gaps(speech, LONGEST_PAUSE) for speech in own])
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
+from scipy.special import expit
 
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.timeline import FRAME_RATE, runs
@@ -21,13 +22,14 @@ MAX_MARGIN = 15.0  # the log odds beyond which a segment is taken to be no surer
 
 @dataclass(frozen=True)
 class HmmWeights:
-    """The first two weigh the evidence for a voice at a frame. The others give the odds of a change of voice."""
+    """The first three weigh the evidence for a voice at a frame. The others give the odds of a change of voice."""
 
     mixtures: float
     segments: float
+    vectors: float
     anywhere: float
     at_pause: float
-    at_new_local_voice: float
+    at_change: float
     at_silence_or_overlap: float
 
 
@@ -47,12 +49,10 @@ class Resegmenter:
 
     def __init__(self, track: Track, frames: Ints, segmentation: Segmentation) -> None:
         self.frames, self._track = frames, track
-        lone, starts = segmentation.lone[frames], frames.searchsorted(segmentation.edges[:-1])
-        self._alone, direction = lone.sum(axis=1, keepdims=True), unit(lone + 1e-6)
-        new_voice = np.pad(1 - np.vecdot(direction[2:], direction[:-2]), 1).clip(0)
-        new_voice[starts[starts < len(frames)]] = 1  # the network's labels do not hold across its windows
+        self._alone, self._vectors = segmentation.alone[frames, None], segmentation.voices(frames)
+        self._vector_length = np.sqrt(np.vecdot(self._vectors, self._vectors).mean())
         pauses, unclear = np.diff(frames, prepend=0) > 1, (1 - self._alone[:, 0]) ** 2
-        self._changes = np.array([np.ones(len(frames)), pauses, new_voice, unclear])
+        self._changes = np.array([np.ones(len(frames)), pauses, expit(segmentation.change[frames]), unclear])
 
     @cached_property
     def _mixtures(self) -> HeldOutMixtures:
@@ -68,9 +68,16 @@ class Resegmenter:
         )
         for left in reversed(range(ROUNDS)):
             from_mixtures = self._alone * self._mixtures.evidence(self._alone * posteriors)
-            evidence = Evidence(np.array([from_mixtures, from_segments]), self._changes)
+            from_vectors = self._alone * self._vector_evidence(self._alone * posteriors)
+            evidence = Evidence(np.array([from_mixtures, from_segments, from_vectors]), self._changes)
             posteriors = evidence.posteriors(weights) if left else posteriors
         return evidence
+
+    def _vector_evidence(self, weights: Floats) -> Floats:
+        """(frame, voice): how far the segmenter's vector points towards each voice's mean, less the most."""
+        scores = self._vectors @ unit(weights.T.astype(np.float32) @ self._vectors + 1e-6).T / self._vector_length
+        relative: Floats = scores - scores.max(axis=1, keepdims=True)
+        return relative
 
 
 def with_overlap(activity: Mask, overlap: Mask) -> Mask:

@@ -7,18 +7,18 @@ import numpy as np
 
 from earmark.core.arrays import Floats, Ints, Mask
 from earmark.core.timeline import runs
-from earmark.speech.segmentation import LOCAL_VOICES, Segmentation
+from earmark.speech.segmentation import Segmentation
 
 SHORTEST, LONGEST, PAUSE = 30, 200, 10  # frames
-LONGEST_UNLABELLED = 120  # without the network, a change of voice may lie anywhere between two pauses
+CHANGE_ODDS = -1.0  # the log odds from which a change of voice is assumed. One too many costs little
 
 
 @dataclass(frozen=True)
 class Segments:
-    """In order of time. Those of one local voice are probably one person, and other voices of its window are not."""
+    """In order of time."""
 
     frames: list[Ints]
-    local_voices: Ints  # window * LOCAL_VOICES + the voice's number within that window
+    turns: Ints  # for each, how many changes of voice come before it
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -39,33 +39,16 @@ class Segments:
 
     @cached_property
     def relations(self) -> tuple[Floats, Floats]:
-        """Which pairs of segments are one local voice, and which are two voices of one window."""
-        same, together = (np.equal.outer(own, own) for own in (self.local_voices, self.local_voices // LOCAL_VOICES))
-        return same - np.eye(len(same), dtype=np.float32), (together & ~same).astype(np.float32)
+        """Which pairs of segments are of one turn, and so probably one person; and which are of turns that meet."""
+        apart = np.abs(np.subtract.outer(self.turns, self.turns))
+        return (apart == 0) - np.eye(len(apart), dtype=np.float32), (apart == 1).astype(np.float32)
 
 
-def cut_local_voices(segmentation: Segmentation, speech: Mask) -> Segments:
-    """The frames in which one of the network's local voices talks alone, cut at their pauses."""
-    found = []
-    for window, (start, end) in enumerate(zip(segmentation.edges, segmentation.edges[1:], strict=False)):
-        for voice, alone in enumerate((segmentation.lone[start:end] > 0.5).T):
-            frames = start + np.flatnonzero(alone)
-            spans = np.split(frames, np.flatnonzero(np.diff(frames) > PAUSE) + 1)
-            for span in [span for span in spans if len(span) >= SHORTEST] or [frames]:
-                found += [(window * LOCAL_VOICES + voice, part) for part in _parts(span, LONGEST)]
-    return _in_order([(voice, frames) for voice, frames in found if speech[frames].mean() > 0.5])
-
-
-def cut_at_pauses(speech: Mask) -> Segments:
-    """Each run of speech counts as a local voice, in a window of its own."""
-    spans = enumerate(np.arange(start, end) for start, end in runs(speech))
-    return _in_order([(n * LOCAL_VOICES, part) for n, span in spans for part in _parts(span, LONGEST_UNLABELLED)])
-
-
-def _parts(frames: Ints, longest: int) -> list[Ints]:
-    return np.array_split(frames, -(-len(frames) // longest)) if len(frames) >= SHORTEST else []
-
-
-def _in_order(found: list[tuple[int, Ints]]) -> Segments:
-    found = sorted(found, key=lambda segment: segment[1][0])
-    return Segments([frames for _, frames in found], np.array([voice for voice, _ in found], int))
+def cut_segments(segmentation: Segmentation, speech: Mask) -> Segments:
+    """The frames in which one person talks, cut at pauses and at changes of voice."""
+    changes = runs(segmentation.change > CHANGE_ODDS).sum(axis=1) // 2
+    frames = np.flatnonzero(speech & ~segmentation.overlapped)
+    cuts = np.flatnonzero((np.diff(frames) > PAUSE) | (np.diff(changes.searchsorted(frames, "right")) > 0)) + 1
+    spans = [span for span in np.split(frames, cuts) if len(span) >= SHORTEST]
+    parts: list[Ints] = [part for span in spans for part in np.array_split(span, -(-len(span) // LONGEST))]
+    return Segments(parts, changes.searchsorted([part[len(part) // 2] for part in parts]))

@@ -18,9 +18,8 @@ from earmark.networks.checkpoint import load_weights
 TIMEOUT_SECONDS = 30
 ATTEMPTS, FIRST_WAIT = 4, 0.25  # the wait, in seconds, doubles each time
 FAILURES = OSError, ValueError, http.client.HTTPException
-HUGGING_FACE = "https://huggingface.co"
 CHUNK_BYTES = 1 << 18
-GRAPH_VERSION = 3  # raise it with any change to how the graphs are built
+GRAPH_VERSION = 3  # raise it with any change to how the graph is built
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,7 @@ class ModelFile:
     sha256: str
     size: int
 
-    @property
-    def upstream_name(self) -> str:
-        return self.url.rpartition("/")[2]
 
-
-SEGMENTATION = ModelFile(
-    "pyannote-segmentation-3.0.onnx",
-    f"{HUGGING_FACE}/onnx-community/pyannote-segmentation-3.0/resolve/733a93b6473d019a773298e08cefa686894b1854/onnx/model.onnx",
-    "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
-    5_986_908,
-)
 CAMPPLUS = ModelFile(
     "campplus_cn_en_common.pt",
     "https://www.modelscope.cn/models/iic/speech_campplus_sv_zh_en_16k-common_advanced/resolve/v1.0.0/campplus_cn_en_common.pt",
@@ -73,23 +62,14 @@ def find_local(model: ModelFile) -> Path | None:
 
 
 def campplus_graph(progress: Progress) -> Path:
-    return _cached_graph("campplus", fetch(CAMPPLUS, progress))
-
-
-def segmentation_graph(progress: Progress) -> Path:
-    return _cached_graph("segmentation", fetch(SEGMENTATION, progress))
-
-
-def _cached_graph(name: str, source: Path) -> Path:
-    """Our graph of a pretrained network, built once. The file's name holds its own checksum."""
-    folder, prefix = cache_folder(), f"{name}-v{GRAPH_VERSION}"
+    """Our graph of the downloaded weights, built once. The file's name holds its own checksum."""
+    source, folder, prefix = fetch(CAMPPLUS, progress), cache_folder(), f"campplus-v{GRAPH_VERSION}"
     for graph in folder.glob(f"{prefix}-*.onnx"):
         if graph.stem.endswith(sha256(graph)):
             return graph
     from earmark.networks.campplus_graph import build_campplus  # onnx is slow to import
-    from earmark.networks.segmentation_graph import build_segmentation
 
-    built = build_campplus(load_weights(source)) if name == "campplus" else build_segmentation(source)
+    built = build_campplus(load_weights(source))
     graph = folder / f"{prefix}-{hashlib.sha256(built).hexdigest()}.onnx"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -103,20 +83,18 @@ def _cached_graph(name: str, source: Path) -> Path:
 def _find_supplied(model: ModelFile) -> Path | None:
     if not (folder := os.environ.get("EARMARK_MODELS")):
         return None
-    for name in (model.name, model.upstream_name):
-        for path in Path(folder).expanduser().rglob(name):
-            if path.is_file() and sha256(path) == model.sha256:
-                return path
-            if name == model.name:  # a file under a common name like model.onnx may be another model
-                raise ModelError(f"{path} is damaged (its SHA-256 is wrong): replace it with {model.url}")
+    for path in Path(folder).expanduser().rglob(model.name):
+        if not (path.is_file() and sha256(path) == model.sha256):
+            raise ModelError(f"{path} is damaged (its SHA-256 is wrong): replace it with {model.url}")
+        return path
     return None
 
 
 def _download(model: ModelFile, target: Path, progress: Progress) -> None:
     import tenacity
 
-    mirror, hub = (os.environ.get(name, "").rstrip("/") for name in ("EARMARK_MIRROR", "HF_ENDPOINT"))
-    url = f"{mirror}/{model.name}" if mirror else model.url.replace(HUGGING_FACE, hub or HUGGING_FACE)
+    mirror = os.environ.get("EARMARK_MIRROR", "").rstrip("/")
+    url = f"{mirror}/{model.name}" if mirror else model.url
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(_may_pass),
         stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_after_delay(2 * TIMEOUT_SECONDS),
@@ -127,12 +105,10 @@ def _download(model: ModelFile, target: Path, progress: Progress) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         retrying(_save, url, model, target, progress)
     except FAILURES as error:
-        unavailable = ModelUnavailableError(
+        raise ModelUnavailableError(
             f"cannot download {model.name} ({getattr(error, 'reason', error)}): "
             f"save {model.url} in a folder and set EARMARK_MODELS to that folder"
-        )
-        unavailable.name = model.name
-        raise unavailable from error
+        ) from error
 
 
 def _save(url: str, model: ModelFile, target: Path, progress: Progress) -> None:

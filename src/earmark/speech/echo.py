@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from earmark.core.arrays import Floats, Mask, column_quantiles
+from earmark.core.arrays import Floats, Ints, Mask, column_quantiles
 from earmark.core.timeline import HOP, drop_short, fill_gaps, widen
 from earmark.core.track import Track
 from earmark.numerics.plda import unit
@@ -73,10 +74,7 @@ def cancel_echo(near: Track, far: Track) -> Track:
     lead = np.roll(far.level, delay)
     # The filter is fitted where the far side is loud and the near one is not.
     frames = np.argsort(-uniform_filter1d(2 * lead - near.level, ECHO_SPREAD))[: min(near.frames // 8, FITTING_FRAMES)]
-    spans = frames[:, None] * HOP + np.arange(-FILTER_TAPS // 2, FILTER_TAPS // 2)
-    window = np.hanning(FILTER_TAPS).astype(np.float32)
-    heard = fft.rfft(near.samples.take(spans, mode="clip") * window)
-    said = fft.rfft(far.samples.take(spans - delay * HOP, mode="clip") * window)
+    heard, said = _spectra(near.samples, frames * HOP), _spectra(far.samples, (frames - delay) * HOP)
     power = (np.abs(said) ** 2).sum(axis=0)
     response = (heard * said.conj()).sum(axis=0) / (power + 1e-6 * power.mean() + 1e-12)
     if np.abs(response) ** 2 @ power <= MIN_COHERENCE * (np.abs(heard) ** 2).sum():
@@ -105,6 +103,13 @@ def _own_sound(near: Track, far: Track) -> Mask:
     noise = column_quantiles(uniform_filter1d(power, 10, axis=0), 0.1)
     unexplained = np.log(power / (echo + 2 * noise.clip(power.mean() * 1e-5)) / MARGIN).clip(0).mean(axis=1)
     return widen(fill_gaps(drop_short(uniform_filter1d(unexplained, 5) > 0.1, 8), 30), 6)
+
+
+def _spectra(samples: Floats, centres: Ints) -> np.ndarray:
+    margin = FILTER_TAPS // 2 + LONGEST_DELAY * HOP
+    windows = sliding_window_view(np.pad(samples, margin, "edge"), FILTER_TAPS)[centres + margin - FILTER_TAPS // 2]
+    windows *= np.hanning(FILTER_TAPS).astype(np.float32)
+    return fft.rfft(windows)
 
 
 def _convolve(samples: Floats, taps: Floats) -> Floats:

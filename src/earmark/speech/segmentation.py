@@ -1,53 +1,52 @@
-"""pyannote's segmentation network: who talks when, within windows of about ten seconds."""
+"""The segmenter: earmark's own small network for telephone audio, which recipes/train_segmenter.py trains."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
+from scipy.special import expit
 
 from earmark.core.arrays import Floats, Ints, Mask
-from earmark.core.timeline import HOP, fill_gaps, runs, widen
+from earmark.core.parallel import on_lent_cores
+from earmark.core.timeline import HOP, drop_short, fill_gaps, widen
 from earmark.core.track import Track
 from earmark.networks.runtime import Network
 
-WINDOW_FRAMES = 1000
-MARGIN_FRAMES = 20  # context on each side of a window, whose output is left to its neighbour
-BATCH = 2
-STEP_SAMPLES, FIELD_SAMPLES = 135, 495  # the network's own frame clock
+STRIDE = 4  # frames for each of the network's outputs, which holds two sets of decisions and one voice vector
+DECISIONS = 3
+WINDOW_FRAMES, MARGIN_FRAMES = 1600, 40  # the output for a window's margins is left to its neighbours
+BATCH = 4
 ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
-COMPRESSION_KNEE, MAX_GAIN = 10.0, 18.0  # decibels
-PEAK_FRAMES = 101
-KEPT_SILENCE, SHORTEST_SKIP = 25, 40  # frames
-
-LOCAL_VOICES = 3
-CLASSES = 7  # silence, each local voice alone, and each pair of them
+KEPT_SILENCE, SHORTEST_SKIP = 40, 40  # frames
+SKIPPED_ODDS = -10.0
+OVERLAP_ODDS, SHORTEST_OVERLAP = -0.2, 8
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    classes: Floats  # (frame, class) probabilities
-    edges: Ints  # where windows meet; a local voice keeps its number only between two edges
+    """The first three are log odds, by frame."""
 
-    @classmethod
-    def from_speech(cls, speech: Mask) -> Segmentation:
-        """What is known without the network: each run of speech is a window, with one voice in it."""
-        edges = np.unique([0, *runs(speech)[:, 0], len(speech)])
-        return cls(np.eye(CLASSES, dtype=np.float32)[speech.astype(int)], edges)
+    speech: Floats
+    overlap: Floats
+    change: Floats  # that a voice has just taken over from another
+    vectors: Floats  # (stride, dimension)
+    strides: Ints  # each frame's row in `vectors`
 
-    @property
-    def speech(self) -> Floats:
-        return 1 - self.classes[:, 0]
+    def voices(self, frames: Ints) -> Floats:
+        """Their voice vectors. The mean of those of one side points towards that side."""
+        return self.vectors[self.strides[frames]]
 
-    @property
-    def overlap(self) -> Floats:
-        overlap: Floats = self.classes[:, 4:].sum(axis=1)
-        return overlap
+    @cached_property
+    def overlapped(self) -> Mask:
+        return drop_short(uniform_filter1d(self.overlap, 5) > OVERLAP_ODDS, SHORTEST_OVERLAP)
 
-    @property
-    def lone(self) -> Floats:
-        """(frame, local voice): the probability that this voice, and only it, talks."""
-        return self.classes[:, 1:4]
+    @cached_property
+    def alone(self) -> Floats:
+        """The probability that just one person speaks."""
+        alone: Floats = (expit(self.speech) - expit(self.overlap)).clip(0)
+        return alone
 
 
 class Segmenter:
@@ -58,31 +57,29 @@ class Segmenter:
         return track.remember("segmentation", lambda: self._run(track))
 
     def _run(self, track: Track) -> Segmentation:
-        level = uniform_filter1d(track.level, 5)
-        heard = _audible_frames(level)
-        samples, total = track.samples.reshape(-1, HOP) * _compression(level)[:, None], len(heard)
-        count = -(-total // (WINDOW_FRAMES - 2 * MARGIN_FRAMES))
+        heard = _audible_frames(uniform_filter1d(track.level, 5))
+        samples = track.samples.reshape(-1, HOP)[np.pad(heard, (0, -len(heard) % STRIDE), "edge")]
+        outputs = self._in_windows(samples.reshape(-1, STRIDE * HOP))
+        odds = np.full((DECISIONS, track.frames), SKIPPED_ODDS, np.float32)
+        odds[:, heard] = outputs[:, : 2 * DECISIONS].reshape(-1, DECISIONS).repeat(STRIDE // 2, axis=0)[: len(heard)].T
+        nearest = heard.searchsorted(np.arange(track.frames)).clip(max=len(heard) - 1) // STRIDE
+        return Segmentation(odds[0], odds[1], odds[2], outputs[:, 2 * DECISIONS :], nearest)
+
+    def _in_windows(self, strides: Floats) -> Floats:
+        """From (stride, sample) to (stride, output)."""
+        total, margin = len(strides), MARGIN_FRAMES // STRIDE
+        count = -(-total // (WINDOW_FRAMES // STRIDE - 2 * margin))
         edges = np.linspace(0, total, count + 1).astype(int)
-        length = min(np.diff(edges).max() + 2 * MARGIN_FRAMES, total)
-        starts = np.clip(edges[:-1] - MARGIN_FRAMES, 0, total - length)
-        classes = np.zeros((track.frames, CLASSES), np.float32)
-        classes[:, 0] = 1
-        for batch in np.array_split(np.arange(count), -(-count // BATCH)):
-            windows = np.stack([samples[heard[start : start + length]].reshape(1, -1) for start in starts[batch]])
-            for window, output in zip(batch, np.exp(self._network(windows)), strict=True):
-                frames = np.arange(edges[window], edges[window + 1])
-                centres = (frames - starts[window] + 0.5) * HOP
-                steps = np.rint((centres - FIELD_SAMPLES / 2) / STEP_SAMPLES).astype(int)
-                classes[heard[frames]] = output[steps.clip(0, len(output) - 1)]
-        return Segmentation(classes, np.array([0, *heard[edges[1:-1]], track.frames]))
+        length = min(np.diff(edges).max() + 2 * margin, total)
+        starts = np.clip(edges[:-1] - margin, 0, total - length)
 
+        def run(batch: Ints) -> Floats:
+            return self._network(np.stack([strides[start : start + length].ravel() for start in batch]))
 
-def _compression(level: Floats) -> Floats:
-    """Each frame's gain. The network sets one level for a whole window, and would miss a side far below the other."""
-    peaks = uniform_filter1d(maximum_filter1d(level, PEAK_FRAMES), PEAK_FRAMES // 5)
-    decibels = (np.quantile(level, 0.98) - COMPRESSION_KNEE - peaks).clip(0, MAX_GAIN)
-    gains: Floats = (10 ** (decibels / 20)).astype(np.float32)
-    return gains
+        outputs = np.concatenate(on_lent_cores(run, np.array_split(starts, -(-count // BATCH))))
+        window = np.arange(count).repeat(np.diff(edges))
+        joined: Floats = outputs[window, np.arange(total) - starts[window]]
+        return joined
 
 
 def _audible_frames(level: Floats) -> Ints:

@@ -8,13 +8,19 @@ from earmark.core.seams import Diarizer, VoiceModel
 from earmark.diarization import papers
 from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.diarization.diarizer import CHANNEL_PRIOR, ClusteringDiarizer
-from earmark.diarization.pipeline import ChannelStages, Pipeline
+from earmark.diarization.pipeline import Pipeline
 from earmark.diarization.verdict import SideComparer
-from earmark.speech.channel import ChannelSpeechDetector
 from earmark.speech.neural import NeuralSpeechDetector
 from earmark.speech.segmentation import Segmenter
 from earmark.speech.verifier import VoiceVerifier
-from earmark.systems.models import NetworkCalibration, TrainedModel, load_builtin, load_builtin_factors, load_diarizers
+from earmark.systems.models import (
+    SEGMENTER_PATH,
+    NetworkCalibration,
+    TrainedModel,
+    load_builtin,
+    load_builtin_factors,
+    load_diarizers,
+)
 from earmark.voice.network import SpeakerNetwork
 
 PAPER_DIARIZERS: dict[DiarizerName, papers.Method] = {
@@ -25,38 +31,31 @@ PAPER_DIARIZERS: dict[DiarizerName, papers.Method] = {
 }
 
 
-def assemble(
-    model: TrainedModel | NetworkCalibration,
-    name: DiarizerName,
-    network: Path | None = None,
-    segmentation: Path | None = None,
-) -> Pipeline:
+def assemble(model: TrainedModel | NetworkCalibration, name: DiarizerName, network: Path | None = None) -> Pipeline:
     """The voiceprints are always `model`'s. A diarizer that needs the other kind of model gets the shipped one.
 
-    `network` and `segmentation` are ONNX graphs. The neural diarizer needs both, and a `NetworkCalibration` the first.
+    `network` is a speaker network's ONNX graph. The neural diarizer needs it, and so does a `NetworkCalibration`.
     """
     speaker_network = SpeakerNetwork(network) if network else None
     voice: VoiceModel | None = model.voice if isinstance(model, TrainedModel) else speaker_network
     assert voice
-    shipped, factors = load_diarizers(), load_builtin_factors()
-    comparer, quick = SideComparer(voice, model.scorer), shipped.quick_speech
-    builtin = ClusteringDiarizer(shipped.builtin, factors)
+    shipped, factors, segmenter = load_diarizers(), load_builtin_factors(), Segmenter(SEGMENTER_PATH)
+    comparer, builtin = SideComparer(voice, model.scorer), ClusteringDiarizer(shipped.builtin, factors, segmenter)
     if name is DiarizerName.NEURAL:
-        assert speaker_network and segmentation
+        assert speaker_network
         calibration = model if isinstance(model, NetworkCalibration) else None
         is_campplus = not (calibration and calibration.network)
         weights = shipped.campplus if is_campplus else shipped.other_network
         regressions = (calibration and calibration.regressions) or weights.regressions
         verifier = VoiceVerifier(speaker_network.embed, shipped.verifier) if is_campplus else None
-        speech = NeuralSpeechDetector(Segmenter(segmentation), shipped.speech, verifier)
-        neural = ClusteringDiarizer(weights, factors, speech, speaker_network, comparer if is_campplus else None)
-        channels = ChannelStages(ChannelSpeechDetector(quick, speech), [_for_channel(builtin), _for_channel(neural)])
-        return Pipeline(speech, neural, regressions, voice, model.scorer, channels)
+        neural = ClusteringDiarizer(weights, factors, segmenter, speaker_network, comparer if is_campplus else None)
+        speech, for_channels = NeuralSpeechDetector(segmenter, verifier), [_for_channel(builtin), _for_channel(neural)]
+        return Pipeline(speech, neural, regressions, voice, model.scorer, for_channels)
     trained = model if isinstance(model, TrainedModel) else load_builtin()
     if name is DiarizerName.BUILTIN:
-        builtin = replace(builtin, comparer=comparer)
+        builtin, speech = replace(builtin, comparer=comparer), NeuralSpeechDetector(segmenter)
         regressions = trained.regressions.get(name, shipped.builtin.regressions)
-        return Pipeline(quick, builtin, regressions, voice, model.scorer, ChannelStages(quick, [_for_channel(builtin)]))
+        return Pipeline(speech, builtin, regressions, voice, model.scorer, [_for_channel(builtin)])
     space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
     diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)
     return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer)

@@ -37,7 +37,6 @@ class System:
     digest: str
     diarizer: DiarizerName
     network: Path | None = None  # the speaker network, if the model or the diarizer needs one
-    segmentation: Path | None = None
     speakers: int | None = None
 
     @property
@@ -61,13 +60,11 @@ class System:
 
     def files(self) -> dict[str, Path]:
         """What another machine needs of this one, by role."""
-        files = {"model": _model_path(self.model), "network": self.network, "segmentation": self.segmentation}
+        files = {"model": _model_path(self.model), "network": self.network}
         return {role: path for role, path in files.items() if path}
 
     def with_files(self, files: dict[str, Path]) -> System:
-        return replace(
-            self, model=str(files["model"]), network=files.get("network"), segmentation=files.get("segmentation")
-        )
+        return replace(self, model=str(files["model"]), network=files.get("network"))
 
     def recalibrated(self, scorer: Scorer, regressions: ConfidenceRegressions) -> TrainedModel | NetworkCalibration:
         stored = self.stored()
@@ -107,10 +104,8 @@ def choose_system(
     except ModelUnavailableError as error:
         if before or named or diarizer == DiarizerName.NEURAL:
             raise
-        system = _fall_back(parse_choice(DiarizerName, diarizer), error, progress)
-        notice = (
-            f"Using the built-in {'model' if system.model == BUILTIN else 'diarizer'}, which is less accurate: {error}"
-        )
+        system = _locate(BUILTIN, parse_choice(DiarizerName, diarizer), progress)
+        notice = f"Using the built-in model, which is less accurate: {error}"
         notify(notice)
     if not before:
         return system, Settings(system.model, system.digest, system.diarizer, notice=notice)
@@ -148,11 +143,6 @@ def _check_change(before: Settings, system: System, *, named: bool) -> None:
         )
 
 
-def _fall_back(diarizer: DiarizerName | None, error: ModelUnavailableError, progress: Progress) -> System:
-    model = BUILTIN if error.name == download.CAMPPLUS.name else CAMPPLUS
-    return _locate(model, diarizer or DiarizerName.BUILTIN, progress)
-
-
 def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> System:
     system = System(model, _digest(model), DiarizerName.BUILTIN)
     stored = system.stored()  # a damaged file is refused before any work
@@ -165,8 +155,7 @@ def _locate(model: str, diarizer: DiarizerName | None, progress: Progress) -> Sy
             raise ModelError(f"{network} has gone or changed since {_model_path(model)} was calibrated for it")
     elif calibration or neural:
         network = find_campplus(progress)
-    segmentation = download.segmentation_graph(progress) if neural else None
-    return replace(system, diarizer=diarizer, network=network, segmentation=segmentation)
+    return replace(system, diarizer=diarizer, network=network)
 
 
 def _digest(model: str) -> str:
@@ -191,4 +180,4 @@ def _load_once(path: Path, digest: str) -> TrainedModel | NetworkCalibration:
 
 @lru_cache(maxsize=4)
 def _assemble_once(system: System) -> Pipeline:
-    return assemble(system.stored(), system.diarizer, system.network, system.segmentation)
+    return assemble(system.stored(), system.diarizer, system.network)

@@ -22,6 +22,7 @@ BUILTIN_PATH = Path(__file__).parents[1] / "data" / "builtin.npz"
 # Archives know the built-in voiceprints by this digest. It changes only when the i-vector extractors do.
 BUILTIN_DIGEST = "141b2e881b3551c396ae2ef82996230950766d4f2c2142ec90c526b98af3f7a8"
 CAMPPLUS_CALIBRATION_PATH = BUILTIN_PATH.with_name("campplus.npz")
+SEGMENTER_PATH = BUILTIN_PATH.with_name("segmenter.onnx")
 DIARIZERS_PATH = BUILTIN_PATH.with_name("diarizers.npz")
 
 
@@ -54,9 +55,7 @@ class TrainedModel:
 class DiarizerModels:
     """The fitted parts of the `neural` and `builtin` diarizers. Every model uses these, whatever its voiceprints."""
 
-    speech: Perceptron
     verifier: Perceptron  # for CAM++
-    quick_speech: SmallSpeechDetector
     campplus: DiarizerWeights
     other_network: DiarizerWeights
     builtin: DiarizerWeights
