@@ -63,10 +63,7 @@ def test_knocks_and_rustles_alone_get_no_speaker(models, seed):
     assert earmark.diarize((sounds, RATE)).status == "no-speech"
 
 
-TOO_FAINT = pytest.mark.xfail(strict=True, reason="3 s of its faintest speech is taken for a voice in the room")
-
-
-@pytest.mark.parametrize("number", [pytest.param(4, marks=TOO_FAINT), 5, 11])
+@pytest.mark.parametrize("number", [4, 5, 11])
 def test_a_side_18_db_down_keeps_its_turns(models, number):
     (loud, quiet), truth = example_channels(number)
     assert_right(loud + quiet * loud.std() / quiet.std() * 10 ** (-18 / 20), truth)

@@ -116,7 +116,11 @@ class ClusteringDiarizer:
             clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
             chosen = clustering.choose(voices)
             no_more, no_fewer = clustering.count_odds(chosen)
-            settled = partitions[chosen].voices <= 2 and no_fewer > SURE_ODDS and (voices or no_more > SURE_ODDS)
+            # A few segments may all be one person's, so they cannot show that nobody else is there.
+            fewest = 2 if budget == budgets[0] and self.network and not voices else 1
+            settled = (
+                fewest <= partitions[chosen].voices <= 2 and no_fewer > SURE_ODDS and (voices or no_more > SURE_ODDS)
+            )
             if settled or graph.precisions.all():
                 break
         return clustering

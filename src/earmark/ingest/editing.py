@@ -148,8 +148,9 @@ def _split_again(system: System, call: Call, voices: _Voices, moves: Sequence[Mo
     else:
         found = [replace(speech, track=min(voices.tracks.values(), default=0))]
     masks, ids = [mask_from_runs(side.spans, voices.frames) for side in found], list(voices.spoken)
-    weights = [voices.spoken[own] + FIXED_WEIGHT * fixed.get(own, 0) + FIXED_WEIGHT * (own in fixed) for own in ids]
+    weights = [voices.spoken[own] + FIXED_WEIGHT * fixed.get(own, 0) for own in ids]
     shared = np.array([[own[mask].sum() for own in weights] for mask in masks]).reshape(len(masks), len(ids))
+    shared += [FIXED_WEIGHT * (own in fixed) for own in ids]  # a voice that the user fixed never goes without a side
     heirs: dict[int, int] = dict(np.transpose(linear_sum_assignment(shared, maximize=True)).tolist())
     free = ~reduce(or_, fixed.values(), np.zeros(voices.frames, bool))
     voices.spoken = dict(fixed)

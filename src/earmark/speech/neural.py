@@ -8,7 +8,7 @@ from earmark.speech.perceptron import decode_speech
 from earmark.speech.segmentation import Segmenter
 from earmark.speech.verifier import VoiceVerifier
 
-SPEECH_ODDS = -0.2  # the log odds from which speech is marked
+SPEECH_ODDS = -0.5  # the log odds from which speech is marked
 
 
 @dataclass(frozen=True)

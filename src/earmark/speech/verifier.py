@@ -11,7 +11,7 @@ from earmark.core.timeline import runs
 from earmark.core.track import Track
 from earmark.numerics.perceptron import Perceptron
 
-SURE_ODDS, SURE_FRAMES = 6.0, 30  # a run of speech is beyond doubt if its log odds stay this high for this long
+SURE_ODDS, SURE_FRAMES = 4.0, 30  # a run of speech is beyond doubt if its log odds stay this high for this long
 NEAR_FRAMES = 50  # so is a run this near to one that is
 GROUP_GAP, GROUP_FRAMES, SHORTEST_EMBEDDED = 300, 200, 30
 
