@@ -22,7 +22,7 @@ ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
 KEPT_SILENCE, SHORTEST_SKIP = 40, 40  # frames
 SKIPPED_ODDS = -10.0
 OVERLAP_ODDS, SHORTEST_OVERLAP = -0.2, 8
-LONG_OVERLAP_ODDS, LONG_OVERLAP = -2.0, 80  # in a long overlap, one voice drowns the other now and then
+LONG_OVERLAP_ODDS, LONG_OVERLAP = -2.0, 100  # in a long overlap, one voice drowns the other now and then
 
 
 @dataclass(frozen=True)
