@@ -130,8 +130,8 @@ def test_a_released_archive_gets_the_new_scores_without_its_recordings(models, t
     assert ([(call.call, call.speakers) for call in earmark.calls(old)], earmark.corrections(old)) == before
     assert all(side["link_probability"] for side in rows(old / "sides.csv"))
 
-    # The stored voiceprints are still those that the model makes, and score as they do.
-    earmark.run(copy_calls(tmp_path / "calls", 1, 4), tmp_path / "new", jobs=1)
+    # The stored voiceprints are still those that the model makes of those turns, and score as they do.
+    earmark.run(copy_calls(tmp_path / "calls", 1, 4), tmp_path / "new", turns=old / "turns.rttm", jobs=1)
     upgraded, fresh = (
         {hit.call: hit.score for hit in earmark.search(own, VOICES / "George.opus", all_calls=True)[0].hits}
         for own in (old, tmp_path / "new")
