@@ -67,8 +67,9 @@ class Resegmenter:
             graph.segments.spread(own, self._track.frames)[self.frames] for own in (shares, margins)
         )
         for left in reversed(range(ROUNDS)):
-            from_mixtures = self._alone * self._mixtures.evidence(self._alone * posteriors)
-            from_vectors = self._alone * self._vector_evidence(self._alone * posteriors)
+            owned = self._alone * posteriors
+            from_mixtures = self._alone * self._mixtures.evidence(owned)
+            from_vectors = self._alone * self._vector_evidence(owned)
             evidence = Evidence(np.array([from_mixtures, from_segments, from_vectors]), self._changes)
             posteriors = evidence.posteriors(weights) if left else posteriors
         return evidence

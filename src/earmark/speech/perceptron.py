@@ -40,11 +40,9 @@ def speech_features(mel: Floats, frames: Ints) -> Floats:
 @dataclass(frozen=True)
 class SmallSpeechDetector(Perceptron):
     def detect(self, track: Track) -> Mask:
-        return without_tones(track, decode_speech(self.frame_odds(track)), music=True)
-
-    def frame_odds(self, track: Track) -> Floats:
         features = speech_features(track.mel, np.arange(0, track.frames, STRIDE))
-        return self.log_odds(features)[:, 0].repeat(STRIDE)[: track.frames]
+        odds = self.log_odds(features)[:, 0].repeat(STRIDE)[: track.frames]
+        return without_tones(track, decode_speech(odds))
 
 
 def decode_speech(odds: Floats) -> Mask:

@@ -20,16 +20,15 @@ SPEECH_TAIL, SHORTEST_GAP, RING_PAUSE = 10, 200, 450  # frames
 AUDIBLE = 1e-3  # of the power of the loud frames, so that a faint hum is no tone
 
 
-def without_tones(track: Track, speech: Mask, *, music: bool) -> Mask:
-    """`speech` without tones. `music` also removes sustained notes, for a detector that takes them for speech."""
+def without_tones(track: Track, speech: Mask) -> Mask:
+    """`speech` without tones and sustained notes, for a detector that takes them for speech."""
     magnitudes = _spectra(track.samples, slice(None))
     power = magnitudes**2
     narrow = np.partition(power, -TONE_BINS)[:, -TONE_BINS:].sum(axis=1) > TONE_SHARE * power.sum(axis=1)
     # A person humming is as narrow in frequency as a tone, but less steady in loudness.
     drift = np.abs(power - np.roll(power, 2, axis=0)).sum(axis=1) / (power.sum(axis=1) + 1e-12)
     unwanted = widen(drop_short(narrow & (drift < 1 - TONE_STEADINESS), SHORTEST_TONE - 3), 4)
-    if music:
-        unwanted |= drop_short(fill_gaps(_steadiness(magnitudes) > MUSIC_STEADINESS, MUSIC_STEPS // 2), SHORTEST_MUSIC)
+    unwanted |= drop_short(fill_gaps(_steadiness(magnitudes) > MUSIC_STEADINESS, MUSIC_STEPS // 2), SHORTEST_MUSIC)
     return drop_short(speech & ~unwanted.take(np.arange(len(speech)) // STEP, mode="clip"), 8)
 
 

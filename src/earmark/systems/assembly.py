@@ -39,6 +39,11 @@ def assemble(model: TrainedModel | NetworkCalibration, name: DiarizerName, netwo
     speaker_network = SpeakerNetwork(network) if network else None
     voice: VoiceModel | None = model.voice if isinstance(model, TrainedModel) else speaker_network
     assert voice
+    if name in PAPER_DIARIZERS:
+        trained = as_trained(model)
+        space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
+        diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)
+        return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer)
     shipped, factors, segmenter = load_diarizers(), load_builtin_factors(), Segmenter(SEGMENTER_PATH)
     comparer, builtin = SideComparer(voice, model.scorer), ClusteringDiarizer(shipped.builtin, factors, segmenter)
     if name is DiarizerName.NEURAL:
@@ -51,14 +56,13 @@ def assemble(model: TrainedModel | NetworkCalibration, name: DiarizerName, netwo
         neural = ClusteringDiarizer(weights, factors, segmenter, speaker_network, comparer if is_campplus else None)
         speech, for_channels = NeuralSpeechDetector(segmenter, verifier), [_for_channel(builtin), _for_channel(neural)]
         return Pipeline(speech, neural, regressions, voice, model.scorer, for_channels)
-    trained = model if isinstance(model, TrainedModel) else load_builtin()
-    if name is DiarizerName.BUILTIN:
-        builtin, speech = replace(builtin, comparer=comparer), NeuralSpeechDetector(segmenter)
-        regressions = trained.regressions.get(name, shipped.builtin.regressions)
-        return Pipeline(speech, builtin, regressions, voice, model.scorer, [_for_channel(builtin)])
-    space = trained.simplified_space if name is DiarizerName.SIMPLIFIED else trained.space
-    diarizer = papers.PaperDiarizer(PAPER_DIARIZERS[name], space, trained.voice, trained.scorer, trained.plda)
-    return Pipeline(trained.speech, diarizer, trained.regressions[name], voice, model.scorer)
+    builtin, speech = replace(builtin, comparer=comparer), NeuralSpeechDetector(segmenter)
+    regressions = as_trained(model).regressions.get(name, shipped.builtin.regressions)
+    return Pipeline(speech, builtin, regressions, voice, model.scorer, [_for_channel(builtin)])
+
+
+def as_trained(model: TrainedModel | NetworkCalibration) -> TrainedModel:
+    return model if isinstance(model, TrainedModel) else load_builtin()
 
 
 def _for_channel(diarizer: ClusteringDiarizer) -> tuple[Diarizer, ConfidenceRegressions]:

@@ -13,7 +13,7 @@ from earmark.core.settings import Settings
 from earmark.diarization.confidence import ConfidenceRegressions
 from earmark.diarization.pipeline import Pipeline
 from earmark.networks import download
-from earmark.systems.assembly import PAPER_DIARIZERS, assemble
+from earmark.systems.assembly import PAPER_DIARIZERS, as_trained, assemble
 from earmark.systems.campplus import find_campplus
 from earmark.systems.models import (
     BUILTIN_DIGEST,
@@ -23,7 +23,6 @@ from earmark.systems.models import (
     TrainedModel,
     calibration_beside,
     is_onnx,
-    load_builtin,
     load_model,
 )
 from earmark.voice.scorer import Scorer
@@ -55,8 +54,7 @@ class System:
 
     def trained(self) -> TrainedModel:
         """The i-vector model: this system's own, or the built-in one if this system is a network."""
-        stored = self.stored()
-        return stored if isinstance(stored, TrainedModel) else load_builtin()
+        return as_trained(self.stored())
 
     def files(self) -> dict[str, Path]:
         """What another machine needs of this one, by role."""
