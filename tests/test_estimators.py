@@ -7,6 +7,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from earmark.core.arrays import distinct_edges
 from earmark.numerics.baum_welch import BaumWelchStatistics
 from earmark.numerics.factors import FactorModel
 from earmark.numerics.gmm import Gmm, fit_gmm
@@ -161,3 +162,10 @@ def test_balanced_calibration_gives_the_likelihood_ratio_whatever_the_prior():
     labels = rng.random(100_000) < 0.05
     (scale,), offset = fit_log_odds(rng.normal(3 * labels)[:, None], labels, balanced=True)
     assert (scale, offset) == pytest.approx((3, -4.5), rel=0.06)
+
+
+@pytest.mark.parametrize("count", [0, 1, 60])
+def test_distinct_edges_are_the_unordered_pairs_of_two_values(count):
+    pairs = np.random.default_rng(count).integers(9, size=(count, 2))
+    expected = sorted(map(sorted, {frozenset(pair) for pair in pairs.tolist() if pair[0] != pair[1]}))
+    assert distinct_edges(*pairs.T).T.tolist() == expected

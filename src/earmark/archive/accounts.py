@@ -58,13 +58,15 @@ def caller_sides(table: SideTable) -> Mask:
 
 def _likely_agents(table: SideTable, labels: Ints) -> Mask:
     """Those who, in most of their calls, have talked to more people than the other side has, where no role is known."""
+    if not (unknown := table.sides["role"] == Role.UNKNOWN).any():
+        return unknown
     pairs = table.partners
     live = ~table.sides["recorded"]
     first, second = pairs.T.compress(live[pairs[:, 0]] & live[pairs[:, 1]], axis=1)
     sides, width = np.append(first, second), labels.max(initial=0) + 1
     own, other = labels[sides], labels[np.append(second, first)]
     partners = np.bincount(distinct_pairs(own, other)[0], minlength=width)
-    leads = (partners[own] > partners[other]) & (table.sides["role"][sides] == Role.UNKNOWN)
+    leads = (partners[own] > partners[other]) & unknown[sides]
     likely: Mask = (partners >= AGENT_PARTNERS) & (
         2 * np.bincount(own, leads, width) > np.bincount(own, minlength=width)
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.archive.records import NO_LINK, SPEAKER_ID, Role
 from earmark.archive.side_table import SideTable, label_text
-from earmark.core.arrays import Ints, Mask, distinct_pairs
+from earmark.core.arrays import Ints, Mask, distinct_edges, distinct_pairs
 from earmark.core.timeline import FRAME_RATE, Seconds
 from earmark.link.constraints import Constraints, first_places, renumbered
 
@@ -60,10 +60,9 @@ class Speakers:
         self._recorded, self.roles = 2 * recorded > self.calls, np.select([agent > 0, customer > 0], list(Role)[1:])
         self._weakest, linked = np.full(len(labels), np.inf), sides["link_probability"] != NO_LINK
         np.minimum.at(self._weakest, self.rank_of[linked], sides["link_probability"][linked])
-        pairs = self.rank_of[table.partners if sides is table.sides else Constraints.from_calls(call_of).partners]
-        pairs = pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)
-        self._talker, self._partner = distinct_pairs(pairs.ravel(), pairs[:, ::-1].ravel())
-        self._partners = np.bincount(self._talker, minlength=len(labels))
+        pairs = table.partners if sides is table.sides else Constraints.from_calls(call_of).partners
+        self._talks = distinct_edges(*self.rank_of[pairs.T])
+        self._partners = np.bincount(self._talks.ravel(), minlength=len(labels))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -78,8 +77,8 @@ class Speakers:
 
     def partners(self, rank: int) -> Ints:
         """The ranks of the speakers whom this one talked to."""
-        start, end = self._talker.searchsorted([rank, rank + 1])
-        return self._partner[start:end]
+        lower, higher = self._talks
+        return np.append(lower[higher == rank], higher[lower == rank])
 
     def columns(self, ranks: Ints | slice = slice(None), watched: Collection[int] = ()) -> dict[str, list[Any]]:
         """By the fields of `Speaker`, without the accounts. `watched` holds the numbers of names."""

@@ -20,8 +20,14 @@ def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     """In order. No value may be negative."""
     bits = int(second.max(initial=0)).bit_length()
     keys = np.sort(first.astype(np.int64) << bits | second)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
+    keys = np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]])
     return keys >> bits, keys & ((1 << bits) - 1)
+
+
+def distinct_edges(first: Ints, second: Ints) -> Ints:
+    """(2, edge): as `distinct_pairs`, for pairs of two different values in either order. The lower comes first."""
+    lower, higher = distinct_pairs(np.minimum(first, second), np.maximum(first, second))
+    return np.array([lower, higher]).compress(lower != higher, axis=1)
 
 
 def column_quantiles(values: Floats, share: float) -> Floats:

@@ -54,5 +54,7 @@ def ascii_word(text: str) -> str:
 
 def search_key(text: str) -> str:
     """The form in which text is searched: it ignores letter case and accents."""
-    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return plain.casefold().translate(UNDECOMPOSED).replace("_", " ")
+    if not text.isascii():  # this is slow, and the page does it for every call
+        plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+        text = plain.casefold().translate(UNDECOMPOSED)
+    return text.casefold().replace("_", " ")
