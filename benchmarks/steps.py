@@ -47,7 +47,7 @@ def variants(whole):
         "evidence from voice vectors": (unweighted(vectors=0), []),
         "the second round": (whole, [(resegmentation, "ROUNDS", 1)]),
         "overlap": (whole, [(diarizer, "with_overlap", lambda activity, overlap: activity)]),
-        "bridging pauses": (whole, [(pipeline, "LONGEST_PAUSE", 0)]),
+        "bridging pauses": (whole, [(pipeline, "bridge_pauses", lambda track, voice: voice)]),
         "the verifier": (replace(whole, detector=replace(whole.detector, verifier=None)), []),
     }
 

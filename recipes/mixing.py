@@ -53,6 +53,7 @@ class Window:
         self.speeds, self.gains = np.zeros((2, TRACKS, FRAMES), np.float32)
         self.lines = np.array([random_line(rng, 7) for _ in range(TRACKS)], np.float32)
         self.codecs = rng.integers(len(CODECS) + 1, size=TRACKS)
+        self.whispers = (np.arange(TRACKS) < SIDES) & (rng.random(TRACKS) < 0.02)
         self.numbers = np.zeros(SIDES, int)
         self.truth = np.zeros((SIDES, FRAMES), bool)
         count = rng.choice(SIDES + 1, p=[0.11, 0.16, 0.58, 0.15])
@@ -90,6 +91,7 @@ class Window:
         rng = self._rng
         self._restless, self._free = rng.choice([0, rng.random()]), [-FRAMES] * SIDES
         self._eagerness = rng.uniform(0.1, 0.8)  # to interject
+        rudeness = rng.choice([0.02, 0.02, 0.4])  # the chance of starting long before the other has ended
         now, who = int(rng.integers(-300, 200)), 0
         pace, slow = rng.lognormal(0.8, 0.4), rng.choice([0.03, 0.05, 0.1, 0.4])
         while now < FRAMES:
@@ -104,6 +106,7 @@ class Window:
                 if now + 30 > until:
                     break
             gap = rng.normal(10, 50) if following != who else rng.uniform(30, 500)
+            gap -= rng.uniform(50, 350) * (following != who and rng.random() < rudeness)
             now, who = int(end + gap + rng.uniform(100, 600) * (rng.random() < slow)), following
         for side, voice in enumerate(voices):
             self.lines[side], self.codecs[side] = voice.line, voice.codec
@@ -150,7 +153,7 @@ class Window:
         if rng.random() < 0.45:
             self.gains[SOUND] *= _bursts(rng)
         if rng.random() < 0.35:  # what a microphone hears between phrases
-            self._fill(BREATH, "pauses", 0, FRAMES, decibels(-rng.uniform(10, 36)))
+            self._fill(BREATH, "pauses", 0, FRAMES, decibels(-rng.uniform(5, 36)))
             self.gains[BREATH] *= ~spoken * (_bursts(rng).clip(max=1) if rng.random() < 0.5 else 1)
         elif rng.random() < 0.45:
             starts, gain = np.flatnonzero(spoken[1:] & ~spoken[:-1]), decibels(-rng.uniform(10, 34))
@@ -186,7 +189,7 @@ class Plans(torch.utils.data.IterableDataset):
         while True:
             groups = [self._voices(number * GROUP, rng) for number in range(self._groups)]
             windows = [Window(self._sources, voices, rng) for voices in groups for _ in range(GROUP)]
-            names = "positions", "speeds", "gains", "lines", "codecs", "numbers", "truth"
+            names = "positions", "speeds", "gains", "lines", "codecs", "whispers", "numbers", "truth"
             yield {name: np.array([getattr(window, name) for window in windows]) for name in names}
 
     def _voices(self, first, rng):
@@ -222,6 +225,8 @@ class Mixer:
         for batch in tracks.split(2 if tracks.is_cpu else len(tracks)):  # a processor's cache holds only a few
             own = {name: plan[name][*batch.T] for name in ("positions", "speeds", "gains", "codecs", "lines")}
             dry = self._read(own)
+            if (whispers := plan["whispers"][*batch.T]).any():
+                dry[whispers] = _whispered(dry[whispers])
             heard = torch.fft.irfft(torch.fft.rfft(dry, FFT_SIZE) * _responses(own["lines"]))[:, : dry.shape[1]]
             mixed.index_add_(0, batch[:, 0], heard * (dry.norm(dim=1) / (heard.norm(dim=1) + 1e-9))[:, None])
         chance = torch.rand(6, len(mixed), 1, device=mixed.device)
@@ -247,6 +252,16 @@ class Mixer:
         edges = functional.pad(torch.minimum(gains[..., 1:], gains[..., :-1]), (1, 1))[..., None]
         ramp = torch.lerp(edges[:, :-1], edges[:, 1:], torch.arange(HOP, device=first.device) / HOP)
         return (samples * ramp).flatten(1)
+
+
+def _whispered(samples):
+    """Noise with the same spectral envelope."""
+    window = torch.hann_window(2 * HOP, device=samples.device)
+    sizes = torch.stft(samples, 2 * HOP, window=window, return_complex=True).abs()
+    envelope = functional.avg_pool2d(sizes, (5, 1), 1, (2, 0))
+    noise = torch.stft(torch.randn_like(samples), 2 * HOP, window=window, return_complex=True)
+    whispers = torch.istft(envelope * noise, 2 * HOP, window=window, length=samples.shape[1])
+    return whispers * samples.std(dim=1, keepdim=True) / (whispers.std(dim=1, keepdim=True) + 1e-9)
 
 
 def _responses(lines):

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from earmark.core.track import Track
 from earmark.diarization import bic, measures, paper_resegmentation, speaker_factors
 from earmark.diarization.held_out import HeldOutMixtures
 from earmark.numerics.plda import unit
+from earmark.speech.pauses import bridge_pauses
 
 TRUTH = np.repeat(np.arange(12) % 2 == 1, [400, 250, 600, 150, 300, 500] * 2)
 
@@ -77,3 +79,13 @@ def test_every_measure_prefers_the_true_split():
     assert good["bic"] > bad["bic"]
     assert good["spread_ratio"] > bad["spread_ratio"] + 1
     assert good["cosine"] < bad["cosine"] - 0.1
+
+
+@pytest.mark.parametrize(
+    ("frames", "below", "bridged"), [(30, 20, True), (40, 20, False), (40, 60, True), (60, 60, False)]
+)
+def test_a_longer_pause_is_part_of_its_turn_only_if_the_line_mutes_it(frames, below, bridged):
+    voice = np.repeat([True, False, True], [100, frames, 100])
+    gains = np.where(voice, 1, 10 ** (-below / 20)).repeat(80)
+    track = Track.from_samples((np.random.default_rng(0).standard_normal(len(gains)) * gains).astype(np.float32))
+    assert np.array_equal(bridge_pauses(track, voice), voice | bridged)

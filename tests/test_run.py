@@ -60,7 +60,6 @@ def test_no_speech_of_the_real_calls_has_the_wrong_speaker(models, tmp_path, lay
 
 
 @needs_real_calls
-@pytest.mark.xfail(strict=True, reason="pauses and breaths make the DER 4%, and builtin takes two people for one")
 def test_real_calls(model, tmp_path):
     folder = Path(os.environ["EARMARK_REAL_CALLS"])
     for layout in ("calls", "stereo"):

@@ -11,7 +11,6 @@ type Seconds = float
 
 SAMPLE_RATE = 8000
 FRAME_RATE = 100
-LONGEST_PAUSE = 30  # frames. As in NIST's references, a pause this short is part of the turn
 NEAR_FRAMES = 10  # speech this near to another voice may hold some of it
 HOP = SAMPLE_RATE // FRAME_RATE
 

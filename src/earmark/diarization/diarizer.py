@@ -27,10 +27,10 @@ from earmark.voice.network import SpeakerNetwork
 
 # How many segments the network embeds, in each five minutes of audio: at first, and then for as long as the count is in
 # doubt. Each choice holds the one before, so no embedding is wasted.
-EMBEDDED_SEGMENTS = (4, 18, 100)
+EMBEDDED_SEGMENTS = (4, 12, 36, 100)
 # The rest are log odds that a cluster is redundant. A prior adds them for a second voice, and for each further one.
-CALL_PRIOR, CHANNEL_PRIOR = (0.3, 1.0), (1.5, 1.0)
-SURE_ODDS = 2.0  # beyond this, either way, a count of one or two needs no more segments
+CALL_PRIOR, CHANNEL_PRIOR = (0.3, 2.0), (1.5, 1.0)
+SURE_ODDS = 1.5  # beyond this, either way, the count needs no more segments
 UNCOMPARED_ODDS = -3.5  # below this, voiceprints could hardly change the verdict
 CLEARLY_BETTER = 1.0
 MAX_ODDS = 8.0
@@ -116,12 +116,9 @@ class ClusteringDiarizer:
             clustering = Clustering(graph, partitions, [self._verdict(own, seen) for own in partitions])
             chosen = clustering.choose(voices)
             no_more, no_fewer = clustering.count_odds(chosen)
-            # A few segments may all be one person's, so they cannot show that nobody else is there.
-            fewest = 2 if budget == budgets[0] and self.network and not voices else 1
-            settled = (
-                fewest <= partitions[chosen].voices <= 2 and no_fewer > SURE_ODDS and (voices or no_more > SURE_ODDS)
-            )
-            if settled or graph.precisions.all():
+            # Two is the usual count. Any other must rest on many segments, since a few may all be one person's.
+            enough = voices or partitions[chosen].voices == 2 or budget in budgets[-2:]
+            if (enough and no_fewer > SURE_ODDS and (voices or no_more > SURE_ODDS)) or graph.precisions.all():
                 break
         return clustering
 

@@ -11,12 +11,10 @@ from earmark.core.results import Analysis, Layout, Side
 from earmark.core.seams import Diarizer, SpeechDetector, Split, VoiceModel
 from earmark.core.timeline import (
     FRAME_RATE,
-    LONGEST_PAUSE,
     SAMPLE_RATE,
     Turn,
     activity_from_turns,
     clear_of_others,
-    fill_gaps,
     mask_from_runs,
     runs,
     speech_from_turns,
@@ -25,6 +23,7 @@ from earmark.core.track import Track
 from earmark.diarization.confidence import ConfidenceRegressions, weakest_point
 from earmark.diarization.joining import join_across_channels, with_sides
 from earmark.speech.echo import distinct_tracks, without_echo
+from earmark.speech.pauses import bridge_pauses
 from earmark.voice.scorer import Scorer
 
 MIN_SPEECH = FRAME_RATE  # frames that a call needs, and that a voiceprint needs
@@ -87,12 +86,15 @@ class Pipeline:
         seconds = track.frames / FRAME_RATE
         if speech.sum() < MIN_SPEECH:
             return Analysis(seconds, reason="it holds less than a second of speech")
-        pause = 0 if exact else LONGEST_PAUSE
+
+        def bridged(activity: Mask) -> Mask:
+            return activity if exact else np.array([bridge_pauses(track, voice) for voice in activity])
+
         if self.speakers == 1:
-            return Analysis(seconds, Layout.MONO, self._sides(track, fill_gaps(speech, pause)[None]), 1.0)
+            return Analysis(seconds, Layout.MONO, self._sides(track, bridged(speech[None])), 1.0)
         seeded = np.array([mask_from_runs(spans, track.frames) for spans in seeds]) if seeds else None
         split = self.diarizer.split(track, speech, self.speakers, seeded)
-        split = replace(split, activity=np.array([fill_gaps(voice, pause) for voice in split.activity]))
+        split = replace(split, activity=bridged(split.activity))
         confidence, sides = self.regressions.rate_call(split), self._rated_sides(track, split, self.regressions)
         segments = self._segments(track, split.activity) if confidence < self.segments_below else ()
         analysis = Analysis(seconds, Layout.MONO, (), confidence, weakest_point(split), split.measures, segments)
@@ -137,7 +139,7 @@ class Pipeline:
     def _split_by_channel(self, left: Track, right: Track) -> Mask:
         on_left, on_right = map(self.detector.detect, (left, right))
         own = without_echo(left, on_left, right, on_right), without_echo(right, on_right, left, on_left)
-        return np.array([fill_gaps(speech, LONGEST_PAUSE) for speech in own])
+        return np.array(list(map(bridge_pauses, (left, right), own, strict=True)))
 
     def _rated_sides(self, track: Track, split: Split, regressions: ConfidenceRegressions) -> tuple[Side, ...]:
         sides = self._sides(track, split.activity)

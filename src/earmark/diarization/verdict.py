@@ -6,9 +6,10 @@ import numpy as np
 
 from earmark.core.arrays import Mask
 from earmark.core.seams import VoiceModel
-from earmark.core.timeline import FRAME_RATE, LONGEST_PAUSE, clear_of_others, fill_gaps
+from earmark.core.timeline import FRAME_RATE, clear_of_others
 from earmark.core.track import Track
 from earmark.diarization.clustering import Partition
+from earmark.speech.pauses import bridge_pauses
 from earmark.voice.scorer import Scorer
 
 MAX_LIKENESS = 8.0
@@ -24,7 +25,7 @@ class SideComparer:
     def likeness(self, track: Track, activity: Mask, side: int) -> float:
         """The best score of one row of `activity` against the others, if it is above 0."""
         # The pauses are filled as in the final sides, so that the voiceprints need not be taken again for those.
-        activity = np.array([fill_gaps(voice, LONGEST_PAUSE) for voice in activity])
+        activity = np.array([bridge_pauses(track, voice) for voice in activity])
         clear = clear_of_others(activity)
         heard = np.flatnonzero(clear.sum(axis=1) >= FRAME_RATE)
         if side not in heard:

@@ -22,7 +22,6 @@ ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
 KEPT_SILENCE, SHORTEST_SKIP = 40, 40  # frames
 SKIPPED_ODDS = -10.0
 OVERLAP_ODDS, SHORTEST_OVERLAP = -0.2, 8
-LONG_OVERLAP_ODDS, LONG_OVERLAP = -2.0, 100  # in a long overlap, one voice drowns the other now and then
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,7 @@ class Segmentation:
 
     @cached_property
     def overlapped(self) -> Mask:
-        odds = uniform_filter1d(self.overlap, 5)
-        return drop_short(odds > OVERLAP_ODDS, SHORTEST_OVERLAP) | drop_short(odds > LONG_OVERLAP_ODDS, LONG_OVERLAP)
+        return drop_short(uniform_filter1d(self.overlap, 5) > OVERLAP_ODDS, SHORTEST_OVERLAP)
 
     @cached_property
     def alone(self) -> Floats:

@@ -20,7 +20,7 @@ WIDEBAND_RATE = 16000
 BANDS = 80
 QUIET_SHARE = 0.35
 SEGMENT_FRAMES = 400
-MAX_SEGMENTS = 8  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
+MAX_SEGMENTS = 5  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
 LONG_SPEECH_FRAMES = 60_000
 
 
@@ -69,7 +69,8 @@ class SpeakerNetwork:
 
     def _fbank(self, track: Track) -> Filterbank:
         def compute() -> Filterbank:
-            samples = soxr.resample(track.samples, SAMPLE_RATE, self._rate) * (2**15 if self._wespeaker else 1)
+            samples = track.samples * 2**15 if self._wespeaker else track.samples
+            samples = soxr.resample(samples, SAMPLE_RATE, self._rate)
             return Filterbank(samples, BANDS, self._rate, hamming=self._wespeaker)
 
         return track.remember((self._name, "filterbank"), compute)
