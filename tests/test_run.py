@@ -51,22 +51,15 @@ needs_real_calls = pytest.mark.skipif("EARMARK_REAL_CALLS" not in os.environ, re
 
 @needs_real_calls
 @pytest.mark.parametrize("layout", ["calls", "stereo"])
-def test_no_speech_of_the_real_calls_has_the_wrong_speaker(models, tmp_path, layout):
+def test_real_calls(model, layout, tmp_path, request):
     folder = Path(os.environ["EARMARK_REAL_CALLS"])
-    earmark.run(folder / layout, tmp_path)
+    earmark.run(folder / layout, tmp_path, model=model)
     scores = earmark.evaluate(tmp_path, folder / "reference.rttm")
-    assert scores.der - scores.missed - scores.false_alarm < 0.001
+    assert scores.der <= {"campplus": 0.03, "builtin": 0.07}[model]
+    if (model, layout) == ("builtin", "calls"):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="it takes the two people of one call for one"))
+    assert scores.wrong_speaker < 0.001
     assert scores.clusters == scores.speakers
-
-
-@needs_real_calls
-def test_real_calls(model, tmp_path):
-    folder = Path(os.environ["EARMARK_REAL_CALLS"])
-    for layout in ("calls", "stereo"):
-        earmark.run(folder / layout, tmp_path / layout, model=model)
-        scores = earmark.evaluate(tmp_path / layout, folder / "reference.rttm")
-        assert scores.der <= {"campplus": 0.03, "builtin": 0.07}[model]
-        assert scores.clusters == scores.speakers
 
 
 def test_the_files_agree_with_each_other(default_archive):

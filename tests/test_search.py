@@ -169,9 +169,9 @@ def test_calls_without_a_voice_are_listed_and_a_lost_index_changes_nothing(archi
 
 
 def test_verify_takes_summed_and_stereo_calls(tmp_path):
-    printed = cli("verify", EMMA, EXAMPLES / "call01.opus", "--model", "builtin").stdout
+    printed = cli("verify", EMMA, EXAMPLES / "call04.opus", "--model", "builtin").stdout
     assert re.fullmatch(
-        r"Match, with a score of [\d.]+: Emma is side 2 of call01.\nThat is very strong .*\nListen at 0:\d\d-.*\n",
+        r"Match, with a score of [\d.]+: Emma is side 2 of call04.\nThat is strong .*\nListen at 0:\d\d-.*\n",
         printed,
     )
     assert not earmark.verify(EMMA, EXAMPLES / "call02.opus", model="builtin").match

@@ -21,7 +21,7 @@ BATCH = 4
 ABOVE_NOISE, BELOW_SPEECH = 4.0, 40.0  # decibels
 KEPT_SILENCE, SHORTEST_SKIP = 40, 40  # frames
 SKIPPED_ODDS = -10.0
-OVERLAP_ODDS, SHORTEST_OVERLAP = -0.2, 8
+SHORTEST_OVERLAP = 8  # frames
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Segmentation:
 
     @cached_property
     def overlapped(self) -> Mask:
-        return drop_short(uniform_filter1d(self.overlap, 5) > OVERLAP_ODDS, SHORTEST_OVERLAP)
+        return drop_short(uniform_filter1d(self.overlap, 5) > 0, SHORTEST_OVERLAP)
 
     @cached_property
     def alone(self) -> Floats:
