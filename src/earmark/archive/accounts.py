@@ -58,7 +58,8 @@ def caller_sides(table: SideTable) -> Mask:
 
 def _likely_agents(table: SideTable, labels: Ints) -> Mask:
     """Those who, in most of their calls, have talked to more people than the other side has, where no role is known."""
-    if not (unknown := table.sides["role"] == Role.UNKNOWN).any():
+    unknown: Mask = table.sides["role"] == Role.UNKNOWN
+    if not unknown.any():
         return unknown
     pairs = table.partners
     live = ~table.sides["recorded"]
