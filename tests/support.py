@@ -69,6 +69,9 @@ def printed(*arguments):
     return shown.getvalue()
 
 
+slow = pytest.mark.skipif("EARMARK_TEST_EVERYTHING" not in os.environ, reason="takes most of a minute, so CI runs it")
+
+
 def require(present, what):
     """CI installs everything, so there a test never skips."""
     if not present:

@@ -11,7 +11,7 @@ from functools import partial
 from unittest.mock import Mock
 
 import pytest
-from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, exports, refusal, rows
+from support import EXAMPLES, ROOT, calls_of, cli, copy_calls, exports, refusal, rows, slow
 
 import earmark
 from earmark.archive import links, schema
@@ -29,6 +29,7 @@ av.open = open_or_crash
 """
 
 
+@slow
 def test_fifty_kills_change_nothing(tmp_path):
     calls = copy_calls(tmp_path / "calls", 1, 2, 3, 4, 5, 7, 8)
     assert subprocess.check_output([sys.executable, ROOT / "tests/kills.py", calls, tmp_path, "50"]) == b"50 kills\n"

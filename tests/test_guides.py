@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from support import ROOT, printed
+from support import ROOT, printed, slow
 
 from earmark.cli.main import app
 
@@ -36,7 +36,10 @@ def without_measurements(text):
     return "".join(re.sub(r"\d+[.:]\d+|\d+ s\b", "#", text).split())
 
 
-@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+COMMANDS = [command.callback.__name__ for command in app.registered_commands]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[slow] * (name == "train")) for name in COMMANDS])
 def test_the_example_in_a_commands_help_works(name, logged_archive, models, clone):
     lines = printed(name, "--help").partition("Example:\n")[2].splitlines()
     commands = [shlex.split(line) for line in lines]

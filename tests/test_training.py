@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example_channels, refusal, rows, write_wav
+from support import EXAMPLES, RATE, REFERENCE, VOICES, cli, copy_calls, example_channels, refusal, rows, slow, write_wav
 
 import earmark
 from earmark.audio.decode import load_audio
@@ -89,6 +89,7 @@ def test_a_trained_model_runs_the_job(trained, tmp_path):
     assert sum("George" in {turn.speaker for turn in load_rttm(REFERENCE)[hit.call]} for hit in found.hits) >= 3
 
 
+@slow
 def test_training_takes_a_cohort_in_place_of_its_own_speakers(speech, trained, tmp_path):
     header, *lines = speech.read_text().splitlines()
     long = [row for line in lines if float((row := line.split(","))[4]) - float(row[3]) > 2.5]
@@ -105,6 +106,7 @@ def test_genders_get_a_covariance_each_only_if_both_have_speakers():
     assert list(_by_gender(decoded[:3])) == [""]
 
 
+@slow
 def test_training_is_seeded_and_shows_progress(speech, trained, tmp_path):
     stages = set()
     earmark.train(speech, tmp_path / "again.npz", jobs=1, progress=lambda stage, *_: stages.add(stage))
