@@ -19,9 +19,10 @@ from earmark.core.files import remove_others, replacing
 def save_columns(store: Store, *tables: tuple[Columns, np.dtype]) -> None:
     """Within a transaction."""
     store.database.execute("UPDATE archive SET saved_table = ?", [f"sides-{secrets.token_hex(8)}.npz"])
-    arrays = {
-        f"{n} {name}": _packed(table[name]) for n, (table, dtype) in enumerate(tables) for name in dtype.names or ()
-    }
+    arrays = dict[str, np.ndarray]()
+    for n, (table, dtype) in enumerate(tables):
+        for name in dtype.names or ():
+            arrays |= _packed(f"{n} {name}", table[name])
     with replacing(_path(store), private=True) as partial_path, partial_path.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -36,7 +37,9 @@ def load_columns(store: Store, *dtypes: np.dtype) -> list[Columns]:
         return []
 
     def unpacked(key: str, dtype: np.dtype) -> np.ndarray:
-        return np.fromiter(json.loads(arrays[key].tobytes()), dtype) if dtype.hasobject else arrays[key].astype(dtype)
+        if dtype.hasobject:
+            return np.fromiter(json.loads(arrays[f"{key} texts"].tobytes()), dtype).take(arrays[key])
+        return arrays[key].astype(dtype)
 
     return [
         Columns({name: partial(unpacked, f"{n} {name}", dtype[name]) for name in dtype.names or ()})
@@ -48,10 +51,14 @@ def remove_old_tables(store: Store) -> None:
     remove_others(_path(store), "sides-" + "[0-9a-f]" * 16 + ".npz")
 
 
-def _packed(column: np.ndarray) -> np.ndarray:
+def _packed(key: str, column: np.ndarray) -> dict[str, np.ndarray]:
+    """A column of text is stored as its distinct texts, and each row's place among them."""
     if column.dtype.hasobject:
-        return np.frombuffer(json.dumps(column.tolist(), separators=(",", ":")).encode(), np.uint8)
-    return column.astype(np.min_scalar_type(column.max(initial=0))) if column.dtype.kind == "i" else column
+        place_of = dict[str, int]()
+        places = np.fromiter((place_of.setdefault(text, len(place_of)) for text in column.tolist()), int)
+        texts = json.dumps(list(place_of), separators=(",", ":")).encode()
+        return _packed(key, places) | {f"{key} texts": np.frombuffer(texts, np.uint8)}
+    return {key: column.astype(np.min_scalar_type(column.max(initial=0))) if column.dtype.kind == "i" else column}
 
 
 def _path(store: Store) -> Path:

@@ -51,8 +51,8 @@ def _cells(values: Sequence[Any], convert: Callable[[object], Any]) -> Sequence[
     kinds = set(map(type, values))
     if kinds == {str}:
         return values
-    if kinds == {tuple} and set(map(type, chain.from_iterable(values))) <= {str}:
-        return [", ".join(own) if any(own) else "" for own in values]
+    if kinds == {tuple} and all(items := list(chain.from_iterable(values))) and set(map(type, items)) <= {str}:
+        return list(map(", ".join, values))
     if kinds - {NoneType} in ({bool}, {int}, {float}):
         return list(map({value: convert(value) for value in set(values)}.__getitem__, values))
     return list(map(convert, values))
