@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -23,10 +23,12 @@ from support import (
 
 import earmark
 from earmark.audio.decode import load_mono
+from earmark.audio.encode import sample_track, to_pcm
 from earmark.core.errors import InputError
 from earmark.core.progress import silent
 from earmark.core.timeline import Turn, activity_from_turns
 from earmark.core.track import Track
+from earmark.ingest.samples import embedded
 from earmark.numerics.logistic import Logistic
 from earmark.research.simulation.line import telephone_line
 from earmark.systems.choice import choose_system
@@ -143,3 +145,15 @@ def test_a_forced_count_holds_until_it_is_lifted(tmp_path):
     for speakers, read, found in ((1, 1, "1"), (None, 0, "1"), (0, 1, "2")):
         assert earmark.run(calls, tmp_path / "out", model="builtin", speakers=speakers).read == read
         assert calls_of(tmp_path / "out")["call01"]["speakers"] == found
+
+
+def test_a_sample_embeds_more_of_a_voice_than_a_call_does(models):
+    system, _ = choose_system("campplus", None, progress=silent, notify=print)
+    voice, audio = system.pipeline().voice, np.resize(np.frombuffer(to_pcm(load_mono(VOICES / "Emma.opus")), "<i2"), 70 * RATE)
+    track = sample_track(audio)
+    with patch.object(voice, "_run", wraps=voice._run) as run:
+        quick = voice.voiceprint(track, np.ones(track.frames, bool))
+        assert run.call_count == 5
+        thorough = embedded(system, audio).voiceprint
+        assert run.call_count == 5 + 8
+    assert quick @ thorough > 0.95

@@ -28,5 +28,5 @@ class Diarizer(Protocol):
 
 
 class VoiceModel(Protocol):
-    def voiceprint(self, track: Track, frames: Mask) -> Floats:
-        """The vector of the one voice that speaks in `frames`."""
+    def voiceprint(self, track: Track, frames: Mask, *, thorough: bool = False) -> Floats:
+        """The vector of the one voice that speaks in `frames`. If `thorough`, it may take longer and be better."""

@@ -47,7 +47,8 @@ def refresh_samples(store: Store, system: System) -> None:
 
 def embedded(system: System, audio: Ints) -> Sample:
     track, voice = sample_track(audio), system.pipeline().voice
-    return Sample(audio, voice.voiceprint(track, np.ones(track.frames, bool)).astype(np.float32))
+    # Every call is compared with a sample, so its error would count in every score.
+    return Sample(audio, voice.voiceprint(track, np.ones(track.frames, bool), thorough=True).astype(np.float32))
 
 
 def _read_sample(system: System, side: str | None, source: Source) -> Sample:

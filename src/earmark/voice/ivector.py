@@ -39,7 +39,7 @@ class IVectors:
 
     extractors: tuple[Extractor, ...]
 
-    def voiceprint(self, track: Track, frames: Mask) -> Floats:
+    def voiceprint(self, track: Track, frames: Mask, *, thorough: bool = False) -> Floats:
         def extract() -> Floats:
             return np.concatenate([extractor(track.mel[frames])[0] for extractor in self.extractors])
 

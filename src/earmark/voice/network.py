@@ -20,7 +20,8 @@ WIDEBAND_RATE = 16000
 BANDS = 80
 QUIET_SHARE = 0.35
 SEGMENT_FRAMES = 400
-MAX_SEGMENTS = 5  # for each ten minutes of speech: the cost grows with them, and the gain from more is small
+# For each ten minutes of speech. The cost grows with them, and the gain from more is small.
+MAX_SEGMENTS, MAX_THOROUGH_SEGMENTS = 5, 8
 LONG_SPEECH_FRAMES = 60_000
 
 
@@ -40,18 +41,18 @@ class SpeakerNetwork:
         self._wespeaker = self._network.input_name == "feats"
         self._rate = SAMPLE_RATE if metadata.get("sample_rate") == str(SAMPLE_RATE) else WIDEBAND_RATE
 
-    def voiceprint(self, track: Track, frames: Mask) -> Floats:
+    def voiceprint(self, track: Track, frames: Mask, *, thorough: bool = False) -> Floats:
         # The quietest frames are left out, since pauses within turns describe the line and not the person.
         loud = np.flatnonzero(frames & widen(track.level >= np.quantile(track.level[frames], QUIET_SHARE), 3))
 
         def compute() -> Floats:
             # The mean of four-second embeddings tells voices apart better than one embedding of it all.
-            banks = [self._fbank(track)[segment] for segment in _cut_segments(loud)]
+            banks = [self._fbank(track)[segment] for segment in _cut_segments(loud, thorough)]
             mean = np.concatenate(banks).mean(axis=0)
             embeddings = np.array(on_lent_cores(self._run, [fbank - mean for fbank in banks]))
             return unit(np.array([len(fbank) for fbank in banks]) @ embeddings).astype(np.float32)
 
-        return track.remember((self._name, "voiceprint", loud.tobytes()), compute)
+        return track.remember((self._name, "voiceprint", thorough, loud.tobytes()), compute)
 
     def embed(self, track: Track, segments: Sequence[Ints]) -> Floats:
         """The unit-length embedding of each segment. A segment's frames need not be consecutive."""
@@ -81,8 +82,8 @@ class SpeakerNetwork:
         )
 
 
-def _cut_segments(frames: Ints) -> list[Ints]:
+def _cut_segments(frames: Ints, thorough: bool) -> list[Ints]:
     """The segments of a side that are embedded, spread evenly from its first to its last."""
     segments = np.array_split(frames, max(1, round(len(frames) / SEGMENT_FRAMES)))
-    most = MAX_SEGMENTS * -(-len(frames) // LONG_SPEECH_FRAMES)
+    most = (MAX_THOROUGH_SEGMENTS if thorough else MAX_SEGMENTS) * -(-len(frames) // LONG_SPEECH_FRAMES)
     return [segments[n] for n in np.linspace(0, len(segments) - 1, min(len(segments), most)).round().astype(int)]
