@@ -149,8 +149,8 @@ def test_a_forced_count_holds_until_it_is_lifted(tmp_path):
 
 def test_a_sample_embeds_more_of_a_voice_than_a_call_does(models):
     system, _ = choose_system("campplus", None, progress=silent, notify=print)
-    voice, audio = system.pipeline().voice, np.resize(np.frombuffer(to_pcm(load_mono(VOICES / "Emma.opus")), "<i2"), 70 * RATE)
-    track = sample_track(audio)
+    audio = np.resize(np.frombuffer(to_pcm(load_mono(VOICES / "Emma.opus")), "<i2"), 70 * RATE)
+    voice, track = system.pipeline().voice, sample_track(audio)
     with patch.object(voice, "_run", wraps=voice._run) as run:
         quick = voice.voiceprint(track, np.ones(track.frames, bool))
         assert run.call_count == 5
